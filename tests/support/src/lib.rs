@@ -1,0 +1,128 @@
+//! What the end-to-end tests share: the binary, scratch files and the guests.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::sync::{LazyLock, Mutex, PoisonError};
+
+pub use {proptest, wat};
+
+/// A path given from the top of the repository.
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
+/// The binary under test.
+pub fn binary() -> PathBuf {
+    std::env::var_os("CARGO_BIN_EXE_kubetrial").expect("run this test through cargo").into()
+}
+
+/// Cargo's target folder.
+pub fn target_folder() -> PathBuf {
+    binary().ancestors().nth(2).expect("the binary is in TARGET/PROFILE").into()
+}
+
+/// A command for the binary that touches neither the user's cache nor the user's cluster.
+pub fn command() -> Command {
+    let mut command = Command::new(binary());
+    command
+        .current_dir(repository(""))
+        .env("KUBETRIAL_CACHE_DIR", target_folder().join("test-cache"))
+        .env("KUBECONFIG", target_folder().join("no-kubeconfig"))
+        .env_remove("KUBERNETES_SERVICE_HOST");
+    command
+}
+
+/// Runs the binary to its end, from the top of the repository.
+pub fn kubetrial<A: AsRef<OsStr>>(args: impl IntoIterator<Item = A>) -> Run {
+    command().args(args).output().expect("the binary starts").into()
+}
+
+/// What a finished process left.
+#[derive(Debug)]
+pub struct Run {
+    /// None if a signal ended it.
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<Output> for Run {
+    fn from(output: Output) -> Self {
+        Self {
+            status: output.status.code(),
+            stdout: String::from_utf8_lossy(&output.stdout).into(),
+            stderr: String::from_utf8_lossy(&output.stderr).into(),
+        }
+    }
+}
+
+impl Run {
+    /// Asserts the exit status, showing the output if it differs.
+    #[track_caller]
+    pub fn exits(self, status: i32) -> Self {
+        assert_eq!(self.status, Some(status), "{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// Standard output as JSON.
+    #[track_caller]
+    pub fn json(&self) -> serde_json::Value {
+        match serde_json::from_str(&self.stdout) {
+            Ok(report) => report,
+            Err(error) => panic!("{error}:\n{}\n{}", self.stdout, self.stderr),
+        }
+    }
+}
+
+/// Asserts that a text contains a phrase, showing the text if it does not.
+#[track_caller]
+pub fn assert_says(text: impl ToString, phrase: &str) {
+    let text = text.to_string();
+    assert!(text.contains(phrase), "expected {phrase:?} in:\n{text}");
+}
+
+/// A folder that is removed at the end of the test.
+pub struct Scratch(tempfile::TempDir);
+
+impl Default for Scratch {
+    fn default() -> Self {
+        Self(tempfile::tempdir().expect("a temporary folder"))
+    }
+}
+
+impl Scratch {
+    /// The path that a file of this name would have.
+    pub fn path(&self, name: &str) -> String {
+        self.0.path().join(name).to_str().expect("a UTF-8 path").into()
+    }
+
+    /// Writes a file and returns its path.
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> String {
+        let path = self.path(name);
+        std::fs::create_dir_all(Path::new(&path).parent().expect("a folder")).expect("a folder");
+        std::fs::write(&path, content).expect("a writable file");
+        path
+    }
+}
+
+/// Builds a guest package of this workspace from source, and returns the component's path.
+pub fn guest(package: &str) -> String {
+    static BUILT: LazyLock<Mutex<HashMap<String, String>>> = LazyLock::new(Mutex::default);
+    let mut built = BUILT.lock().unwrap_or_else(PoisonError::into_inner);
+    built.entry(package.into()).or_insert_with(|| build_guest(package)).clone()
+}
+
+fn build_guest(package: &str) -> String {
+    let target = target_folder().join("guests");
+    let build = Command::new(env!("CARGO"))
+        .args(["build", "--target=wasm32-wasip2", "--profile=guest", "--package", package])
+        .current_dir(repository(""))
+        .env("CARGO_TARGET_DIR", &target)
+        .env("CARGO_BUILD_BUILD_DIR", &target)
+        .output();
+    Run::from(build.expect("cargo starts")).exits(0);
+    let file = format!("wasm32-wasip2/guest/{}.wasm", package.replace('-', "_"));
+    target.join(file).to_str().expect("a UTF-8 path").into()
+}
