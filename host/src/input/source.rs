@@ -1,0 +1,175 @@
+//! Where input comes from, and how it becomes UTF-8 text.
+
+use std::borrow::Cow;
+use std::cell::Cell;
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, Cursor, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
+
+use super::{CUT_OFF_HELP, error_on_line};
+use crate::InputError;
+
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+const EXTENSIONS: [&str; 5] = [".json", ".jsonl", ".ndjson", ".yaml", ".yml"];
+
+/// Something to read JSON or YAML from.
+#[derive(Clone, Debug)]
+pub(crate) enum Source<'a> {
+    /// A file or a folder.
+    Path(PathBuf),
+    Stdin,
+    /// Text in memory, with the name that errors give it.
+    Text {
+        name: String,
+        text: Cow<'a, str>,
+    },
+}
+
+impl<'a> Source<'a> {
+    /// A file, a folder, or standard input for `-`.
+    pub(crate) fn path(path: impl AsRef<Path>) -> Self {
+        match path.as_ref() {
+            path if path.as_os_str() == "-" => Self::Stdin,
+            path => Self::Path(path.into()),
+        }
+    }
+
+    pub(crate) fn text(name: impl Into<String>, text: impl Into<Cow<'a, str>>) -> Self {
+        Self::Text { name: name.into(), text: text.into() }
+    }
+
+    /// What messages call it.
+    pub(crate) fn name(&self) -> String {
+        match self {
+            Self::Path(path) => path.display().to_string(),
+            Self::Stdin => "standard input".into(),
+            Self::Text { name, .. } => name.clone(),
+        }
+    }
+
+    /// The JSON and YAML files under a folder, in order of their names, or else the source itself.
+    pub(crate) fn files(&self) -> Result<Vec<Source<'_>>, InputError> {
+        match self {
+            Self::Path(folder) if folder.is_dir() => {
+                let mut files = Vec::new();
+                find_files(folder, &mut HashSet::new(), &mut files)?;
+                if files.is_empty() {
+                    return Err(InputError::new(
+                        self.name(),
+                        "the folder has no JSON or YAML files",
+                    )
+                    .help(format_args!("names must end in {}", EXTENSIONS.join(", "))));
+                }
+                Ok(files.into_iter().map(Source::Path).collect())
+            }
+            Self::Text { name, text } => Ok(vec![Source::text(name, text.as_ref())]),
+            other => Ok(vec![other.clone()]),
+        }
+    }
+
+    /// Its size as stored, unless it is a pipe.
+    pub(crate) fn bytes(&self) -> Option<u64> {
+        match self {
+            Self::Path(path) => {
+                fs::metadata(path).ok().filter(|it| it.is_file()).map(|it| it.len())
+            }
+            Self::Stdin => None,
+            Self::Text { text, .. } => Some(text.len() as u64),
+        }
+    }
+
+    /// Opens one file as UTF-8, adding to `bytes_read` as its stored bytes are read.
+    pub(super) fn open<'r>(
+        &'r self,
+        bytes_read: &'r Cell<u64>,
+    ) -> Result<Box<dyn Read + 'r>, InputError> {
+        let open = || {
+            let inner: Box<dyn Read> = match self {
+                Self::Path(path) => Box::new(File::open(path)?),
+                Self::Stdin => Box::new(io::stdin()),
+                Self::Text { text, .. } => Box::new(text.as_bytes()),
+            };
+            decode(Counted { inner, bytes_read })
+        };
+        open().map_err(|error| unreadable(&self.name(), &error))
+    }
+}
+
+fn decode<'r>(mut stored: impl Read + 'r) -> io::Result<Box<dyn Read + 'r>> {
+    let mut magic = Vec::new();
+    stored.by_ref().take(2).read_to_end(&mut magic)?;
+    let is_gzip = magic == GZIP_MAGIC;
+    let stored = Cursor::new(magic).chain(stored);
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    decoder.utf8_passthru(true).strip_bom(true);
+    Ok(if is_gzip {
+        Box::new(decoder.build(MultiGzDecoder::new(stored)))
+    } else {
+        Box::new(decoder.build(stored))
+    })
+}
+
+struct Counted<'r> {
+    inner: Box<dyn Read + 'r>,
+    bytes_read: &'r Cell<u64>,
+}
+
+impl Read for Counted<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            match self.inner.read(buffer) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                read => return read.inspect(|&n| self.bytes_read.update(|sum| sum + n as u64)),
+            }
+        }
+    }
+}
+
+fn find_files(
+    folder: &Path,
+    seen: &mut HashSet<PathBuf>,
+    files: &mut Vec<PathBuf>,
+) -> Result<(), InputError> {
+    let failed = |error| unreadable(&folder.display().to_string(), &error);
+    if !seen.insert(folder.canonicalize().map_err(failed)?) {
+        return Ok(());
+    }
+    let entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+    let mut entries = entries.map_err(failed)?;
+    entries.sort_by_cached_key(fs::DirEntry::file_name);
+    for entry in entries {
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        let path = entry.path();
+        if name.starts_with('.') {
+            continue;
+        }
+        if path.is_dir() {
+            find_files(&path, seen, files)?;
+        } else if EXTENSIONS.iter().any(|end| name.trim_end_matches(".gz").ends_with(end)) {
+            files.push(path);
+        }
+    }
+    Ok(())
+}
+
+fn unreadable(name: &str, error: &io::Error) -> InputError {
+    match error.kind() {
+        ErrorKind::NotFound => InputError::new(name, "there is no such file or folder"),
+        _ => InputError::new(name, format_args!("cannot be read: {error}")),
+    }
+}
+
+/// Explains a failure of an open file's reader, which had come as far as `line`.
+pub(super) fn read_failure(name: &str, line: usize, error: io::Error) -> InputError {
+    match error.downcast::<InputError>() {
+        Ok(error) => error,
+        Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
+            error_on_line(name, line, "the gzip data ends early").help(CUT_OFF_HELP)
+        }
+        Err(error) => unreadable(name, &error).at(format_args!("line {line}")),
+    }
+}
