@@ -1,1 +1,132 @@
-//! The cluster model.
+//! A cluster as a dump describes it, and Kubernetes' rules for placing pods on it.
+//!
+//! ```
+//! use kubetrial::cluster::{Cluster, Misfit};
+//!
+//! let cluster = Cluster::from_yaml(
+//!     "
+//! kind: Node
+//! metadata: {name: small}
+//! status: {allocatable: {cpu: 500m, pods: 110}}
+//! ---
+//! kind: Pod
+//! metadata: {name: web, namespace: shop}
+//! spec: {containers: [{name: web, resources: {requests: {cpu: 1}}}]}
+//! ",
+//! )?;
+//! let misfit = cluster.pod("shop/web")?.misfit_on("small")?;
+//! assert_eq!(misfit, Some(Misfit::Insufficient("cpu".into())));
+//! # Ok::<(), kubetrial::Error>(())
+//! ```
+
+mod budgets;
+mod builder;
+mod changes;
+mod fields;
+mod ids;
+mod index;
+mod labels;
+mod manifest;
+mod node;
+mod node_affinity;
+mod node_fit;
+pub(crate) mod object;
+mod others;
+mod part;
+mod pod;
+mod pod_affinity;
+mod pod_manifest;
+mod priority;
+mod quantity;
+mod resources;
+mod selector;
+mod taints;
+mod view;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub(crate) use builder::Builder;
+pub(crate) use fields::{ABSENT, Column, NodeField, PodField};
+pub(crate) use ids::{NodeId, NodeSet, PodId};
+pub(crate) use labels::Labels;
+pub(crate) use manifest::Time;
+pub(crate) use node::NodeRecord;
+pub(crate) use node_affinity::NodeSelector;
+pub use node_fit::Misfit;
+pub(crate) use others::Kind;
+pub(crate) use pod::{Owner, Phase, PodRecord};
+pub(crate) use pod_affinity::{TermKind, TermPods};
+pub use priority::{PriorityThreshold, SYSTEM_CRITICAL_PRIORITY};
+pub(crate) use resources::Resource;
+pub use selector::Selector;
+pub(crate) use taints::{Effect, Taint};
+pub use view::{AffinityTerm, Node, Pod};
+
+/// The nodes, pods and other objects of a cluster at one moment.
+///
+/// Runs work on a copy, so one `Cluster` serves any number of them. Cloning shares the objects.
+#[derive(Clone)]
+pub struct Cluster {
+    nodes: Arc<node::Nodes>,
+    others: Arc<others::Others>,
+    parts: Arc<pod::Parts>,
+    index: Arc<index::PodIndex>,
+    pods: Vec<Arc<PodRecord>>,
+    places: Vec<changes::Place>,
+    loads: Vec<changes::Load>,
+    budgets: budgets::Budgets,
+    journal: changes::Journal,
+}
+
+impl fmt::Debug for Cluster {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cluster")
+            .field("nodes", &self.node_count())
+            .field("pods", &self.pod_ids().count())
+            .finish_non_exhaustive()
+    }
+}
+
+impl Cluster {
+    pub(crate) fn node_count(&self) -> usize {
+        self.nodes.records.len()
+    }
+
+    pub(crate) fn node_ids(&self) -> impl ExactSizeIterator<Item = NodeId> + use<> {
+        (0..self.node_count() as u32).map(NodeId)
+    }
+
+    pub(crate) fn node_record(&self, node: NodeId) -> &NodeRecord {
+        &self.nodes.records[node.index()]
+    }
+
+    pub(crate) fn find_node(&self, name: &str) -> Option<NodeId> {
+        self.nodes.find(name)
+    }
+
+    /// One more than the highest pod id, counting pods that have left.
+    pub(crate) fn pod_count(&self) -> usize {
+        self.pods.len()
+    }
+
+    /// The pods that have not left.
+    pub(crate) fn pod_ids(&self) -> impl Iterator<Item = PodId> {
+        (0..self.pods.len() as u32).map(PodId).filter(|pod| !self.is_removed(*pod))
+    }
+
+    pub(crate) fn pod_record(&self, pod: PodId) -> &PodRecord {
+        &self.pods[pod.index()]
+    }
+
+    /// A pod as reports name it: `namespace/name`.
+    pub(crate) fn pod_key(&self, pod: PodId) -> String {
+        let record = self.pod_record(pod);
+        [record.namespace.as_str(), &record.name].join("/")
+    }
+
+    /// The whole pod, as it was read or made.
+    pub(crate) fn pod_json(&self, pod: PodId) -> bytes::Bytes {
+        self.pod_record(pod).json()
+    }
+}

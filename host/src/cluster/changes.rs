@@ -1,0 +1,283 @@
+//! Where pods are, the running totals of each node, and the journal that lets guests catch up.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::pod::{Origin, States};
+use super::pod_manifest::ParsedPod;
+use super::quantity::Quantity;
+use super::resources::PerResource;
+use super::{Cluster, NodeId, Phase, PodId, PodRecord, Resource, Time};
+
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    /// Stays set when the pod is removed.
+    node: Option<NodeId>,
+    /// It is bound to a node that the dump lacks.
+    elsewhere: bool,
+    removed: bool,
+}
+
+/// A node's pods, and sums over those that have not finished.
+#[derive(Clone, Default)]
+pub(super) struct Load {
+    pods: Vec<PodId>,
+    active: i64,
+    totals: PerResource<Total>,
+}
+
+/// The sums are wider than their terms, so that taking a pod away undoes adding it.
+#[derive(Clone, Copy, Default)]
+struct Total {
+    exact: Quantity,
+    requested: i64,
+    held: i128,
+    scored: i128,
+    /// The measured use of pods that have come or gone since the node was measured.
+    usage_change: i128,
+}
+
+/// A way of summing a node's pods. The WIT's table of fields defines each.
+#[derive(Clone, Copy)]
+pub(super) enum Sum {
+    Requested,
+    Held,
+    Scored,
+}
+
+fn saturate(sum: i128) -> i64 {
+    sum.clamp(0, i64::MAX.into()) as i64
+}
+
+impl Load {
+    pub(super) fn sum(&self, sum: Sum, resource: &Resource) -> i64 {
+        if *resource == Resource::Pods {
+            return self.active;
+        }
+        self.totals.get(resource).map_or(0, |total| match sum {
+            Sum::Requested => total.requested,
+            Sum::Held => saturate(total.held),
+            Sum::Scored => saturate(total.scored),
+        })
+    }
+
+    fn enter(&mut self, id: PodId, pod: &PodRecord) {
+        if let Err(place) = self.pods.binary_search(&id) {
+            self.pods.insert(place, id);
+            self.count(pod, 1);
+        }
+    }
+
+    fn leave(&mut self, id: PodId, pod: &PodRecord) {
+        if let Ok(place) = self.pods.binary_search(&id) {
+            self.pods.remove(place);
+            self.count(pod, -1);
+        }
+    }
+
+    fn count(&mut self, pod: &PodRecord, sign: i8) {
+        if pod.is_finished() {
+            return;
+        }
+        let signed = |amount: i64| i128::from(sign) * i128::from(amount);
+        self.active += i64::from(sign);
+        for (resource, demand) in pod.demands.iter() {
+            let total = self.totals.entry(resource);
+            total.exact =
+                if sign > 0 { total.exact + demand.exact } else { total.exact - demand.exact };
+            total.requested = resource.amount(total.exact);
+            total.held += signed(demand.held);
+            total.scored += signed(demand.scored_running);
+        }
+        for (resource, used) in pod.usage.iter().flat_map(|usage| usage.iter()) {
+            self.totals.entry(resource).usage_change += signed(*used);
+        }
+    }
+}
+
+/// The latest changes. A reader that is further behind takes the whole column again.
+#[derive(Clone, Default)]
+pub(super) struct Journal {
+    revision: u64,
+    recent: VecDeque<(PodId, Option<NodeId>)>,
+    /// The revision at which each pod came.
+    arrivals: Vec<u64>,
+}
+
+impl Journal {
+    const KEPT: usize = 1 << 16;
+
+    fn record(&mut self, pod: PodId, node: Option<NodeId>) {
+        if self.recent.len() == Self::KEPT {
+            self.recent.pop_front();
+        }
+        self.recent.push_back((pod, node));
+        self.revision += 1;
+    }
+
+    pub(super) fn since(
+        &self,
+        revision: u64,
+    ) -> Option<impl Iterator<Item = (PodId, Option<NodeId>)>> {
+        let missed = usize::try_from(self.revision.checked_sub(revision)?).ok()?;
+        Some(self.recent.range(self.recent.len().checked_sub(missed)?..).copied())
+    }
+
+    /// How many pods there were at a revision.
+    pub(super) fn pod_count_at(&self, revision: u64) -> usize {
+        self.arrivals.partition_point(|arrival| *arrival <= revision)
+    }
+}
+
+impl Cluster {
+    /// Grows with every change, and is never 0.
+    pub(crate) fn revision(&self) -> u64 {
+        self.journal.revision
+    }
+
+    /// Where the pod is, or was when it left.
+    pub(crate) fn node_of(&self, pod: PodId) -> Option<NodeId> {
+        self.places[pod.index()].node
+    }
+
+    pub(crate) fn is_removed(&self, pod: PodId) -> bool {
+        self.places[pod.index()].removed
+    }
+
+    /// Whether the pod waits for a scheduler to give it a node.
+    pub(crate) fn is_unscheduled(&self, pod: PodId) -> bool {
+        let Place { node, elsewhere, removed } = self.places[pod.index()];
+        node.is_none() && !elsewhere && !removed && !self.pod_record(pod).is_finished()
+    }
+
+    /// The node of a pod that is on one and has not finished.
+    pub(crate) fn active_node_of(&self, pod: PodId) -> Option<NodeId> {
+        self.node_of(pod).filter(|_| !self.is_removed(pod) && !self.pod_record(pod).is_finished())
+    }
+
+    /// In the order of their ids, finished ones included.
+    pub(crate) fn pods_on(&self, node: NodeId) -> &[PodId] {
+        &self.loads[node.index()].pods
+    }
+
+    /// What the node's unfinished pods request. For `pods`, their number.
+    pub(crate) fn requested(&self, node: NodeId, resource: &Resource) -> i64 {
+        self.loads[node.index()].sum(Sum::Requested, resource)
+    }
+
+    /// The node's measured use, which follows pods as they come and go.
+    pub(crate) fn usage(&self, node: NodeId, resource: &Resource) -> Option<i64> {
+        let measured = self.node_record(node).usage.as_ref()?.get(resource)?;
+        let change = self.loads[node.index()].totals.get(resource).map(|total| total.usage_change);
+        Some(saturate(i128::from(*measured) + change.unwrap_or(0)))
+    }
+
+    /// Adds a pod, in place of any that has its name.
+    pub(crate) fn add_pod(&mut self, mut pod: ParsedPod) -> PodId {
+        let node_name = std::mem::take(&mut pod.node_name);
+        let priority_class = std::mem::take(&mut pod.priority_class);
+        let mut record = pod.into_record(Arc::make_mut(&mut self.parts));
+        record.complete(&priority_class, &self.others);
+        if let Some(earlier) = self.find_pod(&record.namespace, &record.name) {
+            self.remove_pod(earlier);
+        }
+        self.insert_pod(Arc::new(record), &node_name)
+    }
+
+    /// Adds a new, unscheduled pod made from the same template as an earlier one.
+    pub(crate) fn add_replacement(&mut self, of: PodId, name: &str, now: Time) -> PodId {
+        let record = PodRecord {
+            name: name.into(),
+            uid: format!("00000000-0000-4000-8000-{:012x}", self.pods.len()).into(),
+            states: Arc::make_mut(&mut self.parts).states.intern(States::default()),
+            created: Some(now),
+            started: None,
+            phase: Phase::Pending,
+            ready: false,
+            terminating: false,
+            origin: Origin::Replacement,
+            ..self.pod_record(of).clone()
+        };
+        self.insert_pod(Arc::new(record), "")
+    }
+
+    pub(super) fn insert_pod(&mut self, record: Arc<PodRecord>, node_name: &str) -> PodId {
+        let pod = PodId(self.pods.len() as u32);
+        let node = self.find_node(node_name);
+        Arc::make_mut(&mut self.index).insert(pod, &record);
+        self.pods.push(record);
+        let elsewhere = node.is_none() && !node_name.is_empty();
+        self.places.push(Place { node, elsewhere, removed: true });
+        self.restore_pod(pod);
+        self.journal.arrivals.push(self.journal.revision);
+        pod
+    }
+
+    /// Gives an unscheduled pod its place on a node.
+    pub(crate) fn bind(&mut self, pod: PodId, node: NodeId) {
+        self.unbind(pod);
+        self.places[pod.index()].node = Some(node);
+        self.restore_pod(pod);
+    }
+
+    /// Undoes [`Self::bind`].
+    pub(crate) fn unbind(&mut self, pod: PodId) {
+        if let Some(node) = self.places[pod.index()].node.take() {
+            self.loads[node.index()].leave(pod, &self.pods[pod.index()]);
+            self.journal.record(pod, Some(node));
+        }
+    }
+
+    /// Takes a pod out of every query. Budgets take no notice, so this also serves a what-if.
+    pub(crate) fn remove_pod(&mut self, pod: PodId) {
+        self.places[pod.index()].removed = true;
+        let node = self.node_of(pod);
+        if let Some(node) = node {
+            self.loads[node.index()].leave(pod, &self.pods[pod.index()]);
+        }
+        self.journal.record(pod, node);
+    }
+
+    /// Undoes [`Self::remove_pod`].
+    pub(crate) fn restore_pod(&mut self, pod: PodId) {
+        self.places[pod.index()].removed = false;
+        let node = self.node_of(pod);
+        if let Some(node) = node {
+            self.loads[node.index()].enter(pod, &self.pods[pod.index()]);
+        }
+        self.journal.record(pod, node);
+    }
+
+    /// Removes an evicted or preempted pod for good, at the cost of its budgets.
+    pub(crate) fn delete_pod(&mut self, pod: PodId) {
+        if !self.is_removed(pod) {
+            self.charge_budgets(pod);
+            self.remove_pod(pod);
+        }
+    }
+
+    /// Makes a pending pod run and be ready, which its budgets gain by.
+    pub(crate) fn start_pod(&mut self, pod: PodId, now: Time) {
+        if self.pod_record(pod).phase != Phase::Pending || self.is_removed(pod) {
+            return;
+        }
+        let record = Arc::make_mut(&mut self.pods[pod.index()]);
+        record.phase = Phase::Running;
+        record.ready = true;
+        record.started = Some(now);
+        if record.origin == Origin::Read {
+            record.origin = Origin::Started;
+        }
+        self.credit_budgets(pod);
+        self.journal.record(pod, None);
+    }
+
+    /// Makes the cluster as it stands the one that was measured, with nothing to catch up on.
+    pub(super) fn begin_history(&mut self) {
+        self.journal.revision += 1;
+        self.journal.recent = VecDeque::new();
+        for load in &mut self.loads {
+            load.totals.values_mut().for_each(|total| total.usage_change = 0);
+        }
+    }
+}

@@ -1,0 +1,300 @@
+//! Objects that are neither pods nor nodes.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use rustc_hash::FxHashMap;
+
+use super::budgets::{Budget, BudgetManifest};
+use super::manifest::{Metadata, manifest};
+use super::object::decode;
+use super::resources::{PerResource, ResourceList};
+use super::selector::LabelSelector;
+use super::{Cluster, Labels, Selector};
+
+const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
+
+/// The groups of the kinds that placement depends on. They let a bare `Kind` mean the built-in one
+/// though a custom resource has the same name.
+const BUILT_IN: &[(&str, &[&str])] = &[
+    ("", &["Pod", "Node", "Namespace", "Service", "ReplicationController"]),
+    ("", &["PersistentVolume", "PersistentVolumeClaim", "ConfigMap", "Secret"]),
+    ("apps", &["Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"]),
+    ("batch", &["Job", "CronJob"]),
+    ("policy", &["PodDisruptionBudget"]),
+    ("scheduling.k8s.io", &["PriorityClass"]),
+    ("storage.k8s.io", &["StorageClass"]),
+    ("metrics.k8s.io", &["NodeMetrics", "PodMetrics"]),
+];
+
+/// A kind with its API group. It is written `Kind` or `Kind.group`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Kind {
+    name: String,
+    group: String,
+}
+
+impl Kind {
+    pub(crate) fn new(api_version: &str, name: &str) -> Self {
+        let group = match api_version.split_once('/') {
+            Some((group, _)) => group,
+            None => {
+                let built_in = BUILT_IN.iter().find(|(_, names)| names.contains(&name));
+                built_in.map_or("", |(group, _)| group)
+            }
+        };
+        Self { name: name.into(), group: group.into() }
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(crate) fn group(&self) -> &str {
+        &self.group
+    }
+
+    /// Whether this, as someone wrote it, names the other. A bare custom kind is in any group.
+    pub(crate) fn names(&self, other: &Self) -> bool {
+        let is_built_in = || BUILT_IN.iter().any(|(_, names)| names.contains(&self.name()));
+        self.name == other.name
+            && (self.group == other.group || self.group.is_empty() && !is_built_in())
+    }
+}
+
+impl From<&str> for Kind {
+    fn from(text: &str) -> Self {
+        match text.split_once('.') {
+            Some((name, group)) => Self { name: name.into(), group: group.into() },
+            None => Self::new("", text),
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}{}", self.name, if self.group.is_empty() { "" } else { "." }, self.group)
+    }
+}
+
+manifest! {
+    struct AnyManifest {
+        metadata: Metadata,
+    }
+
+    struct PriorityClassManifest {
+        value: i32,
+    }
+
+    struct MetricsManifest {
+        usage: ResourceList,
+        containers: Vec<ContainerMetrics>,
+    }
+
+    struct ContainerMetrics {
+        usage: ResourceList,
+    }
+}
+
+/// An object of another kind that has been read, but not yet joined to a cluster.
+pub(crate) struct ParsedOther {
+    kind: Kind,
+    key: Key,
+    object: Object,
+}
+
+/// A namespace and a name.
+type Key = (String, String);
+
+#[derive(Clone)]
+struct Object {
+    labels: Labels,
+    json: Bytes,
+    detail: Detail,
+}
+
+/// What the host itself needs from some kinds.
+#[derive(Clone)]
+enum Detail {
+    None,
+    Priority(i32),
+    Usage(Arc<PerResource<i64>>),
+    Budget(Arc<Budget>),
+}
+
+impl ParsedOther {
+    pub(super) fn parse(kind: &Kind, json: &Bytes) -> Result<Self, String> {
+        let Metadata { name, mut namespace, mut labels, generation, .. } =
+            decode::<AnyManifest>(json)?.metadata;
+        let namespaced = matches!(kind.group(), "apps" | "batch" | "policy")
+            || matches!(
+                kind.name(),
+                "PersistentVolumeClaim" | "Service" | "ReplicationController" | "PodMetrics"
+            );
+        if namespaced && namespace.is_empty() {
+            namespace = "default".into();
+        }
+        let detail = match (kind.group(), kind.name()) {
+            ("", "Namespace") => {
+                labels = labels.with_default(NAMESPACE_NAME, &name);
+                Detail::None
+            }
+            ("scheduling.k8s.io", "PriorityClass") => {
+                Detail::Priority(decode::<PriorityClassManifest>(json)?.value)
+            }
+            ("metrics.k8s.io", "NodeMetrics" | "PodMetrics") => {
+                let MetricsManifest { mut usage, containers } = decode(json)?;
+                containers.iter().for_each(|container| usage.add(&container.usage));
+                Detail::Usage(Arc::new(usage.amounts()))
+            }
+            ("policy", "PodDisruptionBudget") => {
+                let budget = decode::<BudgetManifest>(json)?.narrow(&namespace, &name, generation);
+                Detail::Budget(Arc::new(budget))
+            }
+            _ => Detail::None,
+        };
+        let object = Object { labels, json: json.clone(), detail };
+        Ok(Self { kind: kind.clone(), key: (namespace, name), object })
+    }
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Others {
+    kinds: BTreeMap<Kind, BTreeMap<Key, Object>>,
+    namespaces: FxHashMap<String, Labels>,
+}
+
+impl Others {
+    /// Says whether the object took the place of an earlier copy.
+    pub(super) fn add(&mut self, other: ParsedOther) -> bool {
+        if other.kind.group().is_empty() && other.kind.name() == "Namespace" {
+            self.namespaces.insert(other.key.1.clone(), other.object.labels.clone());
+        }
+        self.kinds.entry(other.kind).or_default().insert(other.key, other.object).is_some()
+    }
+
+    pub(super) fn note_listed(&mut self, kind: Kind) {
+        self.kinds.entry(kind).or_default();
+    }
+
+    fn of_kind(&self, kind: &Kind) -> Option<&BTreeMap<Key, Object>> {
+        let by_name = || self.kinds.iter().find(|(known, _)| kind.names(known));
+        self.kinds.get(kind).or_else(|| Some(by_name()?.1))
+    }
+
+    fn detail(&self, kind: &str, namespace: &str, name: &str) -> Option<&Detail> {
+        let (_, objects) = self.kinds.iter().find(|(known, objects)| {
+            known.name() == kind && objects.values().next().is_some_and(Object::has_detail)
+        })?;
+        Some(&objects.get(&(namespace.into(), name.into()))?.detail)
+    }
+
+    pub(super) fn priority_of(&self, class: &str) -> Option<i32> {
+        match (self.detail("PriorityClass", "", class), class) {
+            (Some(Detail::Priority(value)), _) => Some(*value),
+            // Every API server has these two, though a dump may not.
+            (_, "system-cluster-critical") => Some(2_000_000_000),
+            (_, "system-node-critical") => Some(2_000_001_000),
+            _ => None,
+        }
+    }
+
+    pub(super) fn pod_usage(&self, namespace: &str, name: &str) -> Option<Arc<PerResource<i64>>> {
+        self.detail("PodMetrics", namespace, name)?.usage()
+    }
+
+    pub(super) fn node_usage(&self, name: &str) -> Option<Arc<PerResource<i64>>> {
+        self.detail("NodeMetrics", "", name)?.usage()
+    }
+
+    pub(super) fn budgets(&self) -> impl Iterator<Item = &Arc<Budget>> {
+        let objects = self.of_kind(&"PodDisruptionBudget".into()).into_iter().flatten();
+        objects.filter_map(|(_, object)| match &object.detail {
+            Detail::Budget(budget) => Some(budget),
+            _ => None,
+        })
+    }
+
+    pub(super) fn namespace_matches(&self, selector: &LabelSelector, namespace: &str) -> bool {
+        match self.namespaces.get(namespace) {
+            Some(labels) => selector.matches(labels),
+            None => selector.matches(&Labels::single(NAMESPACE_NAME, namespace)),
+        }
+    }
+}
+
+impl Object {
+    fn has_detail(&self) -> bool {
+        !matches!(self.detail, Detail::None)
+    }
+}
+
+impl Detail {
+    fn usage(&self) -> Option<Arc<PerResource<i64>>> {
+        match self {
+            Self::Usage(usage) => Some(Arc::clone(usage)),
+            _ => None,
+        }
+    }
+}
+
+impl Cluster {
+    /// Adds an object for plugins to read, in place of any that has its name. Pods that are already
+    /// there keep their priorities, usage and budgets.
+    pub(crate) fn add_other(&mut self, other: ParsedOther) {
+        Arc::make_mut(&mut self.others).add(other);
+    }
+
+    /// Whether the dump covers a kind, so that finding no such object means that there is none.
+    pub(crate) fn has_kind(&self, kind: &Kind) -> bool {
+        matches!((kind.group(), kind.name()), ("", "Pod" | "Node"))
+            || self.others.of_kind(kind).is_some()
+    }
+
+    pub(crate) fn get_object(&self, kind: &Kind, namespace: &str, name: &str) -> Option<Bytes> {
+        match (kind.group(), kind.name()) {
+            ("", "Pod") => Some(self.pod_json(self.find_pod(namespace, name)?)),
+            ("", "Node") => Some(self.node_record(self.find_node(name)?).json.clone()),
+            _ => {
+                Some(self.others.of_kind(kind)?.get(&(namespace.into(), name.into()))?.json.clone())
+            }
+        }
+    }
+
+    /// The objects that match, ordered by namespace and name.
+    pub(crate) fn list_objects(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        selector: &Selector,
+    ) -> Vec<Bytes> {
+        match (kind.group(), kind.name()) {
+            ("", "Pod") => {
+                let mut pods = self.select_pods(selector, namespace);
+                pods.sort_by_key(|pod| self.pod_record(*pod).sort_key());
+                pods.into_iter().map(|pod| self.pod_json(pod)).collect()
+            }
+            ("", "Node") => {
+                let nodes = self.select_nodes(selector);
+                nodes.iter().map(|node| self.node_record(node).json.clone()).collect()
+            }
+            _ => {
+                let first = (namespace.unwrap_or_default().to_owned(), String::new());
+                let objects = self.others.of_kind(kind).map(|objects| objects.range(first..));
+                objects
+                    .into_iter()
+                    .flatten()
+                    .take_while(|((own, _), _)| namespace.is_none_or(|wanted| own == wanted))
+                    .filter(|(_, object)| selector.matches(&object.labels))
+                    .map(|(_, object)| object.json.clone())
+                    .collect()
+            }
+        }
+    }
+
+    pub(crate) fn namespace_matches(&self, selector: &Selector, namespace: &str) -> bool {
+        self.others.namespace_matches(selector.as_manifest(), namespace)
+    }
+}

@@ -1,0 +1,198 @@
+//! Pod affinity terms, as the descheduler and kube-scheduler each read them.
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::manifest::manifest;
+use super::selector::LabelSelector;
+use super::{Cluster, NodeId, PodId, PodRecord};
+
+manifest! {
+    pub(super) struct PodAffinityManifest {
+        required_during_scheduling_ignored_during_execution: Vec<Rule>,
+        preferred_during_scheduling_ignored_during_execution: Vec<WeightedRule>,
+    }
+
+    struct WeightedRule {
+        weight: i32,
+        pod_affinity_term: Rule,
+    }
+
+    #[derive(Debug, PartialEq, Eq, Hash, Serialize)]
+    struct Rule {
+        topology_key: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        label_selector: Option<LabelSelector>,
+        namespaces: Vec<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        namespace_selector: Option<LabelSelector>,
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum TermKind {
+    RequiredAffinity,
+    RequiredAntiAffinity,
+    PreferredAffinity,
+    PreferredAntiAffinity,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) struct Term {
+    pub kind: TermKind,
+    pub weight: i32,
+    #[serde(flatten)]
+    rule: Rule,
+}
+
+pub(super) fn terms(affinity: PodAffinityManifest, anti: PodAffinityManifest) -> Vec<Term> {
+    let required =
+        |kind, rules: Vec<Rule>| rules.into_iter().map(move |rule| Term { kind, weight: 0, rule });
+    let preferred = |kind, rules: Vec<WeightedRule>| {
+        rules.into_iter().map(move |w| Term { kind, weight: w.weight, rule: w.pod_affinity_term })
+    };
+    itertools::chain!(
+        required(
+            TermKind::RequiredAffinity,
+            affinity.required_during_scheduling_ignored_during_execution
+        ),
+        required(
+            TermKind::RequiredAntiAffinity,
+            anti.required_during_scheduling_ignored_during_execution
+        ),
+        preferred(
+            TermKind::PreferredAffinity,
+            affinity.preferred_during_scheduling_ignored_during_execution
+        ),
+        preferred(
+            TermKind::PreferredAntiAffinity,
+            anti.preferred_during_scheduling_ignored_during_execution
+        ),
+    )
+    .collect()
+}
+
+impl Term {
+    pub(crate) fn topology_key(&self) -> &str {
+        &self.rule.topology_key
+    }
+
+    /// A term without a selector matches no pod.
+    pub(super) fn selector(&self) -> Option<&LabelSelector> {
+        self.rule.label_selector.as_ref()
+    }
+
+    /// The descheduler's reading: those that it lists, or else its pod's own.
+    pub(crate) fn namespaces<'a>(&'a self, own: &'a str) -> impl Iterator<Item = &'a str> {
+        let listed = &self.rule.namespaces;
+        listed.iter().map(String::as_str).chain(listed.is_empty().then_some(own))
+    }
+
+    /// Whether a pod is in [`Self::namespaces`] and matches the selector.
+    pub(crate) fn matches(&self, own: &str, pod: &PodRecord) -> bool {
+        self.namespaces(own).contains(pod.namespace.as_str()) && self.selects(pod)
+    }
+
+    fn selects(&self, pod: &PodRecord) -> bool {
+        self.selector().is_some_and(|selector| selector.matches(pod.labels()))
+    }
+}
+
+impl PodRecord {
+    pub(super) fn required_anti_affinity(&self) -> impl Iterator<Item = &Term> {
+        self.terms.iter().filter(|term| term.kind == TermKind::RequiredAntiAffinity)
+    }
+}
+
+/// A term with the pods, each on a node, that it ties to the pod that was asked about.
+pub(crate) struct TermPods<'a> {
+    pub term: &'a Term,
+    pub matches_subject: bool,
+    pub pods: Vec<(PodId, NodeId)>,
+}
+
+impl Cluster {
+    /// The pods that break one of this pod's required anti-affinity terms, in the descheduler's view.
+    pub(crate) fn anti_affinity_rivals(&self, pod: PodId) -> Vec<PodId> {
+        let (record, Some(home)) = (self.pod_record(pod), self.node_of(pod)) else {
+            return Vec::new();
+        };
+        let mut rivals = Vec::new();
+        for term in record.required_anti_affinity() {
+            let Some(selector) = term.selector() else { continue };
+            let topology = self.topology(term.topology_key());
+            let domain = topology.domain_of(home);
+            let is_near =
+                |node| node == home || domain.is_some() && topology.domain_of(node) == domain;
+            let matching =
+                term.namespaces(&record.namespace).flat_map(|n| self.index.select(selector, n));
+            rivals.extend(matching.filter(|other| {
+                self.active_node_of(*other).is_some_and(is_near) && !self.share_name(pod, *other)
+            }));
+        }
+        rivals.sort_unstable();
+        rivals.dedup();
+        rivals
+    }
+
+    /// The descheduler knows a pod from its rivals by name alone, whatever their namespaces.
+    pub(super) fn share_name(&self, a: PodId, b: PodId) -> bool {
+        self.pod_record(a).name == self.pod_record(b).name
+    }
+
+    /// Each of the pod's own terms with the pods that it matches, in kube-scheduler's view.
+    pub(crate) fn affinity_targets(&self, pod: PodId) -> impl Iterator<Item = TermPods<'_>> {
+        let record = self.pod_record(pod);
+        record.terms.iter().map(move |term| {
+            let covers = |namespace: &&str| self.term_covers(term, &record.namespace, namespace);
+            let namespaces: Vec<&str> = match term.rule.namespace_selector {
+                Some(_) => self.index.namespaces().filter(covers).sorted_unstable().collect(),
+                None => term.namespaces(&record.namespace).unique().collect(),
+            };
+            let matching = term.selector().into_iter().flat_map(|selector| {
+                namespaces.iter().flat_map(|namespace| self.index.select(selector, namespace))
+            });
+            TermPods {
+                term,
+                matches_subject: covers(&record.namespace.as_str()) && term.selects(record),
+                pods: self.placed_apart_from(pod, matching),
+            }
+        })
+    }
+
+    /// The terms of other pods that match this one, in kube-scheduler's view.
+    pub(crate) fn affinity_holders(&self, pod: PodId) -> impl Iterator<Item = TermPods<'_>> {
+        let record = self.pod_record(pod);
+        (self.index.terms_near(record.labels()))
+            .filter(|(term, holders)| {
+                self.term_covers(term, &holders.namespace, &record.namespace)
+                    && term.selects(record)
+            })
+            .map(move |(term, holders)| TermPods {
+                term,
+                matches_subject: true,
+                pods: self.placed_apart_from(pod, holders.pods.iter().copied()),
+            })
+            .filter(|found| !found.pods.is_empty())
+    }
+
+    fn term_covers(&self, term: &Term, own: &str, namespace: &str) -> bool {
+        match &term.rule.namespace_selector {
+            Some(selector) => {
+                term.rule.namespaces.iter().any(|listed| listed == namespace)
+                    || self.others.namespace_matches(selector, namespace)
+            }
+            None => term.namespaces(own).contains(namespace),
+        }
+    }
+
+    fn placed_apart_from(
+        &self,
+        subject: PodId,
+        pods: impl Iterator<Item = PodId>,
+    ) -> Vec<(PodId, NodeId)> {
+        let others = pods.filter(|pod| *pod != subject);
+        others.filter_map(|pod| Some((pod, self.active_node_of(pod)?))).collect()
+    }
+}
