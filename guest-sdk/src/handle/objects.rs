@@ -1,0 +1,82 @@
+//! Whole objects of any kind.
+
+use std::fmt;
+
+use serde::de::DeserializeOwned;
+
+use crate::bindings::objects;
+use crate::{Handle, Selector, json};
+
+/// Why there is no answer, which is not the same as there being no such object.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ReadError {
+    /// The kind of reason.
+    pub cause: ReadCause,
+    /// The reason in words. For a missing grant, it names the flag that gives it.
+    pub message: String,
+}
+
+/// The kinds of [`ReadError`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ReadCause {
+    /// The plugin lacks the grant `read:KIND`.
+    Denied,
+    /// The dump has no object of this kind, so nothing is known about it.
+    NotInDump,
+    /// The object does not fit the type that it was to be decoded as.
+    Undecodable,
+    /// The question was malformed, or failed for a cause that this version does not know.
+    Invalid,
+}
+
+#[doc(hidden)]
+impl From<objects::ReadError> for ReadError {
+    fn from(error: objects::ReadError) -> Self {
+        let cause = match error.cause.as_str() {
+            "denied" => ReadCause::Denied,
+            "not-in-dump" => ReadCause::NotInDump,
+            _ => ReadCause::Invalid,
+        };
+        Self { cause, message: error.message }
+    }
+}
+
+impl fmt::Display for ReadError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for ReadError {}
+
+pub(crate) fn decode_object<T: DeserializeOwned>(text: &str) -> Result<T, ReadError> {
+    json::decode(text)
+        .map_err(|fault| ReadError { cause: ReadCause::Undecodable, message: fault.to_string() })
+}
+
+/// Objects of other kinds. A kind is named `Kind`, or `Kind.group` to tell apart kinds of one name,
+/// and needs the grant `read:KIND`.
+impl Handle {
+    /// One object by name, if there is one. The namespace is empty for a kind that has none.
+    pub fn get_object<T: DeserializeOwned>(
+        &self,
+        kind: &str,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<T>, ReadError> {
+        objects::get_object(kind, namespace, name)?.map(|text| decode_object(&text)).transpose()
+    }
+
+    /// The objects that match, in one namespace or in all, ordered by namespace and name.
+    pub fn list_objects<T: DeserializeOwned>(
+        &self,
+        kind: &str,
+        namespace: Option<&str>,
+        selector: &Selector,
+    ) -> Result<Vec<T>, ReadError> {
+        let texts = objects::list_objects(kind, namespace, selector.as_str())?;
+        texts.iter().map(|text| decode_object(text)).collect()
+    }
+}
