@@ -26,6 +26,7 @@ mod fields;
 mod ids;
 mod index;
 mod labels;
+mod load;
 mod manifest;
 mod node;
 mod node_affinity;

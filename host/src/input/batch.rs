@@ -53,24 +53,22 @@ impl Batch {
         self.json.slice(item.range.clone())
     }
 
-    /// Refuses an item that is not UTF-8, which a JSON parser overlooks in the parts that it skips.
-    pub(crate) fn text(&self, item: &Item) -> Result<&str, InputError> {
-        str::from_utf8(&self.json[item.range.clone()])
-            .map_err(|error| not_text(&self.file, self.line_of(item, error.valid_up_to())))
+    /// An error about an item, on its first line.
+    pub(crate) fn error(&self, item: &Item, message: impl Display) -> InputError {
+        error_on_line(&self.file, item.line, message)
     }
 
-    /// An error about the byte at `offset` of an item.
-    pub(crate) fn error(&self, item: &Item, offset: usize, message: impl Display) -> InputError {
-        error_on_line(&self.file, self.line_of(item, offset), message)
+    /// The first fault in an item's syntax or encoding, on the very line.
+    pub(crate) fn fault_in_text(&self, item: &Item) -> Option<InputError> {
+        let json = &self.json[item.range.clone()];
+        if let Err(error) = str::from_utf8(json) {
+            return Some(not_text(&self.file, self.line_of(item, error.valid_up_to())));
+        }
+        let (offset, message) = syntax_fault(json)?;
+        Some(error_on_line(&self.file, self.line_of(item, offset), message))
     }
 
-    /// The first fault in an item's syntax.
-    pub(crate) fn syntax_error(&self, item: &Item) -> Option<InputError> {
-        let (offset, message) = syntax_fault(&self.json[item.range.clone()])?;
-        Some(self.error(item, offset, message))
-    }
-
-    pub(super) fn line_of(&self, item: &Item, offset: usize) -> usize {
+    fn line_of(&self, item: &Item, offset: usize) -> usize {
         self.lines.at(item.range.start + offset).max(item.line)
     }
 }

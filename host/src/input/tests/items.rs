@@ -12,9 +12,9 @@ fn items(text: &str) -> Result<Vec<(usize, String, String)>, String> {
     let mut items = Vec::new();
     read_items(&Source::text("d", text), &Cell::new(0), &mut |batch| {
         for item in &batch.items {
-            batch.syntax_error(item).map_or(Ok(()), Err)?;
+            batch.fault_in_text(item).map_or(Ok(()), Err)?;
             let implied = item.implied.as_ref().map(|it| it.kind.clone()).unwrap_or_default();
-            items.push((item.line, implied, batch.text(item)?.to_owned()));
+            items.push((item.line, implied, String::from_utf8_lossy(&batch.json(item)).into()));
         }
         Ok(())
     })
