@@ -29,6 +29,13 @@ pub(crate) enum ObjectError {
     Malformed(String),
 }
 
+manifest! {
+    /// What an API server sends in place of the objects that were asked for.
+    struct Status {
+        message: String,
+    }
+}
+
 impl Parsed {
     /// `listed_as` is the kind of a typed list's items, for an object that names none itself.
     pub(crate) fn parse(json: Bytes, listed_as: Option<&Kind>) -> Result<Self, ObjectError> {
@@ -40,6 +47,8 @@ impl Parsed {
                 .map(|pod| Self::Pod(Box::new(pod))),
             ("", "Node") => decode::<NodeManifest>(&json)
                 .map(|node| Self::Node(Box::new(node.narrow(json.clone())))),
+            ("", "Status") => decode::<Status>(&json)
+                .and_then(|status| Err(format!("the API server answered {:?}", status.message))),
             _ => ParsedOther::parse(kind, &json).map(|other| Self::Other(Box::new(other))),
         };
         let unnamed = match &parsed {

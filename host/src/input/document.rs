@@ -14,8 +14,7 @@ use serde_path_to_error::Segment;
 use super::batch::{Lines, without_position};
 use super::scanner::Scanner;
 use super::source::read_failure;
-use super::yaml::repeated_key;
-use super::{MAX_OBJECT_BYTES, Source, error_on_line, not_text};
+use super::{MAX_OBJECT_BYTES, Source, error_on_line, not_text, repeated_key};
 use crate::InputError;
 use crate::text::shorten;
 
@@ -101,7 +100,7 @@ impl Document {
         while scanner.next_document()?.is_some() {
             let start = scanner.json.len();
             scanner.copy_value(0, 0)?;
-            if let Some(error) = scanner.syntax_error(start, scanner.json.len()) {
+            if let Some(error) = scanner.syntax_error(start..scanner.json.len()) {
                 return Err(error);
             }
             let json = str::from_utf8(&scanner.json[start..]).map_err(|error| {

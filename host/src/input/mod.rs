@@ -21,6 +21,7 @@ pub(crate) use source::Source;
 pub(crate) use split::read_items;
 
 use crate::InputError;
+use crate::text::shorten;
 
 /// The most that one object may take as compact JSON. An API server stores a tenth of this.
 const MAX_OBJECT_BYTES: usize = 16 << 20;
@@ -52,4 +53,14 @@ fn not_text(file: &str, line: usize) -> InputError {
     error_on_line(file, line, "this is not UTF-8 text").help(
         "save it as UTF-8, or as UTF-16 with a byte order mark; of archives, only gzip is read",
     )
+}
+
+fn repeated_key(file: &str, line: usize, key: String, at_top: bool) -> InputError {
+    let help = if at_top && matches!(key.as_str(), "apiVersion" | "kind") {
+        "put a line of `---` between documents"
+    } else {
+        "keep one of them, or check the indentation and the `-` before a list's items"
+    };
+    error_on_line(file, line, format_args!("the key \"{}\" appears twice", shorten(key, 100)))
+        .help(help)
 }

@@ -5,6 +5,7 @@
 
 use std::io::{self, Cursor, Read};
 use std::mem;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::batch::{Lines, syntax_fault};
@@ -155,7 +156,7 @@ impl<'r> Scanner<'r> {
             _ => return Err(self.expected("a value")),
         };
         // A missing quote or bracket shows long after the place where it is missing.
-        copied.map_err(|error| self.syntax_error(start, self.json.len()).unwrap_or(error))
+        copied.map_err(|error| self.syntax_error(start..self.json.len()).unwrap_or(error))
     }
 
     fn copy_word(&mut self, limit: usize) -> Result<(), InputError> {
@@ -249,9 +250,9 @@ impl<'r> Scanner<'r> {
     }
 
     /// The first fault in the syntax of a value that has been copied.
-    pub(super) fn syntax_error(&self, start: usize, end: usize) -> Option<InputError> {
-        let (offset, message) = syntax_fault(&self.json[start..end])?;
-        Some(error_on_line(&self.file, self.lines.at(start + offset), message))
+    pub(super) fn syntax_error(&self, value: Range<usize>) -> Option<InputError> {
+        let (offset, message) = syntax_fault(&self.json[value.clone()])?;
+        Some(error_on_line(&self.file, self.lines.at(value.start + offset), message))
     }
 
     /// Says that the byte just peeked at is not what JSON needs there.

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::batch::{Batch, Item, Lines, List, ObjectType, without_position};
 use super::scanner::Scanner;
-use super::{CUT_OFF_HELP, MAX_DEPTH, Source, error_on_line, too_deep};
+use super::{CUT_OFF_HELP, MAX_DEPTH, Source, error_on_line, repeated_key, too_deep};
 use crate::InputError;
 
 const BATCH_BYTES: usize = 2 << 20;
@@ -36,11 +36,8 @@ pub(crate) fn read_items(
         open_lists: 0,
         awaiting_kind: 0,
     };
-    while splitter.scanner.next_document()?.is_some() {
-        splitter.element(0, None)?;
-        splitter.end_batch_if_full()?;
-    }
-    splitter.end_batch()
+    // A stray bracket ends an object early, and only what follows it looks wrong to the splitter.
+    splitter.documents().map_err(|error| splitter.fault_in_items().unwrap_or(error))
 }
 
 struct Splitter<'a> {
@@ -95,6 +92,18 @@ struct Mark {
 }
 
 impl Splitter<'_> {
+    fn documents(&mut self) -> Result {
+        while self.scanner.next_document()?.is_some() {
+            self.element(0, None)?;
+            self.end_batch_if_full()?;
+        }
+        self.end_batch()
+    }
+
+    fn fault_in_items(&self) -> Option<InputError> {
+        self.items.iter().find_map(|item| self.scanner.syntax_error(item.range.clone()))
+    }
+
     fn element(&mut self, depth: usize, implied: Option<&Arc<ObjectType>>) -> Result {
         let first = self.scanner.peek()?;
         if depth >= MAX_DEPTH {
@@ -149,19 +158,22 @@ impl Splitter<'_> {
     fn object(&mut self, mark: &Mark, depth: usize, implied: Option<&Arc<ObjectType>>) -> Result {
         let mut head = Head::default();
         let mut start = mark.offset;
-        let (mut has_kind, mut has_items) = (false, false);
+        let (mut has_kind_key, mut has_kind, mut has_items) = (false, false, false);
         self.scanner.accept(b'{')?;
         let mut more = !self.scanner.accept(b'}')?;
         while more {
-            let key = self.key(start)?;
+            let key =
+                self.key(start).map_err(|error| self.fault_in_head(&head).unwrap_or(error))?;
             let first = self.scanner.peek()?;
             let name = &self.scanner.json[key.clone()];
             let is_kind = name == b"\"kind\"";
             let is_items = name == b"\"items\"" && matches!(first, Some(b'[' | b'n'));
+            if is_kind && mem::replace(&mut has_kind_key, true) || is_items && has_items {
+                let key = if is_kind { "kind" } else { "items" };
+                return Err(repeated_key(&self.scanner.file, self.scanner.line, key.into(), false));
+            }
             if is_items {
-                if mem::replace(&mut has_items, true) {
-                    return Err(self.scanner.error("the key \"items\" appears twice"));
-                }
+                has_items = true;
                 self.read_head(&mut head)?;
             }
             if is_items && first == Some(b'[') && head.may_be_list() {
@@ -178,15 +190,14 @@ impl Splitter<'_> {
                 has_kind |= is_kind && !matches!(&self.scanner.json[value..], b"null" | b"\"\"");
                 head.unread.push((key, value..self.scanner.json.len()));
             }
-            more = self.another(b'}').map_err(|error| self.first_fault(&head).unwrap_or(error))?;
+            more =
+                self.another(b'}').map_err(|error| self.fault_in_head(&head).unwrap_or(error))?;
         }
         if has_items {
             self.read_head(&mut head)?;
-            // A custom resource may have a field called `items`, but not at the size of a batch.
-            let is_whole = mark.batches == self.batches;
-            let is_cut_kind =
-                head.kind.as_ref().is_some_and(|kind| head.metadata.is_none() && !kind.is_empty());
-            if head.may_be_list() || !is_whole || (is_cut_kind && depth == 0) {
+            // A custom resource may have a field called `items`. It has metadata, which a List that
+            // is cut off inside its kind has not, and it is smaller than a batch.
+            if head.may_be_list() || head.metadata.is_none() || mark.batches != self.batches {
                 return self.end_list(mark, head);
             }
             self.items.truncate(mark.items);
@@ -207,12 +218,12 @@ impl Splitter<'_> {
         if self.scanner.accept(b':')? { Ok(key) } else { Err(self.scanner.expected("`:`")) }
     }
 
-    fn first_fault(&self, head: &Head) -> Option<InputError> {
-        head.unread.iter().find_map(|(_, value)| self.scanner.syntax_error(value.start, value.end))
+    fn fault_in_head(&self, head: &Head) -> Option<InputError> {
+        head.unread.iter().find_map(|(_, value)| self.scanner.syntax_error(value.clone()))
     }
 
     fn read_head(&self, head: &mut Head) -> Result {
-        if let Some(error) = self.first_fault(head) {
+        if let Some(error) = self.fault_in_head(head) {
             return Err(error);
         }
         for (key, value) in head.unread.drain(..) {

@@ -13,9 +13,8 @@ use rustc_hash::FxHashMap;
 use serde_json::value::RawValue;
 
 use self::characters::{Characters, Feed};
-use super::{MAX_DEPTH, MAX_OBJECT_BYTES, error_on_line, too_deep, too_large};
+use super::{MAX_DEPTH, MAX_OBJECT_BYTES, error_on_line, repeated_key, too_deep, too_large};
 use crate::InputError;
-use crate::text::shorten;
 
 /// Anchors and aliases may copy this many times the text read so far, and one object's worth.
 const MAX_EXPANSION: usize = 20;
@@ -313,14 +312,4 @@ impl Writer {
     fn error(&self, message: impl std::fmt::Display) -> InputError {
         error_on_line(&self.file, self.line, message)
     }
-}
-
-pub(super) fn repeated_key(file: &str, line: usize, key: String, at_top: bool) -> InputError {
-    let help = if at_top && matches!(key.as_str(), "apiVersion" | "kind") {
-        "put a line of `---` between documents"
-    } else {
-        "keep one of them, or check the indentation and the `-` before a list's items"
-    };
-    error_on_line(file, line, format_args!("the key \"{}\" appears twice", shorten(key, 100)))
-        .help(help)
 }
