@@ -82,3 +82,16 @@ fn a_path_with_nothing_to_read_is_named() {
     assert_says(error("none.json"), "none.json: there is no such file");
     assert_says(error("logs"), "logs: the folder has no JSON or YAML files");
 }
+
+#[test]
+fn the_first_of_several_faults_is_reported_when_threads_parse_the_dump() {
+    let node = |number| {
+        let labels = if number >= 700 { "7" } else { "{}" };
+        let padding = "x".repeat(4000);
+        format!(
+            r#"{{"kind": "Node", "metadata": {{"name": "n{number}", "labels": {labels}}}, "x": "{padding}"}}"#
+        )
+    };
+    let dump = (1..3000).map(node).collect::<Vec<_>>().join("\n") + "{\"cut";
+    refused(dump, "line 700: Node n700: metadata.labels");
+}

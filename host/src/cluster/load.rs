@@ -1,12 +1,15 @@
-//! Reads a dump. One thread splits the files and builds the cluster, while others parse objects.
+//! Reads a dump. One thread splits the files into objects, while others parse them.
 
 use std::cell::Cell;
-use std::collections::VecDeque;
+use std::mem;
 use std::num::NonZero;
+use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, Scope};
 
-use crossbeam_channel::{Receiver, Sender};
+use crossbeam_channel::{Receiver, SendError, Sender, bounded};
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -22,8 +25,9 @@ const FULL_DUMP: &str = "kubectl get nodes,namespaces,pods,poddisruptionbudgets,
 
 /// More parsers than this would only wait for the thread that reads.
 const MAX_PARSERS: usize = 4;
-/// Fewer objects than this are parsed sooner than a thread starts.
-const MIN_ITEMS_FOR_A_THREAD: usize = 100;
+/// This many parsed pods fit in a core's cache.
+const ITEMS_PER_LEG: usize = 64;
+const QUEUED_LEGS: usize = 32;
 
 /// How much of a dump has been read, in bytes as it is stored.
 #[derive(Clone, Copy, Debug)]
@@ -92,15 +96,15 @@ fn load(sources: &[Source], progress: &mut dyn FnMut(LoadProgress)) -> Result<Cl
     let files: Vec<_> = sources.iter().map(Source::files).flatten_ok().try_collect()?;
     let total = files.iter().map(Source::bytes).sum();
     let bytes_read = Cell::new(0);
-    let mut builder = Builder::default();
-    thread::scope(|scope| {
-        let mut parsers = Parsers::new(scope, &mut builder);
+    let has_failed = AtomicBool::new(false);
+    let builder = thread::scope(|scope| {
+        let mut relay = Relay::new(scope, &has_failed);
         let read = files.iter().try_for_each(|file| {
             let mut is_empty = true;
             read_items(file, &bytes_read, &mut |batch| {
                 is_empty &= batch.items.is_empty() && batch.lists.is_empty();
                 progress(LoadProgress { done: bytes_read.get(), total });
-                parsers.submit(batch)
+                relay.submit(batch)
             })?;
             // A kubectl that fails leaves an empty file behind.
             if is_empty && files.len() > 1 {
@@ -109,88 +113,109 @@ fn load(sources: &[Source], progress: &mut dyn FnMut(LoadProgress)) -> Result<Cl
             Ok(())
         });
         // A fault in what was read earlier comes first.
-        parsers.wait_until_at_most(0).and(read)
+        relay.finish().and_then(|builder| read.map(|()| builder))
     })?;
     Ok(builder.finish())
 }
 
-type Outcome = Result<Vec<Parsed>, InputError>;
+/// The builder, or the first fault in the dump.
+type Baton = Result<Box<Builder>, InputError>;
 
-/// Parses batches side by side, and hands their objects to the builder in the order of the dump.
-struct Parsers<'scope, 'env> {
+/// Parses runs of objects side by side. The builder passes from each run to the next, so that it
+/// sees the dump in order, and each thread frees what it allocated while that is in its cache.
+struct Relay<'scope, 'env> {
     scope: &'scope Scope<'scope, 'env>,
-    builder: &'scope mut Builder,
-    jobs: Option<Sender<(Batch, Sender<Outcome>)>>,
-    pending: VecDeque<Receiver<Outcome>>,
-    threads: usize,
+    has_failed: &'env AtomicBool,
+    queue: Option<Sender<Leg<'env>>>,
+    last: Receiver<Baton>,
 }
 
-impl<'scope, 'env> Parsers<'scope, 'env> {
-    fn new(scope: &'scope Scope<'scope, 'env>, builder: &'scope mut Builder) -> Self {
-        Self { scope, builder, jobs: None, pending: VecDeque::new(), threads: 0 }
+struct Leg<'env> {
+    batch: Arc<Batch>,
+    items: Range<usize>,
+    from: Receiver<Baton>,
+    to: Sender<Baton>,
+    has_failed: &'env AtomicBool,
+}
+
+impl<'scope, 'env> Relay<'scope, 'env> {
+    fn new(scope: &'scope Scope<'scope, 'env>, has_failed: &'env AtomicBool) -> Self {
+        let (start, last) = bounded(1);
+        let _ = start.send(Ok(Box::default()));
+        Self { scope, has_failed, queue: None, last }
     }
 
     fn submit(&mut self, batch: Batch) -> Result<(), InputError> {
-        self.note_lists(&batch);
-        let (answer, outcome) = crossbeam_channel::bounded(1);
-        self.pending.push_back(outcome);
-        let job = (batch, answer);
-        let left_over = if job.0.items.len() < MIN_ITEMS_FOR_A_THREAD {
-            Some(job)
-        } else {
-            self.jobs().send(job).err().map(|no_threads| no_threads.0)
-        };
-        left_over.into_iter().for_each(run);
-        self.wait_until_at_most(2 * self.threads)
-    }
-
-    fn note_lists(&mut self, batch: &Batch) {
-        for list in &batch.lists {
-            let named = list.listed_kinds.iter().map(|kind| Kind::from(kind.as_str()));
-            for kind in named.chain(list.of.as_deref().map(Kind::from)) {
-                self.builder.note_listed(kind);
-            }
-            if list.continues {
-                let message =
-                    "this list is one page of several; make sure that the others are here";
-                let warning =
-                    InputError::new(&batch.file, message).at(format_args!("line {}", list.line));
-                tracing::warn!("{warning}");
+        let count = batch.items.len();
+        let batch = Arc::new(batch);
+        for start in (0..count.max(1)).step_by(ITEMS_PER_LEG) {
+            let (to, next) = bounded(1);
+            let leg = Leg {
+                batch: batch.clone(),
+                items: start..count.min(start + ITEMS_PER_LEG),
+                from: mem::replace(&mut self.last, next),
+                to,
+                has_failed: self.has_failed,
+            };
+            // A small dump is done before a thread starts, and the system may grant no threads.
+            if count <= ITEMS_PER_LEG && self.queue.is_none() {
+                leg.run();
+            } else if let Err(SendError(leg)) = self.queue().send(leg) {
+                leg.run();
             }
         }
+        if self.has_failed.load(Ordering::Relaxed) { self.finish().map(drop) } else { Ok(()) }
     }
 
-    fn jobs(&mut self) -> &Sender<(Batch, Sender<Outcome>)> {
-        self.jobs.get_or_insert_with(|| {
-            let (jobs, queue) = crossbeam_channel::unbounded();
+    fn queue(&mut self) -> &Sender<Leg<'env>> {
+        self.queue.get_or_insert_with(|| {
+            let (queue, legs) = bounded(QUEUED_LEGS);
             for _ in 0..thread::available_parallelism().map_or(1, NonZero::get).min(MAX_PARSERS) {
-                let queue = queue.clone();
-                let parser = move || queue.into_iter().for_each(run);
-                self.threads +=
-                    usize::from(thread::Builder::new().spawn_scoped(self.scope, parser).is_ok());
+                let legs = legs.clone();
+                let _ = thread::Builder::new()
+                    .spawn_scoped(self.scope, || legs.into_iter().for_each(Leg::run));
             }
-            jobs
+            queue
         })
     }
 
-    fn wait_until_at_most(&mut self, batches: usize) -> Result<(), InputError> {
-        while let Some(next) = self.pending.front()
-            && (self.pending.len() > batches || next.is_full())
-        {
-            // There is no answer only if a parser panicked, which the scope passes on.
-            let outcome = next.recv().unwrap_or(Ok(Vec::new()));
-            self.pending.pop_front();
-            for object in outcome.inspect_err(|_| self.pending.clear())? {
-                self.builder.add(object);
-            }
-        }
-        Ok(())
+    fn finish(&self) -> Baton {
+        receive(&self.last)
     }
 }
 
-fn run((batch, answer): (Batch, Sender<Outcome>)) {
-    // Nobody listens any more after a fault in an earlier batch.
-    let _ = answer.send(batch.items.iter().map(|item| parse(&batch, item)).collect());
+impl Leg<'_> {
+    fn run(self) {
+        let items = &self.batch.items[self.items.clone()];
+        let objects: Result<Vec<_>, _> =
+            items.iter().map(|item| parse(&self.batch, item)).collect();
+        self.has_failed.fetch_or(objects.is_err(), Ordering::Relaxed);
+        let baton = receive(&self.from).and_then(|mut builder| {
+            objects?.into_iter().for_each(|object| builder.add(object));
+            if self.items.start == 0 {
+                note_lists(&mut builder, &self.batch);
+            }
+            Ok(builder)
+        });
+        let _ = self.to.send(baton);
+    }
+}
+
+/// There is no baton if it was taken before, or if a thread panicked, which the scope passes on.
+fn receive(from: &Receiver<Baton>) -> Baton {
+    from.recv().unwrap_or_else(|_| Ok(Box::default()))
+}
+
+fn note_lists(builder: &mut Builder, batch: &Batch) {
+    for list in &batch.lists {
+        let named = list.listed_kinds.iter().map(|kind| Kind::from(kind.as_str()));
+        named.chain(list.of.as_deref().map(Kind::from)).for_each(|kind| builder.note_listed(kind));
+        if list.continues {
+            let message = "this list is one page of several; make sure that the others are here";
+            let place = format!("line {}", list.line);
+            tracing::warn!("{}", InputError::new(&batch.file, message).at(place));
+        }
+    }
 }
 
 fn parse(batch: &Batch, item: &Item) -> Result<Parsed, InputError> {

@@ -24,28 +24,43 @@ impl Block {
 
     #[inline]
     pub(super) fn equal_to(&self, byte: u8) -> u64 {
-        self.below(0, byte, 1)
+        self.matching(0, byte)
     }
 
     /// `[` and `{` differ in one bit, as do `]` and `}`.
     #[inline]
     fn bracket_like(&self, brace: u8) -> u64 {
-        self.below(0x20, brace, 1)
+        self.matching(0x20, brace)
+    }
+
+    /// Cheaper than a mask, as is [`Self::may_have_blanks`].
+    #[inline]
+    fn contains(&self, byte: u8) -> bool {
+        self.any_below(byte, 1)
     }
 
     #[inline]
-    pub(super) fn up_to_space(&self) -> u64 {
-        self.below(0, 0, b' ' + 1)
+    pub(super) fn may_have_blanks(&self) -> bool {
+        self.any_below(0, b' ' + 1)
     }
 
-    /// The bytes for which `(byte | set) ^ flip < bound`, where the bound is at most 128.
     #[inline]
-    fn below(&self, set: u8, flip: u8, bound: u8) -> u64 {
-        let [set, flip, carry] = [set, flip, 0x80 - bound].map(|byte| Self::ONES * u64::from(byte));
+    fn any_below(&self, flip: u8, bound: u8) -> bool {
+        let mut borrows = 0;
+        for word in self.0 {
+            let word = word ^ (Self::ONES * u64::from(flip));
+            borrows |= word.wrapping_sub(Self::ONES * u64::from(bound)) & !word;
+        }
+        borrows & !Self::LOW_BITS != 0
+    }
+
+    /// The bytes that equal `wanted` once the bits of `set` are set.
+    #[inline]
+    fn matching(&self, set: u8, wanted: u8) -> u64 {
         let mut mask = 0;
         for word in self.0 {
-            let word = (word | set) ^ flip;
-            let high_bits = !(((word & Self::LOW_BITS) + carry) | word | Self::LOW_BITS);
+            let word = (word | (Self::ONES * u64::from(set))) ^ (Self::ONES * u64::from(wanted));
+            let high_bits = !(((word & Self::LOW_BITS) + Self::LOW_BITS) | word | Self::LOW_BITS);
             // The product gathers the eight high bits in its top byte.
             mask = (mask >> 8) | (high_bits.wrapping_mul(0x0002_0408_1020_4081) & (0xff << 56));
         }
@@ -78,7 +93,8 @@ impl Nesting {
     /// Takes in the `valid` bytes of a block, and returns those of them that lie in strings.
     #[inline]
     pub(super) fn advance(&mut self, block: &Block, valid: u64) -> (u64, Progress) {
-        let quotes = block.equal_to(b'"') & !self.escaped(block.equal_to(b'\\')) & valid;
+        let backslashes = if block.contains(b'\\') { block.equal_to(b'\\') } else { 0 };
+        let quotes = block.equal_to(b'"') & !self.escaped(backslashes) & valid;
         let mut in_string = quotes ^ u64::from(self.in_string);
         for shift in [1, 2, 4, 8, 16, 32] {
             in_string ^= in_string << shift;
@@ -92,7 +108,13 @@ impl Nesting {
             };
         }
         let opening = block.bracket_like(b'{') & !in_string & valid;
-        let mut brackets = opening | (block.bracket_like(b'}') & !in_string & valid);
+        let closing = block.bracket_like(b'}') & !in_string & valid;
+        let (opened, closed) = (opening.count_ones() as usize, closing.count_ones() as usize);
+        if closed < self.depth && self.depth + opened <= self.room {
+            self.depth = self.depth + opened - closed;
+            return (in_string, Progress::Open);
+        }
+        let mut brackets = opening | closing;
         while brackets != 0 {
             let index = brackets.trailing_zeros() as usize;
             self.depth = self.depth + 2 * ((opening >> index) & 1) as usize - 1;

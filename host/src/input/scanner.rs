@@ -184,10 +184,10 @@ impl<'r> Scanner<'r> {
                 Progress::Closed { length } => length,
                 Progress::TooDeep => return Err(too_deep(&self.file, self.line)),
             };
-            if block.up_to_space() & lowest(length) == 0 {
-                self.copy(length);
-            } else {
+            if block.may_have_blanks() {
                 self.copy_without_blanks(&block, in_string, length)?;
+            } else {
+                self.copy(length);
             }
             if self.json.len() > limit {
                 return Err(too_large(&self.file, first_line));
