@@ -47,7 +47,7 @@ pub use cluster::column::{ByClass, Class, Column, NodeNumber, NodeValue, PodNumb
 pub use cluster::labels::{LabelSelector, Labels, Requirement};
 pub use cluster::node::Node;
 pub use cluster::node_set::NodeSet;
-pub use cluster::pod::Pod;
+pub use cluster::pod::{AnnotationKey, Pod};
 pub use cluster::resource::Resource;
 pub use cluster::selector::Selector;
 pub use cluster::topology::{Domain, Topology};

@@ -91,7 +91,11 @@ fn fetch(slot: Slot, id: u32) -> i64 {
 pub(crate) fn snapshot(slot: Slot) -> Rc<Vec<i64>> {
     with_entry(slot, |cache, entry| {
         // Even a fixed column grows when pods are added.
-        if entry.fresh_until < cache.epoch.get() || entry.field.subject == Subject::Pods {
+        let is_short = || {
+            entry.field.subject == Subject::Pods
+                && entry.values.len() < cluster::pod_count() as usize
+        };
+        if entry.fresh_until < cache.epoch.get() || is_short() {
             cache.refresh(entry);
         }
         Rc::clone(&entry.values)

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::rc::Rc;
 
 use super::cache::{self, ABSENT};
-use super::slot::{Amount, HAS_ANNOTATION, Plain, Slot};
+use super::slot::{Amount, Plain, Slot};
 use crate::{Node, Pod, Resource};
 
 /// One number of every pod or every node, as it was when the column was taken.
@@ -41,10 +41,10 @@ impl<Id: Into<u32>> Column<Id> {
     }
 }
 
-/// A number that pods have. Each is described at its accessor on [`Pod`]. Yes is 1 and no is 0.
+/// A number that pods have. Each is described at its accessor on [`Pod`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum PodNumber<'a> {
+pub enum PodNumber {
     /// The id of [`Pod::node`].
     Node,
     /// [`Pod::priority`].
@@ -53,8 +53,6 @@ pub enum PodNumber<'a> {
     Created,
     /// [`Pod::started`], in milliseconds since 1970.
     Started,
-    /// [`Pod::has_annotation`].
-    HasAnnotation(&'a str),
     /// [`Pod::request`].
     Request(Resource),
     /// [`Pod::held`].
@@ -65,7 +63,7 @@ pub enum PodNumber<'a> {
     Usage(Resource),
 }
 
-impl PodNumber<'_> {
+impl PodNumber {
     /// This number of every pod.
     pub fn column(self) -> Column<Pod> {
         Column::of(match self {
@@ -73,7 +71,6 @@ impl PodNumber<'_> {
             Self::Priority => Plain::Priority.slot(),
             Self::Created => Plain::Created.slot(),
             Self::Started => Plain::Started.slot(),
-            Self::HasAnnotation(key) => cache::keyed(HAS_ANNOTATION, key),
             Self::Request(resource) => resource.slot(Amount::Request),
             Self::Held(resource) => resource.slot(Amount::Held),
             Self::Scored(resource) => resource.slot(Amount::Scored),
@@ -170,7 +167,8 @@ value_fields! {
 
 /// Stands for one value of one field, for as long as the plugin lives.
 ///
-/// Pods or nodes of one class have the same value. Classes of different fields are unrelated.
+/// Pods or nodes of one class have the same value, but equal values may be in different classes.
+/// Classes of different fields are unrelated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Class(u32);
 

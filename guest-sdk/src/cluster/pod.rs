@@ -100,10 +100,10 @@ impl Pod {
         self.flag(Plain::LocalStorage)
     }
 
-    /// Whether it has the annotation, whatever the value. The key is searched for each time, which
-    /// [`PodNumber::HasAnnotation`](crate::PodNumber::HasAnnotation) avoids.
-    pub fn has_annotation(self, key: &str) -> bool {
-        cache::raw(cache::keyed(HAS_ANNOTATION, key), self.0) > 0
+    /// Whether it has the annotation, whatever the value. Takes a `&str`, or an [`AnnotationKey`].
+    #[inline]
+    pub fn has_annotation(self, key: impl Into<AnnotationKey>) -> bool {
+        cache::raw(key.into().0, self.0) > 0
     }
 
     /// Its `spec.priority`. Kubernetes ranks a pod without one as 0.
@@ -357,6 +357,16 @@ impl From<Pod> for u32 {
 impl fmt::Display for Pod {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", cluster::pod_namespace(self.0), self.name())
+    }
+}
+
+/// An annotation's key that has been looked up once, for asking about many pods.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct AnnotationKey(Slot);
+
+impl From<&str> for AnnotationKey {
+    fn from(key: &str) -> Self {
+        Self(cache::keyed(HAS_ANNOTATION, key))
     }
 }
 
