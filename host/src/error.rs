@@ -15,6 +15,10 @@ pub enum Error {
     #[error(transparent)]
     Input(#[from] InputError),
 
+    /// A component failed while it was being loaded, before it had named its plugins.
+    #[error(transparent)]
+    Plugin(Box<crate::sandbox::Failure>),
+
     /// The cluster has no object of this name.
     #[error("there is no {kind} named \"{}\" in the cluster", Plain(name))]
     #[non_exhaustive]

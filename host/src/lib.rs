@@ -18,4 +18,6 @@ pub mod testing;
 mod text;
 pub mod trial;
 
+pub use cluster::Cluster;
 pub use error::{Error, InputError, Result};
+pub use sandbox::{Host, Point};

@@ -1,0 +1,10 @@
+//! The code that wasmtime generates from the WIT.
+
+wasmtime::component::bindgen!({
+    path: "wit",
+    world: "kubetrial:plugin/every-point",
+    imports: { default: trappable },
+});
+
+pub(super) use self::exports::kubetrial::plugin as points;
+pub(super) use self::kubetrial::plugin as wit;

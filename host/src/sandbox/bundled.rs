@@ -1,0 +1,78 @@
+//! The components that the build script embeds.
+
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use super::{Component, Limits};
+use crate::Result;
+
+macro_rules! embedded {
+    ($file:literal) => {
+        include_bytes!(concat!(env!("OUT_DIR"), "/", $file))
+    };
+}
+
+/// A component of bundled plugins. Each is compiled when first needed, once in a process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Bundle {
+    Descheduler,
+    Scheduler,
+}
+
+impl Bundle {
+    pub(crate) const ALL: [Self; 2] = [Self::Descheduler, Self::Scheduler];
+
+    /// Listed here so that a name can be looked up without compiling anything.
+    pub(crate) fn names(self) -> &'static [&'static str] {
+        match self {
+            Self::Descheduler => &[
+                "DefaultEvictor",
+                "HighNodeUtilization",
+                "LowNodeUtilization",
+                "PodLifeTime",
+                "RemoveDuplicates",
+                "RemoveFailedPods",
+                "RemovePodsHavingTooManyRestarts",
+                "RemovePodsViolatingInterPodAntiAffinity",
+                "RemovePodsViolatingNodeAffinity",
+                "RemovePodsViolatingNodeTaints",
+                "RemovePodsViolatingTopologySpreadConstraint",
+            ],
+            Self::Scheduler => &[
+                "DefaultBinder",
+                "DefaultPreemption",
+                "ImageLocality",
+                "InterPodAffinity",
+                "NodeAffinity",
+                "NodeName",
+                "NodePorts",
+                "NodeResourcesBalancedAllocation",
+                "NodeResourcesFit",
+                "NodeUnschedulable",
+                "PodTopologySpread",
+                "PrioritySort",
+                "SchedulingGates",
+                "TaintToleration",
+                "VolumeBinding",
+                "VolumeZone",
+            ],
+        }
+    }
+
+    pub(super) fn component(self, cache: Option<&Path>) -> Result<Component> {
+        static LOADED: [Mutex<Option<Component>>; 2] = [const { Mutex::new(None) }; 2];
+        let mut loaded = LOADED[self as usize].lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(component) = &*loaded {
+            return Ok(component.clone());
+        }
+        let (name, bytes): (_, &[u8]) = match self {
+            Self::Descheduler => {
+                ("bundled descheduler plugins", embedded!("kubetrial_descheduler_plugins.wasm"))
+            }
+            Self::Scheduler => {
+                ("bundled scheduler plugins", embedded!("kubetrial_scheduler_plugins.wasm"))
+            }
+        };
+        Ok(loaded.insert(Component::load(name, bytes, &Limits::default(), cache)?).clone())
+    }
+}

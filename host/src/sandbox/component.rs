@@ -1,0 +1,199 @@
+//! A compiled component, and what it says of its plugins.
+
+use std::fmt;
+use std::path::Path;
+use std::rc::Rc;
+use std::sync::{Arc, mpsc};
+
+use itertools::Itertools;
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+use wasmtime::Engine;
+use wasmtime::component::InstancePre;
+
+use super::bindings::points::plugin as wit;
+use super::instance::Instance;
+use super::state::{Context, State, bounded};
+use super::{Grant, Limits, Point, Services, World, cache, engine, imports, on_guest_thread, vet};
+use crate::cluster::{Builder, Time};
+use crate::text::shorten;
+use crate::{Error, InputError, Result};
+
+const NAME_BYTES: usize = 100;
+const MAX_PLUGINS: usize = 256;
+const MAX_GRANTS: usize = 256;
+
+/// What a component says of one of its plugins.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Descriptor {
+    /// What a policy or configuration calls it.
+    pub name: String,
+    /// Its version, in any form.
+    pub version: String,
+    /// What it does.
+    pub description: String,
+    /// The points that it serves.
+    pub points: Vec<Point>,
+    /// The grants that it wants.
+    pub grants: Vec<Grant>,
+    /// The JSON Schema of its args.
+    pub args_schema: serde_json::Value,
+}
+
+impl Descriptor {
+    /// Points and grants of a later version are passed over: the plugin may do without them.
+    fn checked(raw: wit::Descriptor) -> Result<Self, String> {
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.');
+        if !(1..=NAME_BYTES).contains(&raw.name.len()) || !raw.name.chars().all(is_allowed) {
+            return Err(format!(
+                "{:?} cannot name a plugin: use up to {NAME_BYTES} letters, digits, '-', '_' and '.'",
+                shorten(raw.name, NAME_BYTES)
+            ));
+        }
+        let points = raw.points.iter().filter_map(|name| Point::from_interface(name));
+        let grants = raw.grants.iter().take(MAX_GRANTS).filter_map(|grant| grant.parse().ok());
+        Ok(Self {
+            version: shorten(raw.version, NAME_BYTES),
+            description: bounded(raw.description),
+            points: points.sorted().dedup().collect(),
+            grants: grants.sorted().dedup().collect(),
+            args_schema: serde_json::from_str(&raw.args_schema)
+                .map_err(|why| format!("the args schema of {} is not JSON: {why}", raw.name))?,
+            name: raw.name,
+        })
+    }
+}
+
+/// A compiled file that holds one plugin or several. Cloning is cheap.
+#[derive(Clone)]
+pub struct Component(Arc<Compiled>);
+
+struct Compiled {
+    file: String,
+    digest: String,
+    imports: Vec<String>,
+    plugins: Vec<Descriptor>,
+    linked: InstancePre<State>,
+}
+
+impl fmt::Debug for Component {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Compiled { file, digest, .. } = &*self.0;
+        f.debug_struct("Component")
+            .field("file", file)
+            .field("digest", digest)
+            .finish_non_exhaustive()
+    }
+}
+
+impl Component {
+    /// The path or name that it was loaded under.
+    pub fn file(&self) -> &str {
+        &self.0.file
+    }
+
+    /// The digest of the file, as `sha256:HEX`.
+    pub fn digest(&self) -> &str {
+        &self.0.digest
+    }
+
+    /// The names of the interfaces that it imports.
+    pub fn imports(&self) -> &[String] {
+        &self.0.imports
+    }
+
+    /// Its plugins.
+    pub fn plugins(&self) -> &[Descriptor] {
+        &self.0.plugins
+    }
+
+    pub(super) fn linked(&self) -> &InstancePre<State> {
+        &self.0.linked
+    }
+
+    /// The digest that a component of these bytes has.
+    pub(crate) fn digest_of(bytes: &[u8]) -> String {
+        format!("sha256:{:02x}", Sha256::digest(bytes).iter().format(""))
+    }
+
+    pub(super) fn load(
+        file: &str,
+        bytes: &[u8],
+        limits: &Limits,
+        cache: Option<&Path>,
+    ) -> Result<Self> {
+        vet::vet(file, bytes, limits)?;
+        let (engine, digest) = (engine::engine()?, Self::digest_of(bytes));
+        let entry = cache.and_then(|folder| cache::Entry::open(folder, engine, &digest));
+        let code = match entry.as_ref().and_then(|entry| entry.read(engine)) {
+            Some(code) => code,
+            None => compile(engine, file, bytes, limits)
+                .inspect(|code| entry.iter().for_each(|entry| entry.write(code)))?,
+        };
+        let kind = code.component_type();
+        let imports: Vec<String> = kind.imports(engine).map(|(name, _)| name.into()).collect();
+        let linked = imports::linker(engine, &code)
+            .and_then(|linker| linker.instantiate_pre(&code))
+            .map_err(|why| vet::unlinkable(file, &imports, &why))?;
+        let plugins = on_guest_thread(|| describe(file, &linked, limits))?;
+        Ok(Self(Arc::new(Compiled { file: file.into(), digest, imports, plugins, linked })))
+    }
+}
+
+/// A compile cannot be interrupted, so a late one is left to finish on threads of its own.
+fn compile(
+    engine: &'static Engine,
+    file: &str,
+    bytes: &[u8],
+    limits: &Limits,
+) -> Result<wasmtime::component::Component> {
+    let pool = rayon::ThreadPoolBuilder::new()
+        .stack_size(8 << 20)
+        // Dropping the sender reports the panic. The default would end the process.
+        .panic_handler(drop)
+        .build()
+        .map_err(|error| Error::System(format!("cannot start the compiler's threads: {error}")))?;
+    let (sender, receiver) = mpsc::channel();
+    let bytes = bytes.to_vec();
+    pool.spawn(move || {
+        _ = sender.send(wasmtime::component::Component::from_binary(engine, &bytes))
+    });
+    let error = match receiver.recv_timeout(limits.compile_time) {
+        Ok(Ok(code)) => return Ok(code),
+        Ok(Err(why)) => {
+            InputError::new(file, shorten(format!("it does not compile: {why:#}"), 1000))
+                .help("build it again for wasm32-wasip2, without threads, exceptions or GC")
+        }
+        Err(mpsc::RecvTimeoutError::Timeout) => InputError::new(
+            file,
+            format_args!("it did not compile within {:?}", limits.compile_time),
+        )
+        .help("build it with --release, or raise the limit compile-time"),
+        Err(mpsc::RecvTimeoutError::Disconnected) => {
+            InputError::new(file, "it crashed the compiler")
+        }
+    };
+    Err(error.into())
+}
+
+fn describe(file: &str, linked: &InstancePre<State>, limits: &Limits) -> Result<Vec<Descriptor>> {
+    let context = Context {
+        name: file.into(),
+        instance_id: String::new(),
+        world: World::new(Builder::default().finish(), Time::default(), 0),
+        services: Services::None,
+        limits: *limits,
+        grants: Vec::new(),
+        ledger: Default::default(),
+    };
+    let (_, raw) =
+        Instance::start(linked, Rc::new(context), &[], |guest, store| guest.call_describe(store))
+            .map_err(|failure| Error::Plugin(Box::new(failure)))?;
+    let checked = match raw.len() {
+        1..=MAX_PLUGINS => raw.into_iter().map(Descriptor::checked).collect(),
+        count => Err(format!("it describes {count} plugins, and may hold 1 to {MAX_PLUGINS}")),
+    };
+    Ok(checked.map_err(|why| InputError::new(file, why))?)
+}

@@ -1,0 +1,36 @@
+//! The WIT's `host`.
+
+use wasmtime::Result;
+
+use crate::sandbox::LogLevel;
+use crate::sandbox::bindings::wit::host::{Host, Level};
+use crate::sandbox::state::State;
+
+impl Host for State {
+    fn now(&mut self) -> Result<i64> {
+        self.enter()?;
+        Ok(self.context.world.now().0)
+    }
+
+    fn random(&mut self) -> Result<u64> {
+        self.enter()?;
+        Ok(self.random.u64(..))
+    }
+
+    fn log(&mut self, level: Level, message: String) -> Result<()> {
+        self.enter()?;
+        let level = match level {
+            Level::Debug => LogLevel::Debug,
+            Level::Info => LogLevel::Info,
+            Level::Warn => LogLevel::Warn,
+            Level::Error => LogLevel::Error,
+        };
+        Self::log(self, level, &message);
+        Ok(())
+    }
+
+    fn instance_id(&mut self) -> Result<String> {
+        self.enter()?;
+        Ok(self.context.instance_id.clone())
+    }
+}

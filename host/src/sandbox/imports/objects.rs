@@ -1,0 +1,89 @@
+//! The WIT's `objects`.
+
+use bytes::Bytes;
+use wasmtime::Result;
+
+use crate::cluster::Kind;
+use crate::sandbox::bindings::wit::objects::{Host, ReadError};
+use crate::sandbox::state::State;
+use crate::sandbox::{FailureKind, Grant};
+
+type Read<T> = Result<Result<T, ReadError>>;
+
+fn error(cause: &str, message: String) -> ReadError {
+    ReadError { cause: cause.into(), message }
+}
+
+fn text(json: &Bytes) -> String {
+    String::from_utf8_lossy(json).into()
+}
+
+impl State {
+    /// The grant comes first, so that a plugin without it cannot learn what the dump holds.
+    fn readable(&self, kind: &str) -> Result<Kind, ReadError> {
+        let grant = format!("read:{kind}").parse::<Grant>().ok();
+        let Some((grant, kind)) = grant.as_ref().and_then(|grant| Some((grant, grant.kind()?)))
+        else {
+            return Err(error(
+                "invalid",
+                "a kind is written like Pod or Widget.example.com".into(),
+            ));
+        };
+        self.require(grant).map_err(|message| error("denied", message))?;
+        if !self.cluster().has_kind(kind) {
+            self.context.ledger.borrow_mut().miss(kind.to_string());
+            return Err(error("not-in-dump", format!("the dump does not cover {kind}")));
+        }
+        Ok(kind.clone())
+    }
+}
+
+impl Host for State {
+    fn pod_object(&mut self, pod: u32) -> Read<String> {
+        self.enter()?;
+        let pod = self.pod(pod)?;
+        Ok(self.readable("Pod").map(|_| text(&self.cluster().pod_json(pod))))
+    }
+
+    fn node_object(&mut self, node: u32) -> Read<String> {
+        self.enter()?;
+        let node = self.node(node)?;
+        Ok(self.readable("Node").map(|_| text(&self.cluster().node_record(node).json)))
+    }
+
+    fn get_object(
+        &mut self,
+        kind: String,
+        namespace: String,
+        name: String,
+    ) -> Read<Option<String>> {
+        self.enter()?;
+        let get = |kind| self.cluster().get_object(&kind, &namespace, &name);
+        Ok(self.readable(&kind).map(|kind| get(kind).as_ref().map(text)))
+    }
+
+    fn list_objects(
+        &mut self,
+        kind: String,
+        namespace: Option<String>,
+        selector: String,
+    ) -> Read<Vec<String>> {
+        self.enter()?;
+        let selector = self.selector(selector).map_err(|message| error("invalid", message));
+        let objects = match self.readable(&kind).and_then(|kind| Ok((kind, selector?))) {
+            Ok((kind, selector)) => {
+                self.cluster().list_objects(&kind, namespace.as_deref(), &selector)
+            }
+            Err(error) => return Ok(Err(error)),
+        };
+        // The host would copy the list before the guest found that it has no room for it.
+        let (bytes, limit) =
+            (objects.iter().map(Bytes::len).sum::<usize>(), self.context.limits.memory_bytes);
+        if bytes > limit {
+            return Err(FailureKind::Memory.stop(format!(
+                "listed {bytes} bytes of {kind} objects, and may have {limit} (the limit memory)"
+            )));
+        }
+        Ok(Ok(objects.iter().map(text).collect()))
+    }
+}

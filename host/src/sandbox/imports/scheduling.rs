@@ -1,0 +1,94 @@
+//! The WIT's `scheduling`.
+
+use std::rc::Rc;
+
+use wasmtime::Result;
+
+use crate::cluster::Cluster;
+use crate::sandbox::bindings::wit::scheduling::Host;
+use crate::sandbox::bindings::wit::statuses as wit;
+use crate::sandbox::meter::Charge;
+use crate::sandbox::state::{State, bounded, pod_ids};
+use crate::sandbox::{Candidate, Code, Point, Scheduling, Services, Status};
+
+const ONLY_POST_FILTER: &str = "only PostFilter may ask that";
+
+impl State {
+    fn scheduling(&mut self) -> Result<Option<Rc<dyn Scheduling>>> {
+        self.enter()?;
+        Ok(match &self.context.services {
+            Services::Scheduler(scheduling) => Some(Rc::clone(scheduling)),
+            Services::Descheduler(_) | Services::None => None,
+        })
+    }
+
+    /// A Filter that could ask for a what-if would nest without end.
+    fn post_filter_scheduling(&mut self) -> Result<Option<Rc<dyn Scheduling>>> {
+        Ok(self.scheduling()?.filter(|_| self.point == Some(Point::PostFilter)))
+    }
+}
+
+impl Host for State {
+    fn read_state(&mut self, key: String) -> Result<Option<Vec<u8>>> {
+        Ok(self.scheduling()?.and_then(|scheduling| scheduling.read_state(&key)))
+    }
+
+    fn write_state(&mut self, key: String, value: Vec<u8>) -> Result<()> {
+        match self.scheduling()? {
+            Some(scheduling) => self.memory.hold_state(scheduling.write_state(key, value)),
+            None => Ok(()),
+        }
+    }
+
+    fn what_if(&mut self, node: u32, removed: Vec<u32>, added: Vec<u32>) -> Result<wit::Status> {
+        let Some(scheduling) = self.post_filter_scheduling()? else {
+            return Ok(Status::new(Code::Error, ONLY_POST_FILTER).into());
+        };
+        let node = self.node(node)?;
+        let removed = self.pods_of_node(removed, node)?;
+        let added = self.pods_that(added, "unscheduled", Cluster::is_unscheduled)?;
+        Ok(self.apart(Charge::Nested, || scheduling.what_if(node, &removed, &added)).into())
+    }
+
+    fn consult_extenders(
+        &mut self,
+        candidates: Vec<wit::Candidate>,
+    ) -> Result<Result<Vec<wit::Candidate>, String>> {
+        let Some(scheduling) = self.post_filter_scheduling()? else {
+            return Ok(Err(ONLY_POST_FILTER.into()));
+        };
+        self.nodes(candidates.iter().map(|candidate| candidate.node).collect())?;
+        let checked = candidates.into_iter().map(|candidate| Candidate::checked(candidate, self));
+        let candidates = checked.collect::<Result<_>>()?;
+        let kept = self.apart(Charge::Nested, || scheduling.consult_extenders(candidates));
+        Ok(kept.map(|kept| kept.into_iter().map(wit::Candidate::from).collect()))
+    }
+
+    fn waiting_pods(&mut self) -> Result<Vec<u32>> {
+        Ok(pod_ids(self.scheduling()?.iter().flat_map(|scheduling| scheduling.waiting_pods())))
+    }
+
+    fn allow_waiting(&mut self, pod: u32) -> Result<bool> {
+        let pod = self.pod(pod)?;
+        Ok(self.scheduling()?.is_some_and(|scheduling| scheduling.allow_waiting(pod)))
+    }
+
+    fn reject_waiting(&mut self, pod: u32, reason: String) -> Result<bool> {
+        let pod = self.pod(pod)?;
+        Ok(self
+            .scheduling()?
+            .is_some_and(|scheduling| scheduling.reject_waiting(pod, bounded(reason))))
+    }
+
+    fn unscheduled_pods(&mut self) -> Result<Vec<u32>> {
+        Ok(pod_ids(self.scheduling()?.iter().flat_map(|scheduling| scheduling.unscheduled_pods())))
+    }
+
+    fn not_modelled(&mut self, pod: u32, what: String) -> Result<()> {
+        let pod = self.pod(pod)?;
+        if let Some(scheduling) = self.scheduling()? {
+            scheduling.not_modelled(pod, bounded(what));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,191 @@
+//! One configured plugin, with the instances that serve it.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use serde_json::Value;
+use wasmtime::Store;
+
+use super::instance::{Exports, Instance};
+use super::state::{Context, State};
+use super::{
+    Failure, FailureKind, Plugin, PluginTimings, PluginUsage, Point, Services, Trust, World,
+};
+use crate::InputError;
+use crate::input::Document;
+use crate::text::{nearest, shorten};
+
+/// How a framework configures a plugin.
+pub(crate) struct Setup {
+    pub world: Rc<World>,
+    pub services: Services,
+    pub profile: String,
+    /// Unique in the run.
+    pub instance_id: String,
+    /// As the policy or configuration has them. Null stands for none.
+    pub args: Value,
+    /// How often a new instance may take the place of one that failed. After that, every call
+    /// gives the last failure at once.
+    pub restarts: u32,
+}
+
+/// A plugin's objection to its args, which is a fault in the policy or configuration.
+#[derive(Debug)]
+pub(crate) struct BadArgs(pub String);
+
+/// A plugin ready to be called. It stays on the guest thread that started it.
+pub(crate) struct Runner {
+    plugin: Plugin,
+    context: Rc<Context>,
+    profile: String,
+    args: Value,
+    /// A call takes its instance out of here, so a call from within it gets another.
+    idle: RefCell<Vec<Box<Instance>>>,
+    restarts: Cell<u32>,
+    fatal: RefCell<Option<Failure>>,
+}
+
+impl Runner {
+    /// A plugin that crashes as it starts still gives a runner, with a [`Self::fatal_failure`].
+    pub(crate) fn start(plugin: &Plugin, setup: Setup) -> Result<Self, BadArgs> {
+        let mut args = match setup.args {
+            Value::Null => serde_json::Map::new(),
+            Value::Object(args) => args,
+            _ => return Err(BadArgs("args must be an object of keys and values".into())),
+        };
+        args.remove("apiVersion");
+        args.remove("kind");
+        let runner = Self {
+            plugin: plugin.clone(),
+            context: Rc::new(Context {
+                name: plugin.name().into(),
+                instance_id: setup.instance_id,
+                world: setup.world,
+                services: setup.services,
+                limits: plugin.limits,
+                grants: plugin.grants.clone(),
+                ledger: RefCell::default(),
+            }),
+            profile: setup.profile,
+            args: args.into(),
+            idle: RefCell::default(),
+            restarts: Cell::new(setup.restarts),
+            fatal: RefCell::default(),
+        };
+        match runner.create() {
+            Ok(instance) => runner.idle.borrow_mut().push(instance),
+            Err(failure) if failure.kind == FailureKind::Error => {
+                return Err(BadArgs(failure.message));
+            }
+            Err(failure) => *runner.fatal.borrow_mut() = Some(failure),
+        }
+        Ok(runner)
+    }
+
+    pub(crate) fn plugin(&self) -> &Plugin {
+        &self.plugin
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        self.plugin.name()
+    }
+
+    /// The failure after which the plugin is no longer called, if there has been one.
+    pub(crate) fn fatal_failure(&self) -> Option<Failure> {
+        self.fatal.borrow().clone()
+    }
+
+    /// What it tried and was refused, though it went on. A report lists these among its failures.
+    pub(crate) fn denials(&self) -> Vec<Failure> {
+        self.context.ledger.borrow().denials.clone()
+    }
+
+    pub(crate) fn usage(&self) -> PluginUsage {
+        let (plugin, ledger) = (&self.plugin, self.context.ledger.borrow());
+        PluginUsage {
+            plugin: self.name().into(),
+            profile: self.profile.clone(),
+            file: (plugin.trust == Trust::Untrusted).then(|| plugin.component.file().into()),
+            digest: plugin.component.digest().into(),
+            args: self.args.clone(),
+            grants: plugin.grants.clone(),
+            limits: plugin.limits,
+            calls: ledger.calls,
+            handle_calls: ledger.handle_calls,
+            memory_bytes: ledger.memory_bytes,
+            logs: ledger.logs.clone(),
+            dropped_log_bytes: ledger.dropped_log_bytes,
+            missing_kinds: ledger.missing_kinds.iter().cloned().collect(),
+            timings: PluginTimings {
+                total_seconds: ledger.time.as_secs_f64(),
+                longest_call_seconds: ledger.longest_call.as_secs_f64(),
+            },
+        }
+    }
+
+    fn create(&self) -> Result<Box<Instance>, Failure> {
+        let (instance, built) = Instance::start(
+            self.plugin.component.linked(),
+            Rc::clone(&self.context),
+            &self.plugin.descriptor.points,
+            |guest, store| guest.call_create(store, self.name(), &self.args.to_string()),
+        )?;
+        built.map(|()| instance).map_err(|message| self.error(None, message))
+    }
+
+    /// Makes a call. A trap, or an error from checking the answer, ends the instance.
+    pub(super) fn call<T>(
+        &self,
+        point: Point,
+        call: impl FnOnce(&Exports, &mut Store<State>) -> wasmtime::Result<T>,
+    ) -> Result<T, Failure> {
+        if let Some(failure) = &*self.fatal.borrow() {
+            return Err(failure.clone());
+        }
+        let idle = self.idle.borrow_mut().pop();
+        let answer = idle.map_or_else(|| self.create(), Ok).and_then(|mut instance| {
+            let answer = instance.call(Some(point), call)?;
+            self.idle.borrow_mut().push(instance);
+            Ok(answer)
+        });
+        answer.inspect_err(|failure| match self.restarts.get().checked_sub(1) {
+            Some(left) => self.restarts.set(left),
+            None => *self.fatal.borrow_mut() = Some(failure.clone()),
+        })
+    }
+
+    /// The failure for an error that the plugin returned.
+    pub(super) fn error(&self, point: impl Into<Option<Point>>, message: String) -> Failure {
+        Failure::new(self.name(), point, FailureKind::Error, message)
+    }
+}
+
+impl BadArgs {
+    /// The name that the plugin did not know and the one that was probably meant, if the message
+    /// has serde's wording for an unknown field or variant.
+    fn misspelling(&self) -> Option<(&str, Option<&str>)> {
+        let (_, rest) =
+            self.0.split_once("unknown field ").or(self.0.split_once("unknown variant "))?;
+        let mut quoted = rest.split('`').skip(1).step_by(2);
+        let wrong = quoted.next()?;
+        Some((wrong, nearest(wrong, quoted)))
+    }
+
+    /// An error at the args in a file, or at the very key if the message starts with its path.
+    pub(crate) fn into_error(self, args: &Document, profile: &str, plugin: &str) -> InputError {
+        let path = self.0.split_once(": ").map_or("", |(path, _)| path);
+        let steps = path.split(['.', '[', ']']).filter(|step| !step.is_empty());
+        let wrong = self.misspelling().map(|(wrong, _)| wrong);
+        let place = steps.chain(wrong).fold(args.clone(), |outer, step| {
+            let inner = step.parse().map_or_else(|_| outer.get(step), |index| outer.index(index));
+            if inner.value().is_null() { outer } else { inner }
+        });
+        let error = InputError::new(args.file(), shorten(self.0.clone(), 1000))
+            .at(format_args!("line {}", place.line()))
+            .at(format_args!("profile {profile:?}, args of {plugin}"));
+        match self.misspelling() {
+            Some((_, Some(meant))) => error.help(format_args!("did you mean `{meant}`?")),
+            _ => error,
+        }
+    }
+}
