@@ -1,1 +1,5 @@
-//! Talks to an API server.
+//! The only module that talks to an API server.
+
+mod servable;
+
+pub(crate) use servable::check_servable;
