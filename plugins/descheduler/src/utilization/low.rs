@@ -133,7 +133,11 @@ impl Metrics {
             "the policy needs `metricsProviders: [{{source: {source}}}]`"
         );
         if source == PROMETHEUS {
-            return Ok(Source::Prometheus(handle.query_prometheus(query)?));
+            // A dump can never be queried, whereas an outage is only this cycle's failure.
+            return match handle.query_prometheus(query) {
+                Err(error) if error.to_string().contains("dump") => Err(error),
+                samples => Ok(Source::Prometheus(samples)),
+            };
         }
         ensure!(
             handle.node_count() == 0 || handle.nodes().any(|n| n.usage(Resource::CPU).is_some()),

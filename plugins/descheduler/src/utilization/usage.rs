@@ -10,8 +10,8 @@ pub const METRIC_RESOURCE: &str = "MetricResource";
 pub enum Source {
     Requests,
     Metrics,
-    /// The query's samples.
-    Prometheus(Vec<(Node, f64)>),
+    /// The query's answer.
+    Prometheus(Result<Vec<(Node, f64)>>),
 }
 
 /// One node's use and capacity of each tracked resource.
@@ -56,7 +56,7 @@ impl Source {
     fn sampled(&self) -> Result<Vec<Option<i64>>> {
         let mut percents = Vec::new();
         let Self::Prometheus(samples) = self else { return Ok(percents) };
-        for &(node, value) in samples {
+        for &(node, value) in samples.as_ref().map_err(|error| anyhow!("{error}"))? {
             ensure!((0.0..=1.0).contains(&value), "the sample for node {node} is not from 0 to 1");
             percents.resize(percents.len().max(node.index() + 1), None);
             percents[node.index()] = Some((value * 100.0) as i64);

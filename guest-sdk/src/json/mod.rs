@@ -4,6 +4,9 @@
 //! path of a fault. serde_json splits the text one level at a time, so what a narrow struct
 //! ignores is only scanned, and each `Deserialize` is compiled against this type alone.
 
+#[cfg(test)]
+mod tests;
+
 use std::borrow::Cow;
 use std::{fmt, vec};
 
