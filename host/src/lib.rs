@@ -11,6 +11,7 @@ mod error;
 mod input;
 #[cfg(feature = "cli")]
 mod live;
+mod progress;
 mod report;
 pub mod sandbox;
 pub mod scheduler;

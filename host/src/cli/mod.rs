@@ -1,6 +1,130 @@
 //! The command line: the only module that prints.
 
-/// Runs the command that the process arguments name.
-pub fn main() -> std::process::ExitCode {
-    std::process::ExitCode::FAILURE
+mod completions;
+mod demo;
+mod deschedule;
+mod dump;
+mod host;
+mod inspect;
+mod new;
+mod oci;
+mod output;
+mod plugins;
+mod run;
+mod schedule;
+mod serve;
+mod snapshot;
+mod terminal;
+mod trial;
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::{ArgAction, CommandFactory, Parser, Subcommand};
+
+use crate::Error;
+
+/// A plugin failed, or a trial's verdict is `fail`.
+const FAILED: u8 = 1;
+/// The usage or the input is bad. Clap exits with the same.
+const BAD_INPUT: u8 = 2;
+
+/// Try Kubernetes descheduler and scheduler plugins in a sandbox, on a dump or a live cluster
+#[derive(Parser)]
+#[command(name = "kubetrial", version, max_term_width = 100)]
+#[command(after_help = "Examples:
+  kubetrial demo
+  kubetrial snapshot --out cluster.json
+  kubetrial trial plugin.wasm --cluster cluster.json
+  kubetrial deschedule --cluster cluster.json --policy policy.yaml --explain shop/web-0
+
+Exit status: 0 when it ran; 1 when a plugin failed or a trial's verdict is fail; 2 for bad usage
+or input.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    /// Log more to standard error, plugins' own logs included
+    #[arg(short, long, global = true, action = ArgAction::Count, display_order = 100)]
+    verbose: u8,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Judge a plugin or a policy on a dump: evict, reschedule, repeat
+    Trial(trial::Args),
+    /// Show which pods a descheduler policy evicts from a dump, and why
+    Deschedule(deschedule::Args),
+    /// Show where kube-scheduler places pending pods on a dump, and why
+    Schedule(schedule::Args),
+    /// Put an example plugin on trial on a sample cluster
+    Demo(demo::Args),
+    /// Show a component's digest, plugins, args, wanted grants and imports
+    Inspect(inspect::Args),
+    /// List the bundled plugins
+    Plugins(plugins::Args),
+    /// Make a plugin project, with a passing test
+    New(new::Args),
+    /// Write a dump of a live cluster
+    Snapshot(snapshot::Args),
+    /// Run a descheduler policy on a live cluster; a dry run without --evict
+    Run(run::Args),
+    /// Serve scheduler plugins to an unmodified kube-scheduler, as its extender
+    Serve(serve::Args),
+    /// Print a completion script for a shell
+    Completions(completions::Args),
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let Cli { command, verbose } = Cli::parse_from(arguments());
+    terminal::start_logging(verbose);
+    let outcome = match command {
+        Command::Trial(args) => trial::run(args),
+        Command::Deschedule(args) => deschedule::run(args),
+        Command::Schedule(args) => schedule::run(args),
+        Command::Demo(args) => demo::run(args),
+        Command::Inspect(args) => inspect::run(args),
+        Command::Plugins(args) => plugins::run(args),
+        Command::New(args) => new::run(args),
+        Command::Snapshot(args) => snapshot::run(args),
+        Command::Run(args) => run::run(args),
+        Command::Serve(args) => serve::run(args),
+        Command::Completions(args) => {
+            output::write(|out| out.write_all(&completions::script(&args, Cli::command())))
+                .map(|()| ExitCode::SUCCESS)
+        }
+    };
+    terminal::end_progress();
+    outcome.unwrap_or_else(|error| {
+        terminal::error(&error);
+        let blames_plugin = matches!(error.downcast_ref(), Some(Error::Plugin(_)));
+        ExitCode::from(if blames_plugin { FAILED } else { BAD_INPUT })
+    })
+}
+
+/// Under the name `kubectl-trial`, the command `trial` may be left out: `kubectl trial x.wasm`.
+fn arguments() -> Vec<OsString> {
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    let program = arguments.first().and_then(|path| Path::new(path).file_stem());
+    if program.is_some_and(|name| name == "kubectl-trial") {
+        arguments[0] = "kubectl trial".into();
+        let is_global = |word: &str| word == "--verbose" || word.trim_end_matches('v') == "-";
+        let mut words = arguments[1..].iter().map(|word| word.to_string_lossy());
+        let names_command = words.find(|word| !is_global(word)).is_none_or(|word| {
+            Command::has_subcommand(&word)
+                || matches!(&*word, "help" | "-h" | "--help" | "-V" | "--version")
+        });
+        if !names_command {
+            arguments.insert(1, "trial".into());
+        }
+    }
+    arguments
+}
+
+/// The exit status of a run that took place.
+fn exit_status(failed: bool) -> ExitCode {
+    ExitCode::from(if failed { FAILED } else { 0 })
 }

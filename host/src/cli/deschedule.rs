@@ -1,0 +1,61 @@
+//! `kubetrial deschedule`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::dump::DumpArgs;
+use super::host::HostArgs;
+use super::output::OutputArgs;
+use super::{exit_status, terminal};
+use crate::descheduler::{Descheduler, Policy};
+use crate::sandbox::Bundle;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  kubetrial deschedule --cluster cluster.json --policy policy.yaml
+  kubetrial deschedule --cluster cluster.json --policy policy.yaml --explain shop/web-0
+  kubetrial deschedule --cluster cluster.json --policy policy.yaml --plugin mine.wasm -o json")]
+pub(super) struct Args {
+    #[command(flatten)]
+    dump: DumpArgs,
+
+    /// A descheduler/v1alpha2 DeschedulerPolicy, alone or in its ConfigMap
+    #[arg(long, value_name = "FILE")]
+    policy: PathBuf,
+
+    /// Evict whatever disruption budgets say, as upstream's dry run does
+    #[arg(long)]
+    ignore_budgets: bool,
+
+    /// Show what each plugin and filter said about one pod
+    #[arg(long, value_name = "NS/POD")]
+    explain: Option<String>,
+
+    #[command(flatten)]
+    output: OutputArgs,
+
+    #[command(flatten)]
+    host: HostArgs,
+}
+
+pub(super) fn run(args: Args) -> Result<ExitCode> {
+    let policy = Policy::from_path(&args.policy)?;
+    let ready = args.dump.get_ready(&args.host, &[Bundle::Descheduler])?;
+    ready.warn_of_unused(|plugin| policy.enables(plugin));
+
+    let mut descheduler =
+        Descheduler::new(&ready.host, &policy).now(args.dump.now()).seed(args.dump.seed);
+    if args.ignore_budgets {
+        descheduler = descheduler.ignore_budgets();
+    }
+    if let Some(pod) = args.explain {
+        descheduler = descheduler.explain(pod);
+    }
+    let mut report = descheduler.run(ready.cluster)?;
+    ready.add_timings(&mut report.timings);
+    report.warnings.iter().for_each(terminal::warn);
+    args.output.format.print(&report)?;
+    Ok(exit_status(!report.failures.is_empty()))
+}

@@ -1,0 +1,100 @@
+//! The flags of the commands that work on a dump, and getting such a command ready.
+
+use std::path::PathBuf;
+use std::time::{Instant, SystemTime};
+use std::{panic, thread};
+
+use anyhow::Result;
+use bytesize::ByteSize;
+
+use super::host::{HostArgs, Loaded};
+use super::terminal;
+use crate::cluster::Time;
+use crate::input::Source;
+use crate::sandbox::{Bundle, Component, Timings};
+use crate::{Cluster, Host, progress};
+
+#[derive(clap::Args)]
+pub(super) struct DumpArgs {
+    /// The dump: a file, a folder, or - for standard input, in JSON or YAML. May be repeated
+    #[arg(long = "cluster", value_name = "PATH", required = true)]
+    clusters: Vec<PathBuf>,
+
+    /// The clock, such as 2026-01-31T09:00:00Z [default: the real time]
+    #[arg(long, value_name = "RFC3339")]
+    now: Option<Time>,
+
+    /// Fixes every choice that upstream leaves to chance
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+}
+
+/// All that a run on a dump needs.
+pub(super) struct Ready {
+    /// Never dropped: freeing a large cluster piece by piece would only delay the exit.
+    pub cluster: &'static Cluster,
+    pub host: Host,
+    /// Those of `--plugin`, in order.
+    pub components: Vec<Component>,
+    load_seconds: f64,
+    compile_seconds: f64,
+}
+
+fn timed<T>(work: impl FnOnce() -> T) -> (T, f64) {
+    let started = Instant::now();
+    (work(), started.elapsed().as_secs_f64())
+}
+
+impl DumpArgs {
+    /// In whole seconds, so that a report's own statement of it repeats the run.
+    pub(super) fn now(&self) -> SystemTime {
+        self.now.unwrap_or_else(|| Time(Time::from(SystemTime::now()).0 / 1000 * 1000)).into()
+    }
+
+    /// Reads the dump while the plugins and these bundles are compiled.
+    pub(super) fn get_ready(&self, plugins: &HostArgs, bundles: &[Bundle]) -> Result<Ready> {
+        terminal::begin_progress();
+        let compile = || {
+            let loaded = plugins.load()?;
+            bundles.iter().try_for_each(|bundle| loaded.host.bundle(*bundle).map(drop))?;
+            anyhow::Ok(loaded)
+        };
+        thread::scope(|scope| {
+            let compiling = thread::Builder::new().spawn_scoped(scope, || timed(compile))?;
+            let (cluster, load_seconds) = timed(|| self.read());
+            progress::step(format_args!("compiling plugins"));
+            let (loaded, compile_seconds) =
+                compiling.join().unwrap_or_else(|it| panic::resume_unwind(it));
+            let (cluster, Loaded { host, components }) = (Box::leak(Box::new(cluster?)), loaded?);
+            Ok(Ready { cluster, host, components, load_seconds, compile_seconds })
+        })
+    }
+
+    fn read(&self) -> crate::Result<Cluster> {
+        let sources: Vec<_> = self.clusters.iter().map(Source::path).collect();
+        Cluster::from_dump(&sources, &mut |read| {
+            let total =
+                read.total.map(|total| format!(" of {}", ByteSize(total))).unwrap_or_default();
+            progress::step(format_args!("reading the dump: {}{total}", ByteSize(read.done)));
+        })
+    }
+}
+
+impl Ready {
+    /// Adds the time that getting ready took to a report's.
+    pub(super) fn add_timings(&self, timings: &mut Timings) {
+        timings.load_seconds += self.load_seconds;
+        timings.compile_seconds += self.compile_seconds;
+    }
+
+    /// Warns of each component none of whose plugins the policy or configuration enables.
+    pub(super) fn warn_of_unused(&self, is_enabled: impl Fn(&str) -> bool) {
+        for component in &self.components {
+            let names: Vec<_> = component.plugins().iter().map(|it| it.name.as_str()).collect();
+            if !names.iter().any(|name| is_enabled(name)) {
+                let (file, names) = (component.file(), names.join(", "));
+                terminal::warn(format_args!("{file} is loaded, but nothing enables {names}"));
+            }
+        }
+    }
+}

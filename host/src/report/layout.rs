@@ -1,0 +1,87 @@
+//! The pieces that text reports are made of.
+
+use std::fmt::{self, Display, Formatter};
+
+use comfy_table::{Table, presets};
+use itertools::Itertools;
+
+use crate::sandbox::{Failure, PluginUsage};
+use crate::text::{Plain, count, thousands};
+
+/// The most rows that a table or list shows of something that can grow with the cluster.
+pub(super) const ROWS: usize = 20;
+const FRAMES: usize = 8;
+
+/// Writes rows in aligned columns, indented by two. Cells are shown as plain text.
+pub(super) fn table<const N: usize>(
+    f: &mut Formatter<'_>,
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> fmt::Result {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING);
+    table.add_rows(rows.into_iter().map(|row| row.map(|cell| Plain(&cell).to_string())));
+    table.lines().try_for_each(|line| writeln!(f, " {}", line.trim_end()))
+}
+
+/// Starts a part of a report, after an empty line.
+pub(super) fn heading(f: &mut Formatter<'_>, title: impl Display) -> fmt::Result {
+    writeln!(f, "\n{title}")
+}
+
+/// Says how many of `all` things were left out after `shown`.
+pub(super) fn rest(f: &mut Formatter<'_>, all: usize, shown: usize) -> fmt::Result {
+    match all.saturating_sub(shown) {
+        0 => Ok(()),
+        more => writeln!(f, "  ... and {} more (-o json has them all)", thousands(more)),
+    }
+}
+
+/// The first few names, and how many others there are.
+pub(super) fn some_of<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
+    const SHOWN: usize = 3;
+    let more = names.len().saturating_sub(SHOWN);
+    let shown = names.take(SHOWN).join(", ");
+    if more == 0 { shown } else { format!("{shown} and {} more", thousands(more)) }
+}
+
+/// Each failure with the innermost frames of its backtrace that are not the panic's own.
+pub(super) fn failures(f: &mut Formatter<'_>, failures: &[Failure]) -> fmt::Result {
+    if failures.is_empty() {
+        return Ok(());
+    }
+    heading(f, "Failures")?;
+    for failure in failures {
+        writeln!(f, "  {failure}")?;
+        let frames = failure.backtrace.iter().skip_while(|frame| is_panic_machinery(frame));
+        frames
+            .dedup()
+            .take(FRAMES)
+            .try_for_each(|frame| writeln!(f, "      in {}", Plain(frame)))?;
+    }
+    Ok(())
+}
+
+fn is_panic_machinery(frame: &str) -> bool {
+    ["abort", "std::", "core::", "__rustc::", "__rust_"]
+        .iter()
+        .any(|start| frame.starts_with(start))
+}
+
+/// The end of each plugin's log.
+pub(super) fn logs(f: &mut Formatter<'_>, plugins: &[PluginUsage]) -> fmt::Result {
+    for plugin in plugins.iter().filter(|it| !it.logs.is_empty() || it.dropped_log_bytes > 0) {
+        heading(f, format_args!("Log of {}", Plain(&plugin.plugin)))?;
+        let earlier = plugin.logs.len().saturating_sub(ROWS);
+        if earlier > 0 {
+            writeln!(f, "  ... after {} (-o json has them all)", count(earlier, "line"))?;
+        }
+        plugin.logs[earlier..]
+            .iter()
+            .try_for_each(|line| writeln!(f, "  {}", Plain(&line.message)))?;
+        if plugin.dropped_log_bytes > 0 {
+            let dropped = usize::try_from(plugin.dropped_log_bytes).unwrap_or(usize::MAX);
+            writeln!(f, "  ... and {} over the limit, dropped", count(dropped, "byte"))?;
+        }
+    }
+    Ok(())
+}
