@@ -1,1 +1,3 @@
-//! End-to-end tests: descheduler.
+//! The descheduler framework, its plugins and its command.
+
+mod plugins;
