@@ -91,3 +91,8 @@ pub mod __private {
     pub use crate::export::entry::{Entry, FromOwnArgs, Probe};
     pub use crate::export::table::points;
 }
+
+/// Compiles the manual's examples.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/writing-a-plugin.md")]
+struct Manual;

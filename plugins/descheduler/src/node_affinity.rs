@@ -4,7 +4,6 @@ use kubetrial_guest::prelude::*;
 
 use crate::common::scope::{Names, Scope};
 use crate::common::sweep::Sweep;
-use crate::common::words::misfits;
 use crate::common::{by_node, home, require};
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
@@ -118,7 +117,7 @@ fn evict_fitting(
     for mut pods in by_node(pods).map(<[Pod]>::to_vec) {
         pods.retain(|&pod| {
             require(handle, pod, handle.fits_any_node(pod, selected), || {
-                format!("{}, but it fits no node: {}", reason(pod), misfits(handle, pod, selected))
+                format!("{}, but it fits no node", reason(pod))
             })
         });
         sweep.evict_allowed(&pods, reason);

@@ -27,23 +27,3 @@ pub fn age(pod: Pod) -> String {
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
-
-/// NodeFit's reasons against these nodes, counted: `insufficient cpu (2 nodes), ...`.
-pub fn misfits(handle: &Handle, pod: Pod, among: &NodeSet) -> String {
-    let mut counts: Vec<(String, i64)> = Vec::new();
-    for misfit in among.iter().filter_map(|node| handle.node_fit(pod, node).err()) {
-        match counts.iter_mut().find(|(message, _)| *message == misfit.message) {
-            Some((_, nodes)) => *nodes += 1,
-            None => counts.push((misfit.message, 1)),
-        }
-    }
-    if counts.is_empty() {
-        return "there is none".into();
-    }
-    let mut commonest_first: Vec<_> = counts.iter().collect();
-    super::order::sort_by_rank(&mut commonest_first, |(_, nodes)| -nodes);
-    let parts = commonest_first
-        .iter()
-        .map(|(message, nodes)| format!("{message} ({})", count(*nodes as usize, "node")));
-    parts.collect::<Vec<_>>().join(", ")
-}

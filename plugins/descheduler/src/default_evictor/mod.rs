@@ -9,7 +9,7 @@ use kubetrial_guest::prelude::*;
 use kubetrial_guest::{AnnotationKey, ReadCause};
 
 use self::args::{Args, PriorityThreshold, Protections};
-use crate::common::{PREFER_NO_EVICTION, ensure_one_of, lists, words};
+use crate::common::{PREFER_NO_EVICTION, ensure_one_of, lists};
 
 const SYSTEM_CRITICAL_PRIORITY: i32 = 2_000_000_000;
 const SOURCE: &str = "kubernetes.io/config.source";
@@ -199,10 +199,6 @@ impl PreEvictionFilter for DefaultEvictor {
                 "needs nodeFit, and DefaultEvictor's nodeSelector is invalid: {error}"
             )),
             Some(Ok(nodes)) if !handle.fits_any_other_node(pod, nodes) => {
-                handle.remark(pod, || {
-                    let others = nodes - &pod.node().into_iter().collect();
-                    format!("fits no other node: {}", words::misfits(handle, pod, &others))
-                });
                 Verdict::keep("fits no other node")
             }
             _ => Verdict::Allow,

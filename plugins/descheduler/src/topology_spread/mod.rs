@@ -10,7 +10,6 @@ use self::domains::{Domains, Group};
 use crate::common::order::{priority_rank, sort_by_rank};
 use crate::common::scope::{Names, Scope};
 use crate::common::sweep::Sweep;
-use crate::common::words::misfits;
 use crate::common::{PodSet, ensure_one_of, lists, remark_on, require};
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -164,9 +163,12 @@ impl RemovePodsViolatingTopologySpreadConstraint {
             if leaving.len() == surplus {
                 break;
             }
-            let fits = require(handle, pod, handle.fits_any_other_node(pod, to), || {
-                format!("fits no node in a domain below the mean: {}", misfits(handle, pod, to))
-            });
+            let fits = require(
+                handle,
+                pod,
+                handle.fits_any_other_node(pod, to),
+                || "fits no node in a domain below the mean",
+            );
             if fits { leaving.push(pod) } else { misfitting.push(pod) }
         }
         if !self.needs_fit {
