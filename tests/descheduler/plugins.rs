@@ -1,7 +1,7 @@
 //! Rules of the bundled plugins that the recorded cases do not reach.
 
-use kubetrial_test_support::{assert_says, guest};
 use serde_json::{Value, json};
+use support::{assert_says, guest};
 
 use crate::plugins_rig::{Case, node, pod, pods};
 

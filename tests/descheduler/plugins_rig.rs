@@ -1,7 +1,7 @@
 //! Small clusters and policies for the tests of the bundled plugins.
 
-use kubetrial_test_support::{Run, Scratch, kubetrial};
 use serde_json::{Value, json};
+use support::{Run, Scratch, kubetrial};
 
 const BALANCE: [&str; 4] = [
     "LowNodeUtilization",

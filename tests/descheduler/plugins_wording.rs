@@ -1,7 +1,7 @@
 //! What the bundled plugins tell the operator: reasons, remarks, notes and faults in args.
 
-use kubetrial_test_support::assert_says;
 use serde_json::{Value, json};
+use support::assert_says;
 
 use crate::plugins_rig::{Case, node, pod, pods};
 
