@@ -1,8 +1,71 @@
 //! `kubetrial schedule`.
 
-#[derive(clap::Args)]
-pub(super) struct Args {}
+use std::path::PathBuf;
+use std::process::ExitCode;
 
-pub(super) fn run(_: Args) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("this command is not built yet")
+use anyhow::Result;
+
+use super::dump::DumpArgs;
+use super::host::HostArgs;
+use super::output::OutputArgs;
+use super::{exit_status, terminal};
+use crate::sandbox::Bundle;
+use crate::scheduler::{Config, Scheduler, Workloads};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  kubetrial schedule --cluster cluster.json
+  kubetrial schedule --cluster cluster.json --pod deployment.yaml --explain
+  kubetrial schedule --cluster cluster.json --config scheduler.yaml --plugin mine.wasm -o json")]
+pub(super) struct Args {
+    #[command(flatten)]
+    dump: DumpArgs,
+
+    /// A kubescheduler.config.k8s.io/v1 KubeSchedulerConfiguration, alone or in its ConfigMap
+    /// [default: the default profile]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    /// Place these instead of the dump's pending pods: Pods, or the replicas of Deployments,
+    /// StatefulSets, ReplicaSets and Jobs
+    #[arg(long, value_name = "FILE")]
+    pod: Option<PathBuf>,
+
+    /// Show each plugin's score or objection for each node
+    #[arg(long)]
+    explain: bool,
+
+    /// Do not call the configuration's extenders
+    #[arg(long, requires = "config")]
+    skip_extenders: bool,
+
+    #[command(flatten)]
+    output: OutputArgs,
+
+    #[command(flatten)]
+    host: HostArgs,
+}
+
+pub(super) fn run(args: Args) -> Result<ExitCode> {
+    let mut config = args.config.map(Config::from_path).transpose()?.unwrap_or_default();
+    if args.skip_extenders {
+        config = config.without_extenders();
+    }
+    let workloads = args.pod.map(Workloads::from_path).transpose()?;
+    let ready = args.dump.get_ready(&args.host, &[Bundle::Scheduler])?;
+    ready.warn_of_unused(|plugin| config.enables(plugin));
+
+    let mut scheduler =
+        Scheduler::new(&ready.host, &config).now(args.dump.now()).seed(args.dump.seed);
+    if args.explain {
+        scheduler = scheduler.explain();
+    }
+    if let Some(workloads) = workloads {
+        scheduler = scheduler.workloads(workloads);
+    }
+    let mut report = scheduler.run(ready.cluster)?;
+    ready.add_timings(&mut report.timings);
+    report.warnings.iter().for_each(terminal::warn);
+    args.output.format.print(&report)?;
+    Ok(exit_status(!report.failures.is_empty()))
 }

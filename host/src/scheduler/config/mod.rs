@@ -1,0 +1,275 @@
+//! KubeSchedulerConfiguration v1, from a file or built in code.
+
+mod defaults;
+mod fault;
+mod file;
+mod plan;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use serde::Serialize;
+use serde_json::Value;
+
+pub(crate) use self::defaults::{DEFAULT_SCHEDULER, RESOURCES_FIT, may_relent_after_arrival};
+pub(crate) use self::fault::Fault;
+use self::file::{API_VERSION, Entry, File, KIND, PluginConfig, Profile};
+use self::plan::Catalogue;
+pub(crate) use self::plan::{Plan, Planned, ProfilePlan};
+use super::extender::{Extender, HttpExtender};
+use crate::input::{Document, Source};
+use crate::sandbox::{BadArgs, Host, Point};
+use crate::text::nearest;
+use crate::{Error, InputError, Result};
+
+const IN_CODE: &str = "the scheduler's configuration";
+
+/// Which plugins and extenders a scheduler runs: a `kubescheduler.config.k8s.io/v1`
+/// KubeSchedulerConfiguration.
+///
+/// The default is kube-scheduler's default profile. The methods that add plugins take the names under
+/// which a [`Host`] has them, and change every profile. Names and args are checked when a run starts.
+///
+/// ```
+/// use kubetrial::scheduler::Config;
+///
+/// let config = Config::empty()
+///     .queue_sort("PrioritySort")
+///     .filter("NodeResourcesFit")
+///     .score("NodeResourcesFit", 20)
+///     .bind("DefaultBinder")
+///     .args("NodeResourcesFit", serde_json::json!({"scoringStrategy": {"type": "MostAllocated"}}))?;
+/// # Ok::<(), kubetrial::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Config {
+    file: File,
+    /// Plugins that run at all of their points.
+    added: Vec<Entry>,
+    skips_extenders: bool,
+    /// A plugin that was registered at a point of the descheduler, which fails the run.
+    misplaced: Option<(String, Point)>,
+    document: Option<Document>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self::new(File::default(), None)
+    }
+}
+
+impl Config {
+    /// Reads a JSON or YAML file. The configuration may stand among other manifests, or in a ConfigMap.
+    ///
+    /// # Errors
+    /// If it cannot be read, or kube-scheduler would refuse it whatever plugins it had.
+    pub fn from_path(path: impl AsRef<Path>) -> Result<Self> {
+        Ok(Self::read(&Source::path(path))?)
+    }
+
+    /// Reads JSON or YAML.
+    ///
+    /// # Errors
+    /// As for [`Self::from_path`].
+    pub fn from_yaml(text: &str) -> Result<Self> {
+        Ok(Self::read(&Source::text(IN_CODE, text))?)
+    }
+
+    /// One profile, `default-scheduler`, with no plugins. To run, it needs exactly one QueueSort plugin
+    /// and at least one Bind plugin.
+    pub fn empty() -> Self {
+        Self::default().without_plugin("*")
+    }
+
+    fn new(mut file: File, document: Option<Document>) -> Self {
+        if file.profiles.is_empty() {
+            file.profiles.push(Profile::default());
+        }
+        Self { file, added: Vec::new(), skips_extenders: false, misplaced: None, document }
+    }
+
+    fn read(source: &Source<'_>) -> Result<Self, InputError> {
+        let document = Document::read_kind(source, KIND)?;
+        let version = document.get("apiVersion");
+        if !version.value().is_null() && version.value() != API_VERSION {
+            let error = version
+                .error(format_args!("{} is not a version that can be read", version.value()));
+            return Err(error.help(format_args!("use {API_VERSION}")));
+        }
+        let file: File = document.decode().map_err(with_nearest_key)?.value;
+        file.validate().map_err(|fault| fault.in_document(&document))?;
+        Ok(Self::new(file, Some(document)))
+    }
+
+    /// Runs a plugin as QueueSort.
+    pub fn queue_sort(self, plugin: impl AsRef<str>) -> Self {
+        self.at(plugin, [Point::QueueSort])
+    }
+
+    /// Runs a plugin as Filter.
+    pub fn filter(self, plugin: impl AsRef<str>) -> Self {
+        self.at(plugin, [Point::Filter])
+    }
+
+    /// Runs a plugin as PreScore.
+    pub fn pre_score(self, plugin: impl AsRef<str>) -> Self {
+        self.at(plugin, [Point::PreScore])
+    }
+
+    /// Runs a plugin as Score, with a weight.
+    pub fn score(self, plugin: impl AsRef<str>, weight: i32) -> Self {
+        self.enable(plugin.as_ref(), Point::Score, Some(weight))
+    }
+
+    /// Runs a plugin as Bind.
+    pub fn bind(self, plugin: impl AsRef<str>) -> Self {
+        self.at(plugin, [Point::Bind])
+    }
+
+    /// Runs a plugin at each of these points, as if it were listed last under their `enabled`. At Score
+    /// its weight is 1. AddPod and RemovePod come with PreFilter.
+    pub fn at(self, plugin: impl AsRef<str>, points: impl IntoIterator<Item = Point>) -> Self {
+        points.into_iter().fold(self, |config, point| config.enable(plugin.as_ref(), point, None))
+    }
+
+    /// Runs a plugin at every point that it has, in each profile that does not enable it already.
+    ///
+    /// So that it has a say, it takes the place of the QueueSort plugin and runs first at PostFilter and
+    /// Bind. Elsewhere it runs last.
+    pub fn multi_point(mut self, plugin: impl AsRef<str>, weight: i32) -> Self {
+        self.added.retain(|entry| entry.name != plugin.as_ref());
+        self.added.push(Entry::new(plugin.as_ref(), weight));
+        self
+    }
+
+    /// Sets a plugin's args.
+    ///
+    /// # Errors
+    /// If they do not serialise to an object.
+    pub fn args(mut self, plugin: impl AsRef<str>, args: impl Serialize) -> Result<Self> {
+        let name = plugin.as_ref();
+        let args = match serde_json::to_value(args) {
+            Ok(Value::Object(args)) => args,
+            Ok(Value::Null) => serde_json::Map::new(),
+            _ => {
+                return Err(Error::Invalid(format!(
+                    "the args of {name} must be an object of keys and values"
+                )));
+            }
+        };
+        for profile in &mut self.file.profiles {
+            match profile.plugin_config.iter_mut().find(|config| config.name == name) {
+                Some(config) => config.args = args.clone(),
+                None => profile
+                    .plugin_config
+                    .push(PluginConfig { name: name.to_owned(), args: args.clone() }),
+            }
+        }
+        Ok(self)
+    }
+
+    /// Takes a plugin out of every point, be it a default one or not.
+    pub fn without_plugin(mut self, plugin: impl AsRef<str>) -> Self {
+        let name = plugin.as_ref();
+        self.added.retain(|entry| entry.name != name);
+        self.file.profiles.iter_mut().for_each(|profile| profile.plugins.disable(name));
+        self
+    }
+
+    /// Leaves out the `extenders`, as when they cannot be reached from here. The resources that they
+    /// have the scheduler ignore are still ignored.
+    pub fn without_extenders(mut self) -> Self {
+        self.skips_extenders = true;
+        self
+    }
+
+    /// Sets `percentageOfNodesToScore`. 0 chooses a share by the size of the cluster, and more than 100
+    /// is 100.
+    pub fn percentage_of_nodes_to_score(mut self, percentage: u8) -> Self {
+        for profile in &mut self.file.profiles {
+            profile.percentage_of_nodes_to_score = Some(percentage.min(100).into());
+        }
+        self
+    }
+
+    /// Whether some profile enables the plugin by name.
+    pub(crate) fn enables(&self, plugin: &str) -> bool {
+        self.added.iter().any(|entry| entry.name == plugin)
+            || self.file.profiles.iter().any(|profile| profile.plugins.enables(plugin))
+    }
+
+    fn enable(mut self, name: &str, point: Point, weight: Option<i32>) -> Self {
+        for profile in &mut self.file.profiles {
+            let Some(set) = profile.plugins.at_mut(point) else {
+                self.misplaced = Some((name.to_owned(), point));
+                continue;
+            };
+            match set.enabled.iter_mut().find(|entry| entry.name == name) {
+                Some(entry) => entry.weight = weight.unwrap_or(entry.weight),
+                None => set.enabled.push(Entry::new(name, weight.unwrap_or(1))),
+            }
+        }
+        self
+    }
+
+    pub(crate) fn plan(&self, host: &Host) -> Result<Plan> {
+        if let Some((name, point)) = &self.misplaced {
+            return Err(Error::Invalid(format!(
+                "{name} is registered at {point:?}, a point of the descheduler"
+            )));
+        }
+        let catalogue = Catalogue::new(host, &self.file, &self.added)?;
+        Ok(Plan::new(&self.file, &self.added, &catalogue).map_err(|fault| self.locate(fault))?)
+    }
+
+    /// As in kube-scheduler, the ignorable ones are asked last.
+    pub(crate) fn extenders(&self) -> Result<Vec<Arc<dyn Extender>>, InputError> {
+        let wanted = self.file.extenders.iter().enumerate().filter(|_| !self.skips_extenders);
+        let built =
+            wanted.sorted_by_key(|(_, settings)| settings.ignorable).map(|(index, settings)| {
+                let extender = HttpExtender::from_settings(settings)
+                    .map_err(|fault| self.locate(fault.in_extender(index)))?;
+                Ok(Arc::new(extender) as Arc<dyn Extender>)
+            });
+        built.collect()
+    }
+
+    pub(crate) fn locate(&self, fault: Fault) -> InputError {
+        match &self.document {
+            Some(document) => fault.in_document(document),
+            None => fault.in_file(IN_CODE),
+        }
+    }
+
+    pub(crate) fn locate_args(
+        &self,
+        refusal: BadArgs,
+        profile_index: usize,
+        planned: &Planned,
+    ) -> InputError {
+        let (profile, plugin) = (self.file.profiles[profile_index].name(), planned.plugin.name());
+        let Some(document) = &self.document else {
+            return InputError::new(IN_CODE, refusal.0)
+                .at(format_args!("profile {profile:?}, args of {plugin}"));
+        };
+        let configs = document.get("profiles").index(profile_index).get("pluginConfig");
+        let args =
+            planned.args_index.map(|index| configs.index(index).get("args")).unwrap_or(configs);
+        refusal.into_error(&args, profile, plugin)
+    }
+}
+
+/// Serde's message for an unknown key has that key and then the known ones, each in backquotes.
+fn with_nearest_key(error: InputError) -> InputError {
+    let message = error.to_string();
+    let mut quoted = message
+        .split_once("unknown field ")
+        .into_iter()
+        .flat_map(|(_, rest)| rest.split('`').skip(1).step_by(2));
+    match quoted.next().and_then(|wrong| nearest(wrong, quoted)) {
+        Some(meant) => error.help(format_args!("did you mean `{meant}`?")),
+        None => error,
+    }
+}

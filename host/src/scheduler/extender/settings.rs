@@ -1,0 +1,140 @@
+//! One entry of a configuration's `extenders`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::Deserialize;
+use ureq::http::Uri;
+
+use super::Verb;
+use crate::scheduler::config::Fault;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(3600);
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Settings {
+    pub url_prefix: String,
+    filter_verb: String,
+    prioritize_verb: String,
+    preempt_verb: String,
+    bind_verb: String,
+    pub weight: i64,
+    #[serde(rename = "enableHTTPS")]
+    pub enable_https: bool,
+    pub tls_config: TlsSettings,
+    http_timeout: Option<String>,
+    pub node_cache_capable: bool,
+    pub managed_resources: Vec<ManagedResource>,
+    pub ignorable: bool,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct ManagedResource {
+    pub name: String,
+    pub ignored_by_scheduler: bool,
+}
+
+/// Each `data` is the base64 of what its `file` would hold, and wins over it.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct TlsSettings {
+    pub insecure: bool,
+    pub server_name: String,
+    pub cert_file: PathBuf,
+    pub key_file: PathBuf,
+    pub ca_file: PathBuf,
+    pub cert_data: String,
+    pub key_data: String,
+    pub ca_data: String,
+}
+
+// The private key must not reach a log.
+impl std::fmt::Debug for TlsSettings {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("TlsSettings").field("insecure", &self.insecure).finish_non_exhaustive()
+    }
+}
+
+impl Settings {
+    /// The last segment of the verb's URL, if it is served.
+    pub fn path_of(&self, verb: Verb) -> Option<&str> {
+        let path = match verb {
+            Verb::Filter => &self.filter_verb,
+            Verb::Prioritize => &self.prioritize_verb,
+            Verb::Preempt => &self.preempt_verb,
+            Verb::Bind => &self.bind_verb,
+        };
+        Some(path.as_str()).filter(|path| !path.is_empty())
+    }
+
+    pub fn uri(&self) -> Result<Uri, Fault> {
+        let uri = self.url_prefix.parse::<Uri>().ok();
+        uri.filter(|uri| {
+            matches!(uri.scheme_str(), Some("http" | "https"))
+                && uri.host().is_some_and(|h| !h.is_empty())
+        })
+        .ok_or_else(|| {
+            Fault::new(
+                "urlPrefix",
+                format_args!("\"{}\" is not an http or https URL", self.url_prefix),
+            )
+            .help("write it like http://127.0.0.1:8888/scheduler")
+        })
+    }
+
+    pub fn timeout(&self) -> Result<Duration, Fault> {
+        let Some(text) = &self.http_timeout else { return Ok(DEFAULT_TIMEOUT) };
+        match humantime::parse_duration(text) {
+            Ok(Duration::ZERO) => Ok(DEFAULT_TIMEOUT),
+            Ok(timeout) if timeout <= LONGEST_TIMEOUT => Ok(timeout),
+            _ => Err(Fault::new(
+                "httpTimeout",
+                format_args!("\"{text}\" is not a duration of at most an hour"),
+            )
+            .help("write it like 500ms or 5s")),
+        }
+    }
+
+    /// Checks all that needs no file.
+    pub fn validate(&self) -> Result<(), Fault> {
+        self.uri()?;
+        self.timeout()?;
+        if self.path_of(Verb::Prioritize).is_some() && self.weight <= 0 {
+            return Err(Fault::new(
+                "weight",
+                "an extender with a prioritizeVerb needs a weight above 0",
+            ));
+        }
+        match self
+            .managed_resources
+            .iter()
+            .position(|resource| !is_extended_resource(&resource.name))
+        {
+            Some(index) => Err(Fault::new(
+                format_args!("managedResources[{index}].name"),
+                format_args!(
+                    "\"{}\" is not the name of an extended resource",
+                    self.managed_resources[index].name
+                ),
+            )
+            .help("use a name with a domain outside kubernetes.io, such as example.com/gpu")),
+            None => Ok(()),
+        }
+    }
+}
+
+fn is_extended_resource(name: &str) -> bool {
+    let is_word = |part: &str| {
+        !part.is_empty()
+            && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+    };
+    name.split_once('/').is_some_and(|(domain, resource)| {
+        is_word(domain)
+            && is_word(resource)
+            && !domain.ends_with("kubernetes.io")
+            && !domain.starts_with("requests.")
+    })
+}

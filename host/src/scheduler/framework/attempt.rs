@@ -1,0 +1,63 @@
+//! What is carried from point to point for one pod.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use smallvec::SmallVec;
+
+use super::rejections::Objection;
+use crate::cluster::{NodeSet, PodId};
+
+/// What an entry of the state costs beside its key and value.
+const ENTRY_BYTES: usize = 96;
+
+/// Cloning shares the plugins' bytes until one of them writes.
+#[derive(Clone, Default)]
+pub(super) struct Attempt {
+    /// The pod and its profile's index. None between attempts.
+    pub subject: Option<(PodId, usize)>,
+    /// The members whose PreFilter said Skip.
+    pub skipped: SmallVec<[usize; 16]>,
+    /// The only nodes that PreFilter allows, and what is said of the others.
+    pub subset: Option<Rc<(NodeSet, Objection)>>,
+    /// By member.
+    states: SmallVec<[(usize, Rc<State>); 4]>,
+}
+
+#[derive(Clone, Default)]
+struct State {
+    entries: BTreeMap<String, Rc<[u8]>>,
+    bytes: usize,
+}
+
+impl Attempt {
+    pub fn new(pod: PodId, profile: usize) -> Self {
+        Self { subject: Some((pod, profile)), ..Self::default() }
+    }
+
+    pub fn read(&self, member: usize, key: &str) -> Option<&[u8]> {
+        let (_, state) = self.states.iter().find(|(owner, _)| *owner == member)?;
+        state.entries.get(key).map(|value| &**value)
+    }
+
+    /// Returns the size of the member's state.
+    pub fn write(&mut self, member: usize, key: String, value: Vec<u8>) -> usize {
+        let place =
+            self.states.iter().position(|(owner, _)| *owner == member).unwrap_or_else(|| {
+                self.states.push((member, Rc::default()));
+                self.states.len() - 1
+            });
+        let state = Rc::make_mut(&mut self.states[place].1);
+        let overhead = ENTRY_BYTES + key.len();
+        state.bytes += overhead + value.len();
+        if let Some(old) = state.entries.insert(key, value.into()) {
+            state.bytes -= overhead + old.len();
+        }
+        state.bytes
+    }
+
+    /// The size of the state of each member that has any.
+    pub fn sizes(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.states.iter().map(|(member, state)| (*member, state.bytes))
+    }
+}

@@ -1,0 +1,147 @@
+//! From Reserve to PostBind.
+
+use std::rc::Rc;
+
+use super::outcome::Diagnosis;
+use super::profile::{Member, Profile};
+use super::search::is_rejection;
+use super::waiting::{Hold, Release, Waiter};
+use super::{Core, MESSAGE_BYTES, Outcome};
+use crate::cluster::{NodeId, PodId};
+use crate::sandbox::{Code, Failure, FailureKind, Point, Status};
+use crate::text::shorten;
+
+impl Core {
+    /// Gives the pod its place on the node. None means that it waits at Permit.
+    pub(super) fn place(&self, profile: &Profile, pod: PodId, node: NodeId) -> Option<Outcome> {
+        self.world.cluster_mut().bind(pod, node);
+        match self.reserve_and_permit(profile, pod, node) {
+            Ok(holds) if holds.is_empty() => Some(self.conclude(profile, pod, node, Ok(()))),
+            Ok(holds) => {
+                let (attempt, since) = (self.attempt.take(), self.world.now());
+                self.waiting.borrow_mut().admit(Waiter {
+                    pod,
+                    node,
+                    profile: profile.index,
+                    attempt,
+                    since,
+                    holds,
+                });
+                None
+            }
+            Err(outcome) => Some(self.conclude(profile, pod, node, Err(outcome))),
+        }
+    }
+
+    /// Goes on with a pod whose wait has ended.
+    pub(super) fn resume(&self, waiter: Waiter, release: Release) -> Outcome {
+        self.attempt.replace(waiter.attempt);
+        let permitted = match release {
+            Release::Allowed => Ok(()),
+            Release::Rejected { plugin, reason } => {
+                Err(self.turned_down(&plugin, Point::Permit, waiter.node, reason))
+            }
+        };
+        self.conclude(&self.profiles()[waiter.profile], waiter.pod, waiter.node, permitted)
+    }
+
+    fn reserve_and_permit(
+        &self,
+        profile: &Profile,
+        pod: PodId,
+        node: NodeId,
+    ) -> Result<Vec<Hold>, Outcome> {
+        for member in profile.at(Point::Reserve) {
+            self.require_success(
+                member,
+                Point::Reserve,
+                node,
+                self.answer(member.runner.reserve(pod, node))?,
+            )?;
+        }
+        let mut holds = Vec::new();
+        for member in profile.at(Point::Permit) {
+            match self.answer(member.runner.permit(pod, node))? {
+                (Status { code: Code::Wait, .. }, timeout) => {
+                    holds.push(Hold { plugin: Rc::clone(&member.name), timeout })
+                }
+                (status, _) => self.require_success(member, Point::Permit, node, status)?,
+            }
+        }
+        Ok(holds)
+    }
+
+    /// Binds a permitted pod. Whatever went wrong, from Reserve on, is undone here.
+    fn conclude(
+        &self,
+        profile: &Profile,
+        pod: PodId,
+        node: NodeId,
+        permitted: Result<(), Outcome>,
+    ) -> Outcome {
+        let record = |failure| drop(self.fail(failure));
+        match permitted.and_then(|()| self.bind(profile, pod, node)) {
+            Ok(()) => {
+                profile
+                    .at(Point::PostBind)
+                    .filter_map(|member| member.runner.post_bind(pod, node).err())
+                    .for_each(record);
+                Outcome::Placed(node)
+            }
+            Err(outcome) => {
+                let in_reverse = profile.at(Point::Reserve).rev();
+                in_reverse
+                    .filter_map(|member| member.runner.unreserve(pod, node).err())
+                    .for_each(record);
+                self.world.cluster_mut().unbind(pod);
+                outcome
+            }
+        }
+    }
+
+    fn bind(&self, profile: &Profile, pod: PodId, node: NodeId) -> Result<(), Outcome> {
+        for member in profile.at(Point::PreBind) {
+            self.require_success(
+                member,
+                Point::PreBind,
+                node,
+                self.answer(member.runner.pre_bind(pod, node))?,
+            )?;
+        }
+        if self.bind_by_extender(pod, node)? {
+            return Ok(());
+        }
+        let mut last = "";
+        for member in profile.at(Point::Bind) {
+            match self.answer(member.runner.bind(pod, node))? {
+                Status { code: Code::Skip, .. } => last = &member.name,
+                status => return self.require_success(member, Point::Bind, node, status),
+            }
+        }
+        let message = "it skipped the pod, and no Bind plugin comes after it";
+        Err(self.fail(Failure::new(last, Point::Bind, FailureKind::Error, message)).into())
+    }
+
+    fn require_success(
+        &self,
+        member: &Member,
+        point: Point,
+        node: NodeId,
+        status: Status,
+    ) -> Result<(), Outcome> {
+        match status.code {
+            Code::Success => Ok(()),
+            code if is_rejection(code) => {
+                Err(self.turned_down(&member.name, point, node, status.reasons.join(", ")))
+            }
+            _ => Err(self.refuse(member, point, &status).into()),
+        }
+    }
+
+    fn turned_down(&self, plugin: &str, point: Point, node: NodeId, reason: String) -> Outcome {
+        let (node, reason) = (self.node_name(node), shorten(reason, MESSAGE_BYTES));
+        let colon = if reason.is_empty() { "" } else { ": " };
+        let message = format!("{plugin} rejected the pod at {point} on {node}{colon}{reason}");
+        Outcome::Unschedulable(Diagnosis::of_one(plugin, reason, message))
+    }
+}

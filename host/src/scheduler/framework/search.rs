@@ -1,0 +1,212 @@
+//! PreFilter and Filter: finds the nodes that can run a pod.
+
+use std::borrow::Cow;
+use std::rc::Rc;
+
+use itertools::Itertools;
+
+use super::attempt::Attempt;
+use super::journal::Stopped;
+use super::profile::Profile;
+use super::rejections::{Objection, Rejections, Rest};
+use super::{Core, nodes};
+use crate::cluster::{NodeId, NodeSet, PodId};
+use crate::sandbox::{Code, NodeStatuses, Point};
+use crate::scheduler::extender::Verb;
+
+/// Whether a status turns the pod down, as opposed to being a failure.
+pub(super) fn is_rejection(code: Code) -> bool {
+    matches!(code, Code::Unschedulable | Code::UnschedulableAndUnresolvable | Code::Pending)
+}
+
+#[derive(Default)]
+pub(super) struct Search {
+    pub feasible: Vec<NodeId>,
+    pub rejections: Rejections,
+    /// How many nodes the plugins judged, not counting a nominated one.
+    pub searched: usize,
+}
+
+impl Core {
+    /// Starts an attempt, and runs it up to and including the extenders' filters.
+    pub(super) fn search(
+        &self,
+        profile: &Profile,
+        pod: PodId,
+        nominated: Option<NodeId>,
+    ) -> Result<Search, Stopped> {
+        let rest = self.pre_filter(profile, pod)?;
+        if matches!(rest, Rest::Everywhere(_)) {
+            return Ok(Search {
+                rejections: Rejections { rest, ..Rejections::default() },
+                ..Search::default()
+            });
+        }
+        let subset = self.attempt.borrow().subset.clone();
+        let allowed = |node: &NodeId| subset.as_ref().is_none_or(|subset| subset.0.contains(*node));
+        if let Some(node) = nominated.filter(allowed) {
+            let mut search = Search { feasible: vec![node], ..Search::default() };
+            self.filter(profile, pod, &mut search.feasible, &mut search.rejections)?;
+            self.filter_by_extenders(pod, &mut search)?;
+            if !search.feasible.is_empty() {
+                return Ok(search);
+            }
+        }
+        let (start, all) = (self.next_start.get(), self.node_count());
+        let mut order = Cow::Borrowed(&self.ring[start..start + all]);
+        if subset.is_some() {
+            order.to_mut().retain(allowed);
+        }
+        let mut search = self.filter_until_enough(profile, pod, &order)?;
+        search.rejections.rest = rest;
+        self.filter_by_extenders(pod, &mut search)?;
+        Ok(search)
+    }
+
+    /// Starts an attempt. The result is about the nodes that PreFilter rules out.
+    pub(super) fn pre_filter(&self, profile: &Profile, pod: PodId) -> Result<Rest, Stopped> {
+        self.attempt.replace(Attempt::new(pod, profile.index));
+        let (mut subset, mut narrowed_by) = (None::<NodeSet>, Vec::new());
+        let mut rejection = None;
+        for member in profile.at(Point::PreFilter) {
+            let (status, nodes) = self.answer(member.runner.pre_filter(pod))?;
+            match (status.code, nodes) {
+                (Code::Success, None) => {}
+                (Code::Success, Some(mut nodes)) => {
+                    subset.iter().for_each(|earlier| nodes.intersect(earlier));
+                    narrowed_by.push(&member.name);
+                    if subset.insert(nodes).iter().next().is_none() {
+                        return Ok(self.rule_out_all(none_left(&narrowed_by)));
+                    }
+                }
+                (Code::Skip, _) => self.attempt.borrow_mut().skipped.push(member.index),
+                // Preemption may yet help, and its what-ifs need every plugin's state.
+                (Code::Unschedulable, _) => {
+                    rejection = Some(Objection { by: Rc::clone(&member.name), status })
+                }
+                (Code::UnschedulableAndUnresolvable, _) => {
+                    return Ok(self.rule_out_all(Objection { by: Rc::clone(&member.name), status }));
+                }
+                _ => return Err(self.refuse(member, Point::PreFilter, &status)),
+            }
+        }
+        let left_out = subset.map(|nodes| {
+            let reason = format!(
+                "node(s) didn't satisfy plugin(s) [{}]",
+                narrowed_by.iter().sorted().join(" ")
+            );
+            let objection =
+                Objection::new(narrowed_by[0], Code::UnschedulableAndUnresolvable, reason);
+            self.attempt.borrow_mut().subset = Some(Rc::new((nodes, objection.clone())));
+            Rest::LeftOut(objection)
+        });
+        Ok(rejection.map(Rest::Everywhere).or(left_out).unwrap_or_default())
+    }
+
+    fn rule_out_all(&self, objection: Objection) -> Rest {
+        self.attempt.borrow_mut().subset = Some(Rc::new((NodeSet::default(), objection.clone())));
+        Rest::Everywhere(objection)
+    }
+
+    /// kube-scheduler, taking one node at a time, stops at the first feasible one that it has no need of.
+    /// This takes them in batches, and forgets what it learnt from that node on.
+    fn filter_until_enough(
+        &self,
+        profile: &Profile,
+        pod: PodId,
+        order: &[NodeId],
+    ) -> Result<Search, Stopped> {
+        let has_a_choice = profile.at(Point::Score).next().is_some()
+            || self
+                .extenders
+                .iter()
+                .any(|extender| extender.serves(Verb::Filter) || extender.serves(Verb::Prioritize));
+        let enough =
+            if has_a_choice { nodes::enough(profile.percentage(), order.len()) } else { 1 };
+        let mut search = Search::default();
+        while search.searched < order.len() {
+            let (found, unvisited) = (search.feasible.len(), &order[search.searched..]);
+            let batch = &unvisited[..nodes::next_batch(enough + 1 - found, search.searched, found)
+                .min(unvisited.len())];
+            let (mut standing, earlier_rejections) =
+                (batch.to_vec(), search.rejections.nodes.len());
+            self.filter(profile, pod, &mut standing, &mut search.rejections)?;
+            search.feasible.append(&mut standing);
+            let Some(&needless) = search.feasible.get(enough) else {
+                search.searched += batch.len();
+                continue;
+            };
+            let reached = batch.iter().rposition(|node| *node == needless).unwrap_or_default();
+            if search.rejections.nodes.len() > earlier_rejections {
+                let unreached: NodeSet = batch[reached..].iter().copied().collect();
+                let forgotten = search
+                    .rejections
+                    .nodes
+                    .extract_if(earlier_rejections.., |(node, _)| unreached.contains(*node));
+                forgotten.for_each(drop);
+            }
+            search.feasible.truncate(enough);
+            search.searched += reached;
+            break;
+        }
+        Ok(search)
+    }
+
+    /// Gives each Filter plugin the nodes that are still standing.
+    pub(super) fn filter(
+        &self,
+        profile: &Profile,
+        pod: PodId,
+        standing: &mut Vec<NodeId>,
+        rejections: &mut Rejections,
+    ) -> Result<(), Stopped> {
+        for member in profile.at(Point::Filter) {
+            if standing.is_empty() || self.attempt.borrow().skipped.contains(&member.index) {
+                continue;
+            }
+            let NodeStatuses { codes, table } = self.answer(member.runner.filter(pod, standing))?;
+            if table.is_empty() {
+                continue;
+            }
+            // For each code, its place among the objections, once a node has had it.
+            let mut places = vec![None; table.len()];
+            let mut kept = 0;
+            for (index, code) in codes.into_iter().enumerate() {
+                let node = standing[index];
+                let entry = (code as usize)
+                    .checked_sub(1)
+                    .filter(|entry| table[*entry].code != Code::Success);
+                let Some(entry) = entry else {
+                    standing[kept] = node;
+                    kept += 1;
+                    continue;
+                };
+                let place = match (places[entry], &table[entry]) {
+                    (Some(place), _) => place,
+                    (None, status) if is_rejection(status.code) => {
+                        rejections.table.push(Objection {
+                            by: Rc::clone(&member.name),
+                            status: status.clone(),
+                        });
+                        *places[entry].insert(rejections.table.len() as u32 - 1)
+                    }
+                    (None, status) => return Err(self.refuse(member, Point::Filter, status)),
+                };
+                rejections.nodes.push((node, place));
+            }
+            standing.truncate(kept);
+        }
+        Ok(())
+    }
+}
+
+fn none_left(narrowed_by: &[&Rc<str>]) -> Objection {
+    let reason = match narrowed_by {
+        [only] => format!("node(s) didn't satisfy plugin {only}"),
+        all => format!(
+            "node(s) didn't satisfy plugin(s) [{}] simultaneously",
+            all.iter().sorted().join(" ")
+        ),
+    };
+    Objection::new(narrowed_by[0], Code::UnschedulableAndUnresolvable, reason)
+}
