@@ -39,6 +39,7 @@ mod handle;
 mod json;
 mod plugin;
 mod points;
+pub mod reactor;
 
 pub use anyhow::{Error, Result};
 pub use schemars;

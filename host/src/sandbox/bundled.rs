@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use super::{Component, Limits};
+use super::{Component, Limits, Trust};
 use crate::Result;
 
 macro_rules! embedded {
@@ -17,9 +17,12 @@ macro_rules! embedded {
 pub(crate) enum Bundle {
     Descheduler,
     Scheduler,
+    /// Its one plugin is registered under the names that tests give it.
+    Fake,
 }
 
 impl Bundle {
+    /// Those that every host has.
     pub(crate) const ALL: [Self; 2] = [Self::Descheduler, Self::Scheduler];
 
     /// Listed here so that a name can be looked up without compiling anything.
@@ -56,11 +59,12 @@ impl Bundle {
                 "VolumeBinding",
                 "VolumeZone",
             ],
+            Self::Fake => &[],
         }
     }
 
     pub(super) fn component(self, cache: Option<&Path>) -> Result<Component> {
-        static LOADED: [Mutex<Option<Component>>; 2] = [const { Mutex::new(None) }; 2];
+        static LOADED: [Mutex<Option<Component>>; 3] = [const { Mutex::new(None) }; 3];
         let mut loaded = LOADED[self as usize].lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(component) = &*loaded {
             return Ok(component.clone());
@@ -72,7 +76,9 @@ impl Bundle {
             Self::Scheduler => {
                 ("bundled scheduler plugins", embedded!("kubetrial_scheduler_plugins.wasm"))
             }
+            Self::Fake => ("fake plugin", embedded!("kubetrial_fake_plugins.wasm")),
         };
-        Ok(loaded.insert(Component::load(name, bytes, &Limits::default(), cache)?).clone())
+        let component = Component::load(name, bytes, Trust::Trusted, &Limits::default(), cache)?;
+        Ok(loaded.insert(component).clone())
     }
 }

@@ -14,7 +14,9 @@ use wasmtime::component::InstancePre;
 use super::bindings::points::plugin as wit;
 use super::instance::Instance;
 use super::state::{Context, State, bounded};
-use super::{Grant, Limits, Point, Services, World, cache, engine, imports, on_guest_thread, vet};
+use super::{
+    Grant, Limits, Point, Services, Trust, World, cache, engine, imports, on_guest_thread, vet,
+};
 use crate::cluster::{Builder, Time};
 use crate::text::shorten;
 use crate::{Error, InputError, Result};
@@ -43,15 +45,20 @@ pub struct Descriptor {
 }
 
 impl Descriptor {
+    pub(super) fn check_name(name: &str) -> Result<(), String> {
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.');
+        if (1..=NAME_BYTES).contains(&name.len()) && name.chars().all(is_allowed) {
+            return Ok(());
+        }
+        Err(format!(
+            "{:?} cannot name a plugin: use up to {NAME_BYTES} letters, digits, '-', '_' and '.'",
+            shorten(name.into(), NAME_BYTES)
+        ))
+    }
+
     /// Points and grants of a later version are passed over: the plugin may do without them.
     fn checked(raw: wit::Descriptor) -> Result<Self, String> {
-        let is_allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.');
-        if !(1..=NAME_BYTES).contains(&raw.name.len()) || !raw.name.chars().all(is_allowed) {
-            return Err(format!(
-                "{:?} cannot name a plugin: use up to {NAME_BYTES} letters, digits, '-', '_' and '.'",
-                shorten(raw.name, NAME_BYTES)
-            ));
-        }
+        Self::check_name(&raw.name)?;
         let points = raw.points.iter().filter_map(|name| Point::from_interface(name));
         let grants = raw.grants.iter().take(MAX_GRANTS).filter_map(|grant| grant.parse().ok());
         Ok(Self {
@@ -121,6 +128,7 @@ impl Component {
     pub(super) fn load(
         file: &str,
         bytes: &[u8],
+        trust: Trust,
         limits: &Limits,
         cache: Option<&Path>,
     ) -> Result<Self> {
@@ -134,7 +142,7 @@ impl Component {
         };
         let kind = code.component_type();
         let imports: Vec<String> = kind.imports(engine).map(|(name, _)| name.into()).collect();
-        let linked = imports::linker(engine, &code)
+        let linked = imports::linker(engine, &code, trust)
             .and_then(|linker| linker.instantiate_pre(&code))
             .map_err(|why| vet::unlinkable(file, &imports, &why))?;
         let plugins = on_guest_thread(|| describe(file, &linked, limits))?;
@@ -187,6 +195,7 @@ fn describe(file: &str, linked: &InstancePre<State>, limits: &Limits) -> Result<
         limits: *limits,
         grants: Vec::new(),
         ledger: Default::default(),
+        scripted: None,
     };
     let (_, raw) =
         Instance::start(linked, Rc::new(context), &[], |guest, store| guest.call_describe(store))

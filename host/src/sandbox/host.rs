@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::script::Script;
 use super::{Bundle, Component, Descriptor, Grant, Limits, Point, cache, engine, vet};
 use crate::{InputError, Result};
 
@@ -40,17 +42,34 @@ pub(crate) struct Plugin {
     pub trust: Trust,
     pub limits: Limits,
     pub grants: Vec<Grant>,
+    /// For a fake, the test behind it.
+    pub(super) script: Option<Arc<dyn Script>>,
 }
 
 impl Plugin {
     /// Its limits and grants are filled in when it is looked up.
     pub(super) fn new(component: &Component, descriptor: Descriptor, trust: Trust) -> Self {
         let component = component.clone();
-        Self { component, descriptor, trust, limits: Limits::default(), grants: Vec::new() }
+        Self {
+            component,
+            descriptor,
+            trust,
+            limits: Limits::default(),
+            grants: Vec::new(),
+            script: None,
+        }
     }
 
     pub(crate) fn name(&self) -> &str {
         &self.descriptor.name
+    }
+
+    /// The name that its component knows it by.
+    pub(super) fn name_in_component(&self) -> &str {
+        match (&self.script, self.component.plugins()) {
+            (Some(_), [fake]) => &fake.name,
+            _ => self.name(),
+        }
     }
 
     pub(crate) fn serves(&self, point: Point) -> bool {
@@ -157,12 +176,35 @@ impl Host {
 
     /// Compiles a component without registering it.
     pub(crate) fn compile(&self, name: &str, bytes: &[u8]) -> Result<Component> {
-        Component::load(name, bytes, &self.limits, self.cache_folder())
+        Component::load(name, bytes, Trust::Untrusted, &self.limits, self.cache_folder())
     }
 
     /// Compiles a bundle, unless that has been done.
     pub(crate) fn bundle(&self, bundle: Bundle) -> Result<Component> {
         bundle.component(self.cache_folder())
+    }
+
+    /// Registers the bundled fake under a name, at these points alone.
+    pub(crate) fn add_fake(
+        &mut self,
+        name: &str,
+        points: &[Point],
+        script: Arc<dyn Script>,
+    ) -> Result<()> {
+        let component = self.bundle(Bundle::Fake)?;
+        Descriptor::check_name(name).map_err(crate::Error::Invalid)?;
+        let fakes = component.plugins().iter().map(|fake| {
+            let points = points.iter().copied().sorted().dedup().collect();
+            let descriptor = Descriptor { name: name.into(), points, ..fake.clone() };
+            let script = Some(Arc::clone(&script));
+            Plugin { script, ..Plugin::new(&component, descriptor, Trust::Trusted) }
+        });
+        Ok(self.add(fakes.collect())?)
+    }
+
+    /// The tests behind its fakes.
+    pub(crate) fn scripts(&self) -> impl Iterator<Item = &dyn Script> {
+        self.added.values().filter_map(|plugin| plugin.script.as_deref())
     }
 
     /// Registers all of the plugins or none.

@@ -15,6 +15,7 @@ mod limits;
 mod meter;
 mod point;
 mod runner;
+pub(crate) mod script;
 mod services;
 mod state;
 mod status;

@@ -1,12 +1,13 @@
 //! One configured plugin, with the instances that serve it.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use serde_json::Value;
 use wasmtime::Store;
 
 use super::instance::{Exports, Instance};
+use super::script::Scripted;
 use super::state::{Context, State};
 use super::{
     Failure, FailureKind, Plugin, PluginTimings, PluginUsage, Point, Services, Trust, World,
@@ -65,6 +66,8 @@ impl Runner {
                 limits: plugin.limits,
                 grants: plugin.grants.clone(),
                 ledger: RefCell::default(),
+                scripted: (plugin.script.clone())
+                    .map(|script| Scripted { script, args: OnceCell::new() }),
             }),
             profile: setup.profile,
             args: args.into(),
@@ -128,7 +131,9 @@ impl Runner {
             self.plugin.component.linked(),
             Rc::clone(&self.context),
             &self.plugin.descriptor.points,
-            |guest, store| guest.call_create(store, self.name(), &self.args.to_string()),
+            |guest, store| {
+                guest.call_create(store, self.plugin.name_in_component(), &self.args.to_string())
+            },
         )?;
         built.map(|()| instance).map_err(|message| self.error(None, message))
     }

@@ -9,6 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use wasmtime::Result;
 
 use super::meter::{Charge, MemoryMeter, Stopwatch};
+use super::script::Scripted;
 use super::usage::Ledger;
 use super::wasi::Wasi;
 use super::{Failure, FailureKind, Grant, Limits, LogLevel, Point, Services, World, engine};
@@ -36,6 +37,13 @@ pub(super) struct Context {
     pub limits: Limits,
     pub grants: Vec<Grant>,
     pub ledger: RefCell<Ledger>,
+    pub scripted: Option<Scripted>,
+}
+
+impl Context {
+    pub(super) fn log(&self, level: LogLevel, message: &str) {
+        self.ledger.borrow_mut().log(&self.name, level, message, self.limits.log_bytes);
+    }
 }
 
 pub(super) struct State {
@@ -47,6 +55,8 @@ pub(super) struct State {
     pub wasi: Wasi,
     /// The pods that it has asked to evict.
     pub tried: FxHashSet<PodId>,
+    /// For a fake, how far its copy of the chain goes.
+    pub chain_revision: Option<usize>,
     stopwatch: Stopwatch,
     handle_calls: u64,
     checked_at_tick: u64,
@@ -62,6 +72,7 @@ impl State {
             random: fastrand::Rng::with_seed(seed),
             wasi: Wasi::default(),
             tried: FxHashSet::default(),
+            chain_revision: None,
             stopwatch: Stopwatch::start(),
             handle_calls: 0,
             checked_at_tick: 0,
@@ -111,11 +122,6 @@ impl State {
 
     pub(super) fn cluster(&self) -> Ref<'_, Cluster> {
         self.context.world.cluster()
-    }
-
-    pub(super) fn log(&self, level: LogLevel, message: &str) {
-        let Context { name, limits, ledger, .. } = &*self.context;
-        ledger.borrow_mut().log(name, level, message, limits.log_bytes);
     }
 
     /// Records something that the plugin tried and was refused. The plugin goes on.

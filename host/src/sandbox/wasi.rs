@@ -83,7 +83,7 @@ impl State {
         let line = std::mem::take(&mut self.wasi.lines[usize::from(is_error)]);
         if !matches!(line.as_slice(), [] | [b'\n']) {
             let level = if is_error { LogLevel::Warn } else { LogLevel::Info };
-            self.log(level, String::from_utf8_lossy(&line).trim_end_matches('\n'));
+            self.context.log(level, String::from_utf8_lossy(&line).trim_end_matches('\n'));
         }
     }
 

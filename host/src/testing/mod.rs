@@ -1,1 +1,18 @@
 //! Fakes and builders for tests.
+
+mod action;
+mod closure;
+mod fake;
+mod handle;
+mod log;
+mod objects;
+mod reaction;
+mod reactor;
+
+pub use action::{Action, Step};
+pub use fake::FakePlugin;
+pub use handle::{Eviction, Evictor, Handle};
+pub use log::LoggedAction;
+pub use objects::{ClusterBuilder, NodeBuilder, PodBuilder, cluster, node, pod};
+pub use reaction::Reaction;
+pub use reactor::Reactor;

@@ -25,7 +25,7 @@ impl Host for State {
             Level::Warn => LogLevel::Warn,
             Level::Error => LogLevel::Error,
         };
-        Self::log(self, level, &message);
+        self.context.log(level, &message);
         Ok(())
     }
 
