@@ -141,6 +141,13 @@ fn reads_as<T: DeserializeOwned>(args: &Value) -> Result<(), String> {
     read.map(drop).map_err(|why| format!("{why} (want args to be of type {})", type_name::<T>()))
 }
 
+/// Its name, so that a profile or configuration can take the fake itself.
+impl AsRef<str> for FakePlugin {
+    fn as_ref(&self) -> &str {
+        &self.name
+    }
+}
+
 impl fmt::Debug for FakePlugin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("FakePlugin")

@@ -2,6 +2,7 @@
 
 mod action;
 mod closure;
+mod evictions;
 mod fake;
 mod handle;
 mod log;
