@@ -1,0 +1,92 @@
+//! NodeResourcesBalancedAllocation.
+
+use kubetrial_guest::prelude::*;
+
+use super::{Family, ResourceSpec, weighted};
+use crate::common::{score_as_batch, skip_if};
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Args {
+    /// What to keep in balance; cpu and memory if left out. Every weight must be 1.
+    resources: Vec<ResourceSpec>,
+}
+
+pub struct NodeResourcesBalancedAllocation {
+    resources: Vec<(Resource, Family, i64)>,
+}
+
+impl Plugin for NodeResourcesBalancedAllocation {
+    const DESCRIPTION: &str = "Prefers nodes whose resources would be taken in equal shares.";
+    type Args = Args;
+
+    fn new(Args { resources }: Args, _: &Handle) -> Result<Self> {
+        for (place, spec) in resources.iter().enumerate() {
+            let repeated = resources[..place].iter().any(|earlier| earlier.name == spec.name);
+            ensure!(!repeated, "resources[{place}].name: {:?} is listed twice", spec.name);
+            ensure!(spec.weight() == 1, "resources[{place}].weight: must be 1");
+        }
+        Ok(Self { resources: weighted(&resources) })
+    }
+}
+
+impl NodeResourcesBalancedAllocation {
+    fn asks_for_nothing(&self, pod: Pod) -> bool {
+        self.resources.iter().all(|&(resource, ..)| pod.request(resource) == 0)
+    }
+}
+
+impl PreScore for NodeResourcesBalancedAllocation {
+    fn pre_score(&mut self, _: &Handle, pod: Pod, _: &[Node]) -> Result<Status> {
+        skip_if(self.asks_for_nothing(pod))
+    }
+}
+
+impl Score for NodeResourcesBalancedAllocation {
+    score_as_batch!();
+
+    fn score_nodes(&mut self, _: &Handle, pod: Pod, nodes: &[Node]) -> Result<Vec<i64>> {
+        let mut scores = vec![0; nodes.len()];
+        if self.asks_for_nothing(pod) {
+            return Ok(scores);
+        }
+        let mut columns = Vec::new();
+        for &(resource, family, _) in &self.resources {
+            let request = pod.request(resource);
+            if family.is_scored(request) {
+                let allocatable = NodeNumber::Allocatable(resource).column();
+                columns.push((request, NodeNumber::Held(resource).column(), allocatable));
+            }
+        }
+        let columns: Vec<_> = (columns.iter())
+            .map(|(request, held, allocatable)| (*request, held.as_slice(), allocatable.as_slice()))
+            .collect();
+        let mut shares = vec![0.0; columns.len()];
+        for (score, node) in scores.iter_mut().zip(nodes) {
+            let mut offered = 0;
+            for &(request, held, allocatable) in &columns {
+                let allocatable = allocatable[node.index()];
+                if allocatable > 0 {
+                    let taken = held[node.index()].saturating_add(request).min(allocatable);
+                    shares[offered] = taken as f64 / allocatable as f64;
+                    offered += 1;
+                }
+            }
+            *score = ((1.0 - deviation(&shares[..offered])) * MAX_SCORE as f64) as i64;
+        }
+        Ok(scores)
+    }
+}
+
+#[inline(always)]
+fn deviation(shares: &[f64]) -> f64 {
+    match shares {
+        [] | [_] => 0.0,
+        [first, second] => ((first - second) / 2.0).abs(),
+        _ => {
+            let count = shares.len() as f64;
+            let mean = shares.iter().sum::<f64>() / count;
+            (shares.iter().map(|share| (share - mean) * (share - mean)).sum::<f64>() / count).sqrt()
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! The hard constraints.
+
+use std::rc::Rc;
+
+use kubetrial_guest::prelude::*;
+use kubetrial_guest::{StatusId, Topology};
+
+use super::PodTopologySpread;
+use super::constraint::{Constraint, Constraints, Strictness};
+use crate::common::{filter_as_batch, skip_if};
+
+const TOO_SKEWED: &str = "node(s) didn't match pod topology spread constraints";
+const UNLABELLED: &str =
+    "node(s) didn't match pod topology spread constraints (missing required label)";
+
+/// The key of a what-if's state: for each constraint, how many pods its node has gained.
+const GAINS: &str = "gains";
+
+/// How matching pods are spread now, under each hard constraint.
+pub struct Skews {
+    constraints: Rc<Constraints>,
+    tallies: Vec<Tally>,
+}
+
+struct Tally {
+    eligible: NodeSet,
+    by_domain: Vec<u32>,
+    /// The two smallest counts among the eligible domains. None with fewer than `minDomains`.
+    smallest: Option<[u32; 2]>,
+}
+
+impl Tally {
+    fn new(handle: &Handle, constraint: &Constraint, eligible: NodeSet) -> Self {
+        let counts = constraint.count(handle, &eligible);
+        let domains = domains_with_any(&constraint.topology, &eligible);
+        let empty_domains = std::iter::repeat_n(0, (domains - counts.len()).min(2));
+        let mut smallest = [u32::MAX; 2];
+        for count in counts.iter().map(|&(_, count)| count).chain(empty_domains) {
+            smallest = [smallest[0].min(count), smallest[1].min(smallest[0].max(count))];
+        }
+        Self {
+            eligible,
+            by_domain: constraint.by_domain(&counts),
+            smallest: (domains >= constraint.min_domains).then_some(smallest),
+        }
+    }
+
+    /// How far a domain of this count is above the emptiest, once it has gained some pods.
+    #[inline(always)]
+    fn lead(&self, count: u32, gain: i64) -> i64 {
+        let now = i64::from(count) + gain;
+        match self.smallest {
+            None => now,
+            Some([least, _]) if gain == 0 => now - i64::from(least),
+            Some([least, next]) => now - now.min(if count == least { next } else { least }.into()),
+        }
+    }
+}
+
+/// How many domains have one of these nodes, all of which have the key.
+fn domains_with_any(topology: &Topology, nodes: &NodeSet) -> usize {
+    if topology.len() == topology.nodes().len() {
+        return nodes.len();
+    }
+    let has_any = |domain| topology.nodes_in(domain).iter().any(|&node| nodes.contains(node));
+    topology.domains().filter(|&domain| has_any(domain)).count()
+}
+
+impl Skews {
+    fn new(handle: &Handle, pod: Pod, constraints: Rc<Constraints>) -> Self {
+        let tally = |constraint: &Constraint| {
+            Tally::new(handle, constraint, constraint.eligible(handle, pod, &constraints.nodes))
+        };
+        Self { tallies: constraints.list.iter().map(tally).collect(), constraints }
+    }
+
+    fn judge(&self, nodes: &[Node], gains: &[i64]) -> Statuses {
+        let mut statuses = Statuses::with_capacity(nodes.len());
+        let too_skewed = statuses.intern(Status::unschedulable(TOO_SKEWED));
+        let unlabelled = statuses.intern(Status::unresolvable(UNLABELLED));
+        let mut ids = vec![StatusId::SUCCESS; nodes.len()];
+        // Backwards, so that the first constraint that fails has the last word.
+        for (place, constraint) in self.constraints.list.iter().enumerate().rev() {
+            let (tally, gain) = (&self.tallies[place], gains.get(place).copied().unwrap_or(0));
+            let allowed = constraint.max_skew - i64::from(constraint.matches_own_pod);
+            for (id, &node) in ids.iter_mut().zip(nodes) {
+                match constraint.topology.domain_of(node) {
+                    None => *id = unlabelled,
+                    Some(domain) if tally.lead(tally.by_domain[domain.index()], gain) > allowed => {
+                        *id = too_skewed;
+                    }
+                    Some(_) => {}
+                }
+            }
+        }
+        ids.into_iter().for_each(|id| statuses.push_id(id));
+        statuses
+    }
+}
+
+fn read_gains(handle: &Handle) -> Result<Rc<Vec<i64>>> {
+    Ok(handle.read_state(GAINS)?.unwrap_or_default())
+}
+
+impl PodTopologySpread {
+    fn counted_for(&self, pod: Pod) -> Option<&Skews> {
+        self.counted.as_ref().filter(|(counted, _)| *counted == pod).map(|(_, skews)| skews)
+    }
+
+    /// Like upstream, this goes by the selector alone, so that taking away a terminating pod
+    /// lowers a count that it was never part of.
+    fn shift(&self, handle: &Handle, pod: Pod, pods: &[Pod], node: Node, sign: i64) -> Result<()> {
+        let Some(skews) = self.counted_for(pod) else { return Ok(()) };
+        let mut gains = Rc::unwrap_or_clone(read_gains(handle)?);
+        gains.resize(skews.tallies.len(), 0);
+        for (place, constraint) in skews.constraints.list.iter().enumerate() {
+            if skews.tallies[place].eligible.contains(node) {
+                gains[place] += sign * constraint.matches_among(pods) as i64;
+            }
+        }
+        handle.write_state(GAINS, &gains)
+    }
+}
+
+impl PreFilter for PodTopologySpread {
+    fn pre_filter(&mut self, handle: &Handle, pod: Pod) -> Result<PreFilterResult> {
+        let constraints = self.constraints(handle, pod, Strictness::Hard)?;
+        self.counted = constraints.map(|constraints| (pod, Skews::new(handle, pod, constraints)));
+        skip_if(self.counted.is_none())
+    }
+}
+
+impl PreFilterExtensions for PodTopologySpread {
+    fn add_pod(&mut self, handle: &Handle, pod: Pod, added: Pod, node: Node) -> Result<()> {
+        self.shift(handle, pod, &[added], node, 1)
+    }
+
+    fn remove_pod(&mut self, handle: &Handle, pod: Pod, removed: Pod, node: Node) -> Result<()> {
+        self.shift(handle, pod, &[removed], node, -1)
+    }
+
+    fn remove_pods(
+        &mut self,
+        handle: &Handle,
+        pod: Pod,
+        removed: &[Pod],
+        node: Node,
+    ) -> Result<Status> {
+        self.shift(handle, pod, removed, node, -1).map(|()| Status::SUCCESS)
+    }
+}
+
+impl Filter for PodTopologySpread {
+    filter_as_batch!();
+
+    fn filter_nodes(&mut self, handle: &Handle, pod: Pod, nodes: &[Node]) -> Result<Statuses> {
+        if let Some(skews) = self.counted_for(pod) {
+            return Ok(skews.judge(nodes, &read_gains(handle)?));
+        }
+        let Some(constraints) = self.constraints(handle, pod, Strictness::Hard)? else {
+            return Ok(Statuses::all(Status::SUCCESS, nodes.len()));
+        };
+        let skews = self.recounted.get(handle, pod, || Skews::new(handle, pod, constraints));
+        Ok(skews.judge(nodes, &[]))
+    }
+}

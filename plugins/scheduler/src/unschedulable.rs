@@ -1,0 +1,44 @@
+//! NodeUnschedulable.
+
+use kubetrial_guest::prelude::*;
+
+use crate::common::{filter_as_batch, only, skip_if};
+
+pub struct NodeUnschedulable {
+    open: NodeSet,
+    any_cordoned: bool,
+}
+
+impl Plugin for NodeUnschedulable {
+    const DESCRIPTION: &str = "Keeps pods off cordoned nodes, unless they tolerate that.";
+    type Args = NoArgs;
+
+    fn new(_: NoArgs, handle: &Handle) -> Result<Self> {
+        let open: NodeSet = handle.nodes().filter(|node| !node.is_unschedulable()).collect();
+        Ok(Self { any_cordoned: open.len() < handle.node_count(), open })
+    }
+}
+
+impl NodeUnschedulable {
+    fn passes_everywhere(&self, handle: &Handle, pod: Pod) -> bool {
+        !self.any_cordoned
+            || handle.tolerates(pod, "node.kubernetes.io/unschedulable", "", Effect::NoSchedule)
+    }
+}
+
+impl PreFilter for NodeUnschedulable {
+    fn pre_filter(&mut self, handle: &Handle, pod: Pod) -> Result<PreFilterResult> {
+        skip_if(self.passes_everywhere(handle, pod))
+    }
+}
+
+impl Filter for NodeUnschedulable {
+    filter_as_batch!();
+
+    fn filter_nodes(&mut self, handle: &Handle, pod: Pod, nodes: &[Node]) -> Result<Statuses> {
+        if self.passes_everywhere(handle, pod) {
+            return Ok(Statuses::all(Status::SUCCESS, nodes.len()));
+        }
+        Ok(only(&self.open, nodes, "node(s) were unschedulable"))
+    }
+}
