@@ -1,1 +1,9 @@
-//! End-to-end tests: scheduler.
+//! The scheduler's framework, extenders and plugins, through real components.
+
+mod config;
+mod cycle;
+mod fixtures;
+mod http;
+mod server;
+mod tls;
+mod workloads;
