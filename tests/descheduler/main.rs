@@ -1,5 +1,9 @@
 //! The descheduler framework, its plugins and its command.
 
+mod budgets;
+mod command;
+mod helpers;
 mod plugins;
 mod plugins_rig;
 mod plugins_wording;
+mod policy;

@@ -42,6 +42,8 @@ mod quantity;
 mod resources;
 mod selector;
 mod taints;
+#[cfg(test)]
+mod tests;
 mod view;
 
 use std::fmt;
