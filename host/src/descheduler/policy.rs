@@ -225,22 +225,22 @@ impl Profile {
 
     /// Enables a plugin at every descheduler point that it serves, after those enabled so far.
     #[must_use]
-    pub fn plugin(mut self, name: &str) -> Self {
-        self.enabled.push(Enabled { name: Name::built(name), point: None });
+    pub fn plugin(mut self, name: impl AsRef<str>) -> Self {
+        self.enabled.push(Enabled { name: Name::built(name.as_ref()), point: None });
         self
     }
 
     /// Enables a plugin at one point, after those enabled so far.
     #[must_use]
-    pub fn enable(mut self, point: Point, name: &str) -> Self {
-        self.enabled.push(Enabled { name: Name::built(name), point: Some(point) });
+    pub fn enable(mut self, point: Point, name: impl AsRef<str>) -> Self {
+        self.enabled.push(Enabled { name: Name::built(name.as_ref()), point: Some(point) });
         self
     }
 
     /// Sets a plugin's args, which are otherwise empty.
     #[must_use]
-    pub fn args(self, name: &str, args: impl Serialize) -> Self {
-        self.with_config(name, built_args(args))
+    pub fn args(self, name: impl AsRef<str>, args: impl Serialize) -> Self {
+        self.with_config(name.as_ref(), built_args(args))
     }
 
     /// Leaves DefaultEvictor out, which a file cannot, so that a test's own filters decide alone.
