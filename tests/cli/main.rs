@@ -1,1 +1,4 @@
-//! End-to-end tests: cli.
+//! End-to-end tests: making a project, completions, and plugins of released versions.
+
+mod completions;
+mod new;

@@ -1,6 +1,7 @@
 //! Fakes and builders for tests.
 
 mod action;
+mod build;
 mod closure;
 mod evictions;
 mod fake;
