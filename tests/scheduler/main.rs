@@ -4,6 +4,7 @@ mod config;
 mod cycle;
 mod fixtures;
 mod http;
+mod plugins;
 mod server;
 mod tls;
 mod workloads;

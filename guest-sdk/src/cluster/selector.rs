@@ -44,6 +44,13 @@ impl Selector {
         self.text.is_empty() || self.matches_class_of(pod)
     }
 
+    /// Whether each pod's labels match. This asks the host every time and remembers nothing, which
+    /// suits a plugin that keeps many selectors and tests few pods with each.
+    pub fn matches_each(&self, pods: &[Pod]) -> Vec<bool> {
+        let matched = accepted(cluster::pods_match(&self.text, &super::pod::pod_ids(pods)));
+        matched.into_iter().map(|matches| matches == 1).collect()
+    }
+
     fn matches_class_of(&self, pod: Pod) -> bool {
         *self.matched.borrow_mut().get_or_insert_with(pod.class(PodValue::Labels), || {
             accepted(cluster::pods_match(&self.text, &[pod.id()])) == [1]

@@ -85,7 +85,7 @@ impl Constraint {
             topology: handle.topology(&listed.topology_key),
             max_skew: listed.max_skew.into(),
             min_domains: listed.min_domains.unwrap_or(1).max(1) as usize,
-            matches_own_pod: selector.as_ref().is_some_and(|it| it.clone().matches(pod)),
+            matches_own_pod: selector.as_ref().is_some_and(|it| it.matches_each(&[pod])[0]),
             namespace: pod.namespace(),
             selector,
             honours_affinity: listed.node_affinity_policy.as_deref() != Some("Ignore"),
@@ -124,8 +124,8 @@ impl Constraint {
 
     /// How many of the pods are in the namespace and match the selector.
     pub fn matches_among(&self, pods: &[Pod]) -> usize {
-        let Some(selector) = self.selector.clone() else { return 0 };
-        let near = pods.iter().filter(|pod| pod.namespace() == self.namespace);
-        near.filter(|&&pod| selector.matches(pod)).count()
+        let Some(selector) = &self.selector else { return 0 };
+        let matched = pods.iter().zip(selector.matches_each(pods));
+        matched.filter(|&(pod, matches)| matches && pod.namespace() == self.namespace).count()
     }
 }
