@@ -122,7 +122,7 @@ fn a_loaded_plugin_that_nothing_enables_is_warned_of() {
 fn a_generated_cluster_runs_through_a_pipe_and_a_closed_one_is_no_error() {
     let generated = Command::new("python3")
         .arg(repository("tools/make-cluster"))
-        .args(["--nodes", "50", "--pods", "1500"])
+        .args(["--nodes", "50", "--pods", "1500", "--seed", "1"])
         .output();
     let scratch = Scratch::default();
     let dump =

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::column_cache::ColumnCache;
 use super::pod::{Origin, States};
 use super::pod_manifest::ParsedPod;
 use super::quantity::Quantity;
@@ -102,6 +103,7 @@ pub(super) struct Journal {
     recent: VecDeque<(PodId, Option<NodeId>)>,
     /// The revision at which each pod came.
     arrivals: Vec<u64>,
+    pub columns: Arc<ColumnCache>,
 }
 
 impl Journal {
@@ -276,6 +278,7 @@ impl Cluster {
     pub(super) fn begin_history(&mut self) {
         self.journal.revision += 1;
         self.journal.recent = VecDeque::new();
+        self.journal.columns = Arc::new(ColumnCache::new(self.pod_count()));
         for load in &mut self.loads {
             load.totals.values_mut().for_each(|total| total.usage_change = 0);
         }

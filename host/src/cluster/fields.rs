@@ -9,7 +9,7 @@ use super::resources::Role;
 use super::{Cluster, NodeId, NodeRecord, PodId, PodRecord, Resource};
 
 /// A column's entry for something that is not there.
-pub(crate) const ABSENT: i64 = i64::MIN;
+const ABSENT: i64 = i64::MIN;
 
 /// One field of every pod or node, or the part of it that changed.
 pub(crate) struct Column {
@@ -23,6 +23,7 @@ type Getter<'a, Id, T> = Box<dyn Fn(Id) -> T + 'a>;
 /// A way to read one thing about any pod or node of a cluster.
 pub(crate) struct Field<'a, Id> {
     cluster: &'a Cluster,
+    name: &'a str,
     /// The number, or the value's class.
     entry: Getter<'a, Id, Option<i64>>,
     /// The value as JSON, for a field that is not a number.
@@ -39,7 +40,7 @@ fn to_json(value: impl Serialize) -> String {
 
 impl<'a, Id: Copy> Field<'a, Id> {
     fn number(cluster: &'a Cluster, entry: impl Fn(Id) -> Option<i64> + 'a) -> Self {
-        Self { cluster, entry: Box::new(entry), value: None, changes: false }
+        Self { cluster, name: "", entry: Box::new(entry), value: None, changes: false }
     }
 
     fn with_value(self, value: impl Fn(Id) -> String + 'a) -> Self {
@@ -54,8 +55,12 @@ impl<'a, Id: Copy> Field<'a, Id> {
         self.value.as_ref().map_or_else(|| to_json((self.entry)(id)), |value| value(id))
     }
 
+    fn entry_or_absent(&self, id: Id) -> i64 {
+        (self.entry)(id).unwrap_or(ABSENT)
+    }
+
     fn read(&self, changed: Option<Vec<u32>>, count: usize, id: fn(u32) -> Id) -> Column {
-        let entry = |raw: u32| (self.entry)(id(raw)).unwrap_or(ABSENT);
+        let entry = |raw: u32| self.entry_or_absent(id(raw));
         let ids = changed.map(|mut ids| {
             ids.sort_unstable();
             ids.dedup();
@@ -75,6 +80,7 @@ impl<'a> PodField<'a> {
             .or_else(|| Self::keyed(cluster, name))
             .or_else(|| Self::plain_number(cluster, name))
             .or_else(|| Self::value(cluster, name))
+            .map(|field| Self { name, ..field })
             .ok_or_else(|| format!("this host knows no pod field {name:?}"))
     }
 
@@ -82,7 +88,14 @@ impl<'a> PodField<'a> {
     pub(crate) fn column(&self, since: u64) -> Column {
         let (journal, count) = (&self.cluster.journal, self.cluster.pod_count());
         let changed = match (since, self.changes) {
-            (0, _) => None,
+            (0, true) => None,
+            (0, false) => {
+                let entry = |pod| self.entry_or_absent(pod);
+                return Column {
+                    ids: None,
+                    values: journal.columns.whole(self.name, count, entry),
+                };
+            }
             (_, true) => {
                 journal.since(since).map(|changes| changes.map(|(pod, _)| pod.0).collect())
             }
@@ -223,6 +236,7 @@ impl<'a> NodeField<'a> {
     pub(crate) fn named(cluster: &'a Cluster, name: &'a str) -> Result<Self, String> {
         Self::keyed(cluster, name)
             .or_else(|| Self::plain(cluster, name))
+            .map(|field| Self { name, ..field })
             .ok_or_else(|| format!("this host knows no node field {name:?}"))
     }
 

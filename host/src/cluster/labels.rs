@@ -6,6 +6,7 @@ use super::manifest::sorted_entries;
 
 /// Holds the whole object, environment values included, so reading it would bypass the grants.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+const FEW: usize = 32;
 
 /// A small map of strings, ordered by key.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -17,6 +18,10 @@ impl Labels {
     }
 
     pub(crate) fn get(&self, key: &str) -> Option<&str> {
+        // Among a few keys, most differ in length, which is quicker to see than their order.
+        if self.0.len() <= FEW {
+            return self.iter().find(|(known, _)| *known == key).map(|(_, value)| value);
+        }
         let place = self.0.binary_search_by(|(known, _)| (**known).cmp(key)).ok()?;
         Some(&self.0[place].1)
     }

@@ -22,6 +22,7 @@
 mod budgets;
 mod builder;
 mod changes;
+mod column_cache;
 mod fields;
 mod ids;
 mod index;
@@ -50,7 +51,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub(crate) use builder::Builder;
-pub(crate) use fields::{ABSENT, Column, NodeField, PodField};
+pub(crate) use fields::{Column, NodeField, PodField};
 pub(crate) use ids::{NodeId, NodeSet, PodId};
 pub(crate) use labels::Labels;
 pub(crate) use manifest::Time;
