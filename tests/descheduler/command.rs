@@ -1,9 +1,9 @@
 //! `kubetrial deschedule` as an operator meets it.
 
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use serde_json::{Value, json};
-use support::{Run, Scratch, assert_says, guest, kubetrial, repository};
+use support::{Run, assert_says, guest, kubetrial, repository};
 
 use crate::plugins_rig::{Case, node, pod, pods};
 
@@ -119,17 +119,12 @@ fn a_loaded_plugin_that_nothing_enables_is_warned_of() {
 }
 
 #[test]
-fn a_generated_cluster_runs_through_a_pipe_and_a_closed_one_is_no_error() {
-    let generated = Command::new("python3")
-        .arg(repository("tools/make-cluster"))
-        .args(["--nodes", "50", "--pods", "1500", "--seed", "1"])
-        .output();
-    let scratch = Scratch::default();
-    let dump =
-        scratch.write("dump", Run::from(generated.expect("python3 is needed")).exits(0).stdout);
+fn a_dump_is_read_from_standard_input_and_a_closed_pipe_is_no_error() {
+    let dump = repository("tests/conformance/deschedule/clusters/drifted-18n-13.json.gz");
+    let dump = dump.display().to_string();
     let args = ["deschedule", "--policy", "bench/broad.yaml", "-o", "json", "--cluster"];
     let from_file = kubetrial(args.iter().chain([&dump.as_str()])).exits(0).json();
-    assert!(from_file["evictions"].as_array().unwrap().len() > 100);
+    assert!(from_file["evictions"].as_array().unwrap().len() > 10);
 
     let piped = || {
         let mut command = support::command();
