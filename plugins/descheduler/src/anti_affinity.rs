@@ -3,7 +3,7 @@
 use kubetrial_guest::prelude::*;
 
 use crate::common::order::sort_least_important_first;
-use crate::common::scope::{Names, Scope};
+use crate::common::scope::{Names, Scope, is_unfinished};
 use crate::common::sweep::Sweep;
 use crate::common::{by_node, home, require};
 
@@ -31,10 +31,10 @@ impl Plugin for RemovePodsViolatingInterPodAntiAffinity {
 impl Deschedule for RemovePodsViolatingInterPodAntiAffinity {
     fn deschedule(&mut self, handle: &Handle, nodes: &[Node]) -> Result<()> {
         let selected = NodeSet::from(nodes);
-        let mut pods = self.scope.unfinished_pods(handle, nodes);
-        pods.retain(|&pod| {
+        let pods = self.scope.pick(handle, nodes, &mut |pod| {
             let has_rule = pod.required_anti_affinity_terms() > 0;
             require(handle, pod, has_rule, || "has no required pod anti-affinity")
+                && is_unfinished(handle, pod)
         });
         let mut sweep = Sweep::new(handle, Aim::Move);
         for mut pods in by_node(&pods).map(<[Pod]>::to_vec) {

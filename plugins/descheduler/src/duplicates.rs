@@ -4,10 +4,10 @@ use kubetrial_guest::prelude::*;
 use kubetrial_guest::values::Role;
 
 use crate::common::order::sort_by_rank;
-use crate::common::scope::{Names, Scope};
+use crate::common::scope::{Names, Scope, is_unfinished};
 use crate::common::sweep::Sweep;
 use crate::common::words::count;
-use crate::common::{Numbering, PodSet, by_node, has_owner_of_kind, remark_on, require};
+use crate::common::{Numbering, PodSet, by_node, has_owner_of_kind, home, remark_on, require};
 
 const ALONE: &str = "has no evictable duplicate on its node";
 
@@ -45,9 +45,8 @@ impl Balance for RemoveDuplicates {
         // Only pods that both filters pass are counted, but they need to be asked only where a
         // node has two of a family.
         families.retain(|family| is_crowded(handle, &family.pods));
-        let mut allowed = PodSet::default();
         let asked: Vec<Pod> = families.iter().flat_map(|family| &family.pods).copied().collect();
-        allowed.insert_all(&handle.evictor().allowed(&asked));
+        let allowed = PodSet::of(&handle.evictor().allowed(&asked));
 
         let selected = NodeSet::from(nodes);
         let mut sweep = Sweep::new(handle, Aim::Move);
@@ -68,7 +67,7 @@ impl RemoveDuplicates {
         let mut families: Vec<Family> = Vec::new();
         let mut numbering = Numbering::default();
         let mut memberships = ByClass::<Vec<usize>>::new();
-        for pod in self.scope.unfinished_pods(handle, nodes) {
+        self.scope.pick(handle, nodes, &mut |pod| {
             let places = memberships.get_or_insert_with(pod.class(PodValue::Owners), || {
                 if has_owner_of_kind(pod, &self.excluded_kinds) {
                     return Vec::new();
@@ -82,11 +81,17 @@ impl RemoveDuplicates {
                 };
                 owner_names(pod).into_iter().map(place_of).collect()
             });
-            require(handle, pod, !places.is_empty(), || match pod.owner_count() {
+            let counts = require(handle, pod, !places.is_empty(), || match pod.owner_count() {
                 0 => "has no owner",
                 _ => "excludeOwnerKinds leaves it out",
-            });
-            places.iter().for_each(|&place| families[place].pods.push(pod));
+            }) && is_unfinished(handle, pod);
+            if counts {
+                places.iter().for_each(|&place| families[place].pods.push(pod));
+            }
+            counts
+        });
+        for family in &mut families {
+            sort_by_rank(&mut family.pods, |pod| home(pod).id().into());
         }
         families
     }

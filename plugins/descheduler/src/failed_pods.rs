@@ -27,6 +27,10 @@ pub struct Args {
 
 pub struct RemoveFailedPods {
     scope: Scope,
+    criteria: Criteria,
+}
+
+struct Criteria {
     args: Args,
     counted: Counted,
 }
@@ -38,24 +42,25 @@ impl Plugin for RemoveFailedPods {
     fn new(mut args: Args, _: &Handle) -> Result<Self> {
         let scope = Scope::new(std::mem::take(&mut args.namespaces), &args.label_selector)?;
         let counted = Counted { init: args.including_init_containers, ephemeral: false };
-        Ok(Self { scope, args, counted })
+        Ok(Self { scope, criteria: Criteria { args, counted } })
     }
 }
 
 impl Deschedule for RemoveFailedPods {
     fn deschedule(&mut self, handle: &Handle, nodes: &[Node]) -> Result<()> {
-        let mut pods = self.scope.all_pods(handle, nodes);
-        pods.retain(|&pod| {
+        let Self { scope, criteria } = self;
+        let pods = scope.pick(handle, nodes, &mut |pod| {
             let has_failed = pod.is_finished() && pod.phase() == Phase::Failed;
-            require(handle, pod, has_failed, || "has not failed") && self.picks(handle, pod)
+            require(handle, pod, has_failed, || "has not failed") && criteria.are_met(handle, pod)
         });
-        Sweep::new(handle, Aim::Restart).evict_allowed_by_node(&pods, &mut |pod| self.reason(pod));
+        Sweep::new(handle, Aim::Restart)
+            .evict_allowed_by_node(&pods, &mut |pod| criteria.reason(pod));
         Ok(())
     }
 }
 
-impl RemoveFailedPods {
-    fn picks(&self, handle: &Handle, pod: Pod) -> bool {
+impl Criteria {
+    fn are_met(&self, handle: &Handle, pod: Pod) -> bool {
         let Args { exclude_owner_kinds, reasons, exit_codes, .. } = &self.args;
         let min_age = self.args.min_pod_lifetime_seconds.unwrap_or(DEFAULT_MIN_AGE_SECONDS);
         require(handle, pod, age_in_seconds(pod) >= min_age, || {

@@ -2,7 +2,7 @@
 
 use kubetrial_guest::prelude::*;
 
-use crate::common::scope::{Names, Scope};
+use crate::common::scope::{Names, Scope, is_unfinished};
 use crate::common::sweep::Sweep;
 use crate::common::{by_node, home, require};
 
@@ -40,13 +40,17 @@ impl Plugin for RemovePodsViolatingNodeAffinity {
 
 impl Deschedule for RemovePodsViolatingNodeAffinity {
     fn deschedule(&mut self, handle: &Handle, nodes: &[Node]) -> Result<()> {
-        let selected = NodeSet::from(nodes);
-        let mut sweep = Sweep::new(handle, Aim::Move);
+        let mut run = Run {
+            handle,
+            scope: &mut self.scope,
+            nodes,
+            selected: nodes.into(),
+            sweep: Sweep::new(handle, Aim::Move),
+        };
         for affinity_type in &self.types {
-            let pods = self.scope.unfinished_pods(handle, nodes);
             match affinity_type.as_str() {
-                REQUIRED => required(handle, &mut sweep, pods, &selected),
-                PREFERRED => preferred(handle, &mut sweep, pods, &selected)?,
+                REQUIRED => run.required(),
+                PREFERRED => run.preferred(),
                 // Upstream runs such a policy, so it is not refused.
                 other => handle.note(&format!(
                     "nodeAffinityType {other} is ignored: it is neither {REQUIRED} nor {PREFERRED}"
@@ -57,70 +61,63 @@ impl Deschedule for RemovePodsViolatingNodeAffinity {
     }
 }
 
-fn required(handle: &Handle, sweep: &mut Sweep, mut pods: Vec<Pod>, selected: &NodeSet) {
-    let mut affine = ByClass::new();
-    pods.retain(|&pod| {
-        let class = pod.class(PodValue::NodeAffinity);
-        let is_at_home =
-            affine.get_or_insert_with(class, || handle.affine_nodes(pod)).contains(home(pod));
-        let has_affinity = || pod.node_affinity().required.is_some();
-        require(handle, pod, !is_at_home && has_affinity(), || match has_affinity() {
-            true => "its node meets its required node affinity",
-            false => "has no required node affinity",
-        })
-    });
-    evict_fitting(handle, sweep, &pods, selected, &mut |_| {
-        "its node does not meet its required node affinity or nodeSelector".into()
-    });
+struct Run<'a> {
+    handle: &'a Handle,
+    scope: &'a mut Scope,
+    nodes: &'a [Node],
+    selected: NodeSet,
+    sweep: Sweep<'a>,
 }
 
-fn preferred(
-    handle: &Handle,
-    sweep: &mut Sweep,
-    mut pods: Vec<Pod>,
-    selected: &NodeSet,
-) -> Result<()> {
-    let mut known = ByClass::new();
-    for &pod in &pods {
-        let class = pod.class(PodValue::NodeAffinity);
-        if known.get(class).is_none() {
-            let weights = Weights::of(handle, pod, selected)?;
-            known.get_or_insert_with(class, || weights);
-        }
-    }
-    let scores = |pod: Pod| {
-        let weights = known.get(pod.class(PodValue::NodeAffinity));
-        weights.map_or((0, 0), |weights| (weights.at(home(pod)), weights.best))
-    };
-    pods.retain(|&pod| {
-        let (here, best) = scores(pod);
-        require(handle, pod, here < best, || match pod.node_affinity().preferred.is_empty() {
-            true => "has no preferred node affinity",
-            false => "no node meets its preferred node affinity better than its own",
-        })
-    });
-    evict_fitting(handle, sweep, &pods, selected, &mut |pod| {
-        let (here, best) = scores(pod);
-        format!("its preferred node affinity scores its node {here} and another {best}")
-    });
-    Ok(())
-}
-
-/// Upstream wants some node to fit whatever `nodeFit` says, though it may be the pod's own.
-fn evict_fitting(
-    handle: &Handle,
-    sweep: &mut Sweep,
-    pods: &[Pod],
-    selected: &NodeSet,
-    reason: &mut dyn FnMut(Pod) -> String,
-) {
-    for mut pods in by_node(pods).map(<[Pod]>::to_vec) {
-        pods.retain(|&pod| {
-            require(handle, pod, handle.fits_any_node(pod, selected), || {
-                format!("{}, but it fits no node", reason(pod))
-            })
+impl Run<'_> {
+    fn required(&mut self) {
+        let handle = self.handle;
+        let mut affine = ByClass::new();
+        let pods = self.scope.pick(handle, self.nodes, &mut |pod| {
+            let class = pod.class(PodValue::NodeAffinity);
+            let is_at_home =
+                affine.get_or_insert_with(class, || handle.affine_nodes(pod)).contains(home(pod));
+            let has_affinity = || pod.node_affinity().required.is_some();
+            require(handle, pod, !is_at_home && has_affinity(), || match has_affinity() {
+                true => "its node meets its required node affinity",
+                false => "has no required node affinity",
+            }) && is_unfinished(handle, pod)
         });
-        sweep.evict_allowed(&pods, reason);
+        self.evict_fitting(&pods, &mut |_| {
+            "its node does not meet its required node affinity or nodeSelector".into()
+        });
+    }
+
+    fn preferred(&mut self) {
+        let (handle, selected) = (self.handle, self.selected.clone());
+        let mut known = ByClass::new();
+        let mut scores = |pod: Pod| {
+            let class = pod.class(PodValue::NodeAffinity);
+            let weights = known.get_or_insert_with(class, || Weights::of(handle, pod, &selected));
+            (weights.at(home(pod)), weights.best)
+        };
+        let pods = self.scope.pick(handle, self.nodes, &mut |pod| {
+            let (here, best) = scores(pod);
+            require(handle, pod, here < best, || match pod.node_affinity().preferred.is_empty() {
+                true => "has no preferred node affinity",
+                false => "no node meets its preferred node affinity better than its own",
+            }) && is_unfinished(handle, pod)
+        });
+        self.evict_fitting(&pods, &mut |pod| {
+            let (here, best) = scores(pod);
+            format!("its preferred node affinity scores its node {here} and another {best}")
+        });
+    }
+
+    /// Upstream wants some node to fit whatever `nodeFit` says, though it may be the pod's own.
+    fn evict_fitting(&mut self, pods: &[Pod], reason: &mut dyn FnMut(Pod) -> String) {
+        for mut pods in by_node(pods).map(<[Pod]>::to_vec) {
+            pods.retain(|&pod| {
+                let fits = self.handle.fits_any_node(pod, &self.selected);
+                require(self.handle, pod, fits, || format!("{}, but it fits no node", reason(pod)))
+            });
+            self.sweep.evict_allowed(&pods, reason);
+        }
     }
 }
 
@@ -131,10 +128,12 @@ struct Weights {
 }
 
 impl Weights {
-    fn of(handle: &Handle, pod: Pod, selected: &NodeSet) -> Result<Self> {
+    fn of(handle: &Handle, pod: Pod, selected: &NodeSet) -> Self {
         let mut terms = Vec::new();
         for term in &pod.node_affinity().preferred {
-            let nodes = handle.nodes_matching(&vec![term.preference.clone()].into())?;
+            // As upstream, a term that cannot be read adds nothing.
+            let nodes =
+                handle.nodes_matching(&vec![term.preference.clone()].into()).unwrap_or_default();
             terms.push((i64::from(term.weight), nodes));
         }
         // Each term splits the nodes into those that gain and those that do not.
@@ -146,7 +145,7 @@ impl Weights {
             }
             parts.retain(|(_, nodes)| !nodes.is_empty());
         }
-        Ok(Self { terms, best: parts.iter().map(|&(sum, _)| sum).fold(0, i64::max) })
+        Self { terms, best: parts.iter().map(|&(sum, _)| sum).fold(0, i64::max) }
     }
 
     fn at(&self, node: Node) -> i64 {

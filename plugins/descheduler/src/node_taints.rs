@@ -3,7 +3,7 @@
 use kubetrial_guest::prelude::*;
 use kubetrial_guest::values::Taint;
 
-use crate::common::scope::{Names, Scope};
+use crate::common::scope::{Names, Scope, is_unfinished};
 use crate::common::sweep::Sweep;
 use crate::common::{home, require};
 
@@ -43,7 +43,7 @@ impl Plugin for RemovePodsViolatingNodeTaints {
 impl Deschedule for RemovePodsViolatingNodeTaints {
     fn deschedule(&mut self, handle: &Handle, nodes: &[Node]) -> Result<()> {
         let mut tainted = nodes.to_vec();
-        tainted.retain(|node| node.taints().iter().any(|taint| self.counts(taint)));
+        tainted.retain(|node| node.taints().iter().any(|taint| self.args.counts(taint)));
         if self.args.included_taints.as_ref().is_some_and(Vec::is_empty) {
             handle.note("includedTaints is an empty list, so no taint counts");
         } else if tainted.is_empty() {
@@ -54,15 +54,15 @@ impl Deschedule for RemovePodsViolatingNodeTaints {
         {
             handle.remark(pod, || "its node has no taint that counts");
         }
-        let mut pods = self.scope.unfinished_pods(handle, &tainted);
         let mut known = ByClass::<ByClass<Option<String>>>::new();
         let mut violation = |pod: Pod| {
             let by_pod = known.get_or_insert_with(home(pod).class(NodeValue::Taints), ByClass::new);
             let class = pod.class(PodValue::Tolerations);
-            by_pod.get_or_insert_with(class, || self.violation(handle, pod)).clone()
+            by_pod.get_or_insert_with(class, || self.args.violation(handle, pod)).clone()
         };
-        pods.retain(|&pod| {
-            require(handle, pod, violation(pod).is_some(), || "tolerates its node's taints")
+        let pods = self.scope.pick(handle, &tainted, &mut |pod| {
+            is_unfinished(handle, pod)
+                && require(handle, pod, violation(pod).is_some(), || "tolerates its node's taints")
         });
         Sweep::new(handle, Aim::Move)
             .evict_allowed_by_node(&pods, &mut |pod| violation(pod).unwrap_or_default());
@@ -70,7 +70,7 @@ impl Deschedule for RemovePodsViolatingNodeTaints {
     }
 }
 
-impl RemovePodsViolatingNodeTaints {
+impl Args {
     fn counts(&self, taint: &Taint) -> bool {
         let is_in = |list: &Vec<String>| {
             list.iter().any(|entry| match entry.split_once('=') {
@@ -79,9 +79,9 @@ impl RemovePodsViolatingNodeTaints {
             })
         };
         let is_soft = taint.effect == Effect::PreferNoSchedule;
-        (taint.effect == Effect::NoSchedule || is_soft && self.args.include_prefer_no_schedule)
-            && !is_in(&self.args.excluded_taints)
-            && self.args.included_taints.as_ref().is_none_or(is_in)
+        (taint.effect == Effect::NoSchedule || is_soft && self.include_prefer_no_schedule)
+            && !is_in(&self.excluded_taints)
+            && self.included_taints.as_ref().is_none_or(is_in)
     }
 
     fn violation(&self, handle: &Handle, pod: Pod) -> Option<String> {

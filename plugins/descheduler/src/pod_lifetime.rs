@@ -85,9 +85,13 @@ impl ConditionFilter {
 
 pub struct PodLifeTime {
     scope: Scope,
+    criteria: Criteria,
+}
+
+struct Criteria {
     args: Args,
-    /// The listed reason, if any, in each class of states.
-    reasons: ByClass<Option<String>>,
+    /// Whether each class of states has a listed reason.
+    verdicts: ByClass<bool>,
 }
 
 impl Plugin for PodLifeTime {
@@ -111,24 +115,25 @@ impl Plugin for PodLifeTime {
                 || !args.exit_codes.is_empty(),
             "set at least one of maxPodLifeTimeSeconds, states, conditions and exitCodes"
         );
-        Ok(Self { scope, args, reasons: ByClass::new() })
+        Ok(Self { scope, criteria: Criteria { args, verdicts: Default::default() } })
     }
 }
 
 impl Deschedule for PodLifeTime {
     fn deschedule(&mut self, handle: &Handle, nodes: &[Node]) -> Result<()> {
-        let mut pods = self.scope.all_pods(handle, nodes);
-        pods.retain(|&pod| self.picks(handle, pod));
+        let Self { scope, criteria } = self;
+        let mut pods = scope.pick(handle, nodes, &mut |pod| criteria.are_met(handle, pod));
         let created = PodNumber::Created.column();
         sort_by_rank(&mut pods, |pod| created.get(pod).unwrap_or(i64::MIN));
-        Sweep::new(handle, Aim::Restart).evict_allowed(&pods, &mut |pod| self.reason(handle, pod));
+        Sweep::new(handle, Aim::Restart)
+            .evict_allowed(&pods, &mut |pod| criteria.reason(handle, pod));
         Ok(())
     }
 }
 
-impl PodLifeTime {
-    fn picks(&mut self, handle: &Handle, pod: Pod) -> bool {
-        let has_state = self.args.states.is_empty() || self.state(pod).is_some();
+impl Criteria {
+    fn are_met(&mut self, handle: &Handle, pod: Pod) -> bool {
+        let has_state = self.args.states.is_empty() || self.has_state(pod);
         let Args { owner_kinds, conditions, exit_codes, .. } = &self.args;
         let is_owned_right = || {
             (owner_kinds.include.is_empty() || has_owner_of_kind(pod, &owner_kinds.include))
@@ -155,7 +160,7 @@ impl PodLifeTime {
             )
     }
 
-    fn reason(&mut self, handle: &Handle, pod: Pod) -> String {
+    fn reason(&self, handle: &Handle, pod: Pod) -> String {
         let too_old = (self.args.max_pod_life_time_seconds)
             .map(|limit| format!("{}, over the limit of {}", age(pod), span(limit)));
         let state = self.state(pod).map(|state| format!("is in state {state}"));
@@ -172,13 +177,18 @@ impl PodLifeTime {
         }
     }
 
-    fn state(&mut self, pod: Pod) -> Option<&str> {
-        let (counted, states, phase) = (self.counted(), &self.args.states, pod.phase().as_str());
-        if lists(states, phase) {
-            return Some(phase);
+    fn has_state(&mut self, pod: Pod) -> bool {
+        let (counted, states) = (self.counted(), &self.args.states);
+        let has_reason = || counted.listed_reason(&pod.states(), states).is_some();
+        lists(states, pod.phase().as_str())
+            || *self.verdicts.get_or_insert_with(pod.class(PodValue::States), has_reason)
+    }
+
+    fn state(&self, pod: Pod) -> Option<String> {
+        match pod.phase().as_str() {
+            phase if lists(&self.args.states, phase) => Some(phase.into()),
+            _ => self.counted().listed_reason(&pod.states(), &self.args.states),
         }
-        let listed = || counted.listed_reason(&pod.states(), states);
-        self.reasons.get_or_insert_with(pod.class(PodValue::States), listed).as_deref()
     }
 
     fn exit_code(&self, pod: Pod) -> Option<i32> {

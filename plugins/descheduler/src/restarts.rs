@@ -23,6 +23,10 @@ pub struct Args {
 
 pub struct RemovePodsHavingTooManyRestarts {
     scope: Scope,
+    criteria: Criteria,
+}
+
+struct Criteria {
     threshold: u32,
     counted: Counted,
     states: Vec<String>,
@@ -39,30 +43,38 @@ impl Plugin for RemovePodsHavingTooManyRestarts {
         }
         Ok(Self {
             scope: Scope::new(args.namespaces, &args.label_selector)?,
-            threshold: args.pod_restart_threshold.unsigned_abs(),
-            counted: Counted { init: args.including_init_containers, ephemeral: false },
-            states: args.states,
+            criteria: Criteria {
+                threshold: args.pod_restart_threshold.unsigned_abs(),
+                counted: Counted { init: args.including_init_containers, ephemeral: false },
+                states: args.states,
+            },
         })
     }
 }
 
 impl Deschedule for RemovePodsHavingTooManyRestarts {
     fn deschedule(&mut self, handle: &Handle, nodes: &[Node]) -> Result<()> {
-        let mut pods = self.scope.all_pods(handle, nodes);
-        pods.retain(|&pod| {
-            require(handle, pod, self.restarts(pod) >= self.threshold, || self.tally(pod))
-                && require(handle, pod, self.has_state(pod), || "is in none of the listed states")
+        let Self { scope, criteria } = self;
+        let pods = scope.pick(handle, nodes, &mut |pod| {
+            require(handle, pod, criteria.restarts(pod) >= criteria.threshold, || {
+                criteria.tally(pod)
+            }) && require(
+                handle,
+                pod,
+                criteria.has_state(pod),
+                || "is in none of the listed states",
+            )
         });
         let mut sweep = Sweep::new(handle, Aim::Restart);
         for mut pods in by_node(&pods).map(<[Pod]>::to_vec) {
-            sort_by_rank(&mut pods, |pod| -i64::from(self.restarts(pod)));
-            sweep.evict_allowed(&pods, &mut |pod| self.tally(pod));
+            sort_by_rank(&mut pods, |pod| -i64::from(criteria.restarts(pod)));
+            sweep.evict_allowed(&pods, &mut |pod| criteria.tally(pod));
         }
         Ok(())
     }
 }
 
-impl RemovePodsHavingTooManyRestarts {
+impl Criteria {
     fn restarts(&self, pod: Pod) -> u32 {
         pod.restarts().saturating_add(if self.counted.init { pod.init_restarts() } else { 0 })
     }

@@ -6,10 +6,10 @@ pub mod scope;
 pub mod sweep;
 pub mod words;
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use kubetrial_guest::prelude::*;
+use rustc_hash::FxHashMap;
 
 /// Asks that a pod be evicted last, or under DefaultEvictor's Mandatory policy not at all.
 pub const PREFER_NO_EVICTION: &str = "descheduler.alpha.kubernetes.io/prefer-no-eviction";
@@ -72,7 +72,7 @@ pub fn by_node(pods: &[Pod]) -> impl Iterator<Item = &[Pod]> {
 
 /// Numbers distinct texts from 0, in the order in which they are first seen.
 #[derive(Default)]
-pub struct Numbering(BTreeMap<String, usize>);
+pub struct Numbering(FxHashMap<String, usize>);
 
 impl Numbering {
     pub fn number(&mut self, text: String) -> usize {
@@ -91,11 +91,19 @@ impl Numbering {
 pub struct PodSet(Vec<bool>);
 
 impl PodSet {
+    pub fn of(pods: &[Pod]) -> Self {
+        let mut set = Self::default();
+        set.insert_all(pods);
+        set
+    }
+
+    #[inline(always)]
     pub fn contains(&self, pod: Pod) -> bool {
         self.0.get(pod.index()) == Some(&true)
     }
 
     /// Adds a pod, and says whether it is new.
+    #[inline(always)]
     pub fn insert(&mut self, pod: Pod) -> bool {
         if self.0.len() <= pod.index() {
             self.0.resize(pod.index() + 1, false);
@@ -106,6 +114,14 @@ impl PodSet {
     pub fn insert_all(&mut self, pods: &[Pod]) {
         for &pod in pods {
             self.insert(pod);
+        }
+    }
+
+    /// Keeps the pods that pass a test, which sees them by id.
+    #[inline]
+    pub fn retain(&mut self, mut keeps: impl FnMut(Pod) -> bool) {
+        for (id, is_in) in (0..).zip(&mut self.0) {
+            *is_in = *is_in && keeps(Pod::from_id(id));
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use kubetrial_guest::prelude::*;
 
-use super::{lists, require};
+use super::{PodSet, lists, require};
 
 /// Names to include, or names to exclude, but not both.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -61,19 +61,23 @@ impl Scope {
         )
     }
 
-    /// The pods in scope on these nodes, node by node, in any phase.
-    pub fn all_pods(&mut self, handle: &Handle, nodes: &[Node]) -> Vec<Pod> {
+    /// The pods in scope on these nodes, in any phase, that pass a test; node by node.
+    ///
+    /// The test sees them by id, so that it reads each column from end to end. In the nodes' order
+    /// nearly every read would miss the processor's cache.
+    pub fn pick(
+        &mut self,
+        handle: &Handle,
+        nodes: &[Node],
+        picks: &mut dyn FnMut(Pod) -> bool,
+    ) -> Vec<Pod> {
         let mut pods = handle.pods_on(nodes);
+        let mut picked = PodSet::of(&pods);
         if !self.namespaces.is_empty() || !self.selector.as_str().is_empty() {
-            pods.retain(|&pod| self.requires(handle, pod));
+            picked.retain(|pod| self.requires(handle, pod));
         }
-        pods
-    }
-
-    /// The same without those that have Succeeded or Failed.
-    pub fn unfinished_pods(&mut self, handle: &Handle, nodes: &[Node]) -> Vec<Pod> {
-        let mut pods = self.all_pods(handle, nodes);
-        pods.retain(|&pod| is_unfinished(handle, pod));
+        picked.retain(picks);
+        pods.retain(|&pod| picked.contains(pod));
         pods
     }
 
@@ -85,7 +89,7 @@ impl Scope {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn is_unfinished(handle: &Handle, pod: Pod) -> bool {
     require(handle, pod, !pod.is_finished(), || "has finished")
 }

@@ -8,7 +8,7 @@ use kubetrial_guest::prelude::*;
 use self::constraint::Constraint;
 use self::domains::{Domains, Group};
 use crate::common::order::{priority_rank, sort_by_rank};
-use crate::common::scope::{Names, Scope};
+use crate::common::scope::{Names, Scope, is_unfinished};
 use crate::common::sweep::Sweep;
 use crate::common::{PodSet, ensure_one_of, lists, remark_on, require};
 
@@ -66,11 +66,13 @@ impl Census {
 
 impl Balance for RemovePodsViolatingTopologySpreadConstraint {
     fn balance(&mut self, handle: &Handle, nodes: &[Node]) -> Result<()> {
-        let mut pods = self.scope.unfinished_pods(handle, nodes);
         let mut census = Census::default();
-        census.in_scope.insert_all(&pods);
         let mut constrained = ByClass::new();
-        pods.retain(|&pod| {
+        let pods = self.scope.pick(handle, nodes, &mut |pod| {
+            if !is_unfinished(handle, pod) {
+                return false;
+            }
+            census.in_scope.insert(pod);
             let has_rule = *constrained.get_or_insert_with(pod.class(PodValue::Spread), || {
                 pod.spread().iter().any(|rule| lists(&self.enforced, &rule.when_unsatisfiable))
             });
