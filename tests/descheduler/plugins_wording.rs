@@ -151,7 +151,10 @@ fn node_fit_counts_its_reasons_over_the_other_nodes() {
     ];
     let case = Case::new("PodLifeTime", json!({"maxPodLifeTimeSeconds": 1}), objects)
         .evictor(json!({"nodeFit": true}));
-    assert_says(case.explain("web-0"), "insufficient cpu (2 nodes), node is cordoned (1 node)");
+    let explanation = case.explain("web-0");
+    for line in ["2 nodes: insufficient cpu", "1 node: node is cordoned", "it fits no other node"] {
+        assert_says(&explanation, line);
+    }
 }
 
 #[test]
