@@ -1,0 +1,43 @@
+# Every rule builds the whole workspace in one profile, so that wasmtime is compiled only once.
+BUILD := --locked --release --workspace
+GUEST_TARGET := wasm32-wasip2
+TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
+KUBETRIAL := $(TARGET)/release/kubetrial
+
+.PHONY: build demo test test-browser test-live test-install lint package bench guest-target
+
+build: guest-target
+	cargo build $(BUILD) --bin kubetrial
+
+demo: build
+	@"$(KUBETRIAL)" demo
+
+test: guest-target
+	cargo test $(BUILD)
+
+# Needs Chromium.
+test-browser: guest-target
+	cargo test $(BUILD) --test browser
+
+# Needs micromamba, mamba or conda, to install etcd and Kubernetes into the target folder.
+test-live: guest-target
+	tools/install-control-plane "$(TARGET)/control-plane"
+	PATH="$(TARGET)/control-plane/bin:$$PATH" cargo test $(BUILD) --test live
+
+# Needs Python and docker-registry. It installs the last commit, not the working tree.
+test-install: guest-target
+	cargo test $(BUILD) --test install
+
+lint: guest-target
+	cargo fmt --all --check
+	cargo clippy $(BUILD) --all-targets --test '*' -- --deny warnings
+	cargo clippy --locked --release --package kubetrial --no-default-features -- --deny warnings
+	cargo clippy $(BUILD) --exclude kubetrial --exclude kubetrial-test-support \
+		--target $(GUEST_TARGET) -- --deny warnings
+	RUSTDOCFLAGS="--deny warnings" cargo doc $(BUILD) --no-deps --lib
+
+package: guest-target
+	tools/package
+
+guest-target:
+	@test -d "$$(rustc --print target-libdir --target $(GUEST_TARGET))" || rustup target add $(GUEST_TARGET)
