@@ -1,8 +1,10 @@
 //! Small clusters, and short ways to schedule on them.
 
 use std::sync::LazyLock;
+use std::time::UNIX_EPOCH;
 
 use kubetrial::scheduler::{Config, Report, Scheduler};
+use kubetrial::testing::{FakePlugin, Reactor};
 use kubetrial::{Cluster, Host};
 use serde_json::{Value, json};
 
@@ -65,4 +67,34 @@ pub fn landings(report: &Report) -> Vec<String> {
         format!("{pod} {}", placement.node.as_deref().unwrap_or("-"))
     });
     lines.collect()
+}
+
+/// Runs fakes at all of their points, from the time 0, beside no more of the default profile than a queue,
+/// room on nodes and a binder. Also gives the fakes' actions.
+pub fn with_fakes(
+    fakes: impl IntoIterator<Item = FakePlugin>,
+    objects: impl IntoIterator<Item = Value>,
+) -> (Report, Vec<String>) {
+    let bare = Config::empty()
+        .queue_sort("PrioritySort")
+        .multi_point("NodeResourcesFit", 1)
+        .bind("DefaultBinder");
+    with_fakes_in(bare, fakes, objects)
+}
+
+/// Like [`with_fakes`], beside any configuration.
+pub fn with_fakes_in(
+    config: Config,
+    fakes: impl IntoIterator<Item = FakePlugin>,
+    objects: impl IntoIterator<Item = Value>,
+) -> (Report, Vec<String>) {
+    let fakes = Vec::from_iter(fakes);
+    let host = Host::with_fakes(&fakes).unwrap();
+    let config = fakes.iter().fold(config, |config, fake| config.multi_point(fake, 1));
+    let report = Scheduler::new(&host, &config).now(UNIX_EPOCH).run(&cluster(objects)).unwrap();
+    (report, host.actions().iter().map(ToString::to_string).collect())
+}
+
+pub fn only_for(selector: &str, reactor: Reactor) -> Reactor {
+    reactor.for_pods(selector).unwrap()
 }

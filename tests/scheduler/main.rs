@@ -1,10 +1,13 @@
 //! The scheduler's framework, extenders and plugins, through real components.
 
+mod binding;
 mod config;
 mod cycle;
+mod extenders;
 mod fixtures;
 mod http;
 mod plugins;
+mod points;
 mod server;
 mod tls;
 mod workloads;

@@ -82,8 +82,10 @@ impl<'a> Scheduler<'a> {
         let world = World::new(cluster, now, self.seed);
         let framework = Framework::from_plan(plan, &world, self.config, self.options.clone())?;
         let scheduled = framework.schedule(&pods);
-        let placements =
-            scheduled.into_iter().map(|one| placement(one, &world.cluster())).collect();
+        let placements = scheduled
+            .into_iter()
+            .map(|one| placement(one, &world.cluster(), self.options.explain))
+            .collect();
         warnings.extend(framework.warnings());
         Ok(Report {
             placements,
@@ -109,7 +111,7 @@ impl fmt::Debug for Scheduler<'_> {
     }
 }
 
-fn placement(scheduled: Scheduled, cluster: &Cluster) -> Placement {
+fn placement(scheduled: Scheduled, cluster: &Cluster, explain: bool) -> Placement {
     let record = cluster.pod_record(scheduled.pod);
     let name_of = |node: NodeId| cluster.node_record(node).name.to_string();
     let (nominated, misfit) = scheduled.nomination.unzip();
@@ -148,6 +150,6 @@ fn placement(scheduled: Scheduled, cluster: &Cluster) -> Placement {
         message,
         preemption: nominated.map(|node| Preemption { node: name_of(node), victims }),
         not_modelled: scheduled.not_modelled,
-        explanation: scheduled.explanation,
+        explanation: explain.then(|| scheduled.explanation.unwrap_or_default()),
     }
 }

@@ -75,8 +75,9 @@ impl Core {
                 (Code::Success, Some(mut nodes)) => {
                     subset.iter().for_each(|earlier| nodes.intersect(earlier));
                     narrowed_by.push(&member.name);
-                    if subset.insert(nodes).iter().next().is_none() {
-                        return Ok(self.rule_out_all(none_left(&narrowed_by)));
+                    // One plugin's empty set is kube-scheduler's set of names that no node has.
+                    if subset.insert(nodes).iter().next().is_none() && narrowed_by.len() > 1 {
+                        return Ok(self.rule_out_all(unsatisfied(&narrowed_by, " simultaneously")));
                     }
                 }
                 (Code::Skip, _) => self.attempt.borrow_mut().skipped.push(member.index),
@@ -91,12 +92,7 @@ impl Core {
             }
         }
         let left_out = subset.map(|nodes| {
-            let reason = format!(
-                "node(s) didn't satisfy plugin(s) [{}]",
-                narrowed_by.iter().sorted().join(" ")
-            );
-            let objection =
-                Objection::new(narrowed_by[0], Code::UnschedulableAndUnresolvable, reason);
+            let objection = unsatisfied(&narrowed_by, "");
             self.attempt.borrow_mut().subset = Some(Rc::new((nodes, objection.clone())));
             Rest::LeftOut(objection)
         });
@@ -200,13 +196,8 @@ impl Core {
     }
 }
 
-fn none_left(narrowed_by: &[&Rc<str>]) -> Objection {
-    let reason = match narrowed_by {
-        [only] => format!("node(s) didn't satisfy plugin {only}"),
-        all => format!(
-            "node(s) didn't satisfy plugin(s) [{}] simultaneously",
-            all.iter().sorted().join(" ")
-        ),
-    };
-    Objection::new(narrowed_by[0], Code::UnschedulableAndUnresolvable, reason)
+fn unsatisfied(plugins: &[&Rc<str>], manner: &str) -> Objection {
+    let names = plugins.iter().sorted().join(" ");
+    let reason = format!("node(s) didn't satisfy plugin(s) [{names}]{manner}");
+    Objection::new(plugins[0], Code::UnschedulableAndUnresolvable, reason)
 }
