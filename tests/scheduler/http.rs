@@ -120,8 +120,11 @@ fn bind_is_spoken_when_called_directly() {
 fn scripted(experiment: &Value, cluster: &Cluster, verb: &str) -> Reply {
     let calls = experiment["calls"].as_array().unwrap();
     let Some(call) = calls.iter().find(|call| call["verb"] == verb) else {
-        // The attempt that follows a preemption was not recorded.
-        return Reply::Whole(404, Vec::new());
+        // The attempt that follows a preemption was not recorded. It passes the victim's node.
+        let victim =
+            experiment["outcome"]["victims"][0].as_str().map(|key| cluster.pod(key).unwrap());
+        let nodes = Vec::from_iter(victim.map(|pod| node(pod.node().unwrap().name(), 4)));
+        return Reply::ok(json!({"Nodes": {"items": nodes}}));
     };
     let mut reply = call["reply"].clone();
     for (node, victims) in
