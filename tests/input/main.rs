@@ -1,5 +1,6 @@
 //! End-to-end tests: dumps and policies as people save or type them.
 
+mod command_line;
 mod faults;
 mod forms;
 

@@ -49,6 +49,9 @@ impl Parsed {
                 .map(|node| Self::Node(Box::new(node.narrow(json.clone())))),
             ("", "Status") => decode::<Status>(&json)
                 .and_then(|status| Err(format!("the API server answered {:?}", status.message))),
+            ("" | "policy", name) if let Some(meant) = misspelt_kind(name) => {
+                Err(format!("there is no such kind; did you mean {meant}?"))
+            }
             _ => ParsedOther::parse(kind, &json).map(|other| Self::Other(Box::new(other))),
         };
         let unnamed = match &parsed {
@@ -59,6 +62,13 @@ impl Parsed {
         let parsed = if unnamed { Err("metadata.name is missing".into()) } else { parsed };
         parsed.map_err(|why| ObjectError::Malformed(format!("{}: {why}", title(kind, &json))))
     }
+}
+
+/// kubectl's commands take `pods` for `Pod`. In a file, that would pass for an unknown kind.
+fn misspelt_kind(name: &str) -> Option<&'static str> {
+    let singular = name.trim().trim_end_matches('s');
+    let kinds = ["Node", "Pod", "Namespace", "PodDisruptionBudget"];
+    kinds.into_iter().find(|kind| *kind != name && kind.eq_ignore_ascii_case(singular))
 }
 
 /// Decodes a manifest. A failure names the key.

@@ -62,7 +62,7 @@ impl<'r> Scanner<'r> {
             } else if let Some(length) = warning_length(ahead) {
                 self.position += length;
                 tracing::warn!("{}", self.error("skipped a warning that kubectl printed"));
-            } else if let Some((message, help)) = other_kubectl_output(ahead) {
+            } else if let Some((message, help)) = stray_text(ahead) {
                 return Err(self.error(message).help(help));
             } else {
                 self.switch_to_yaml();
@@ -293,7 +293,8 @@ fn log_level(text: &[u8]) -> Option<u8> {
     date.iter().all(u8::is_ascii_digit).then_some(*level)
 }
 
-fn other_kubectl_output(text: &[u8]) -> Option<(&'static str, &'static str)> {
+/// What is often saved in place of objects or above them, with the way out.
+fn stray_text(text: &[u8]) -> Option<(&'static str, &'static str)> {
     let starts = |starts: &[&str]| starts.iter().any(|start| text.starts_with(start.as_bytes()));
     if starts(&["NAME  ", "NAMESPACE  ", "Name:   ", "No resources found"]) {
         Some(("this is kubectl's output for people to read", "use `kubectl get` with `-o json`"))
@@ -301,6 +302,10 @@ fn other_kubectl_output(text: &[u8]) -> Option<(&'static str, &'static str)> {
         || log_level(text) == Some(b'E')
     {
         Some(("this is an error that kubectl printed", "mend its cause, and save the file again"))
+    } else if starts(&["```"]) {
+        Some(("this is a Markdown fence", "remove the lines that start with ```"))
+    } else if starts(&["//", "/*"]) {
+        Some(("JSON has no comments, and YAML's start with #", "remove the comment"))
     } else {
         None
     }

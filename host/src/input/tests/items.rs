@@ -85,6 +85,9 @@ fn faults_are_named_with_their_line() {
         ("a: 1\nb: \0", "line 2: this is not UTF-8 text"),
         ("a: {{ .Values.a }}", "template"),
         ("a: &a [*a]", "inside its own anchor"),
+        ("a: 1\nb:\u{a0}2\nc: 3", "no-break space"),
+        ("```yaml\na: 1\n```", "line 1: this is a Markdown fence"),
+        ("// note\n{\"a\": 1}", "line 1: JSON has no comments"),
         ("NAME   READY\nweb    1/1", "-o json"),
         ("Error from server (Forbidden): no", "an error that kubectl printed"),
     ];

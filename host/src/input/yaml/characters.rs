@@ -17,6 +17,8 @@ pub(super) struct Feed {
     failure: RefCell<Option<InputError>>,
     bytes_since_event: Cell<usize>,
     has_ended: Cell<bool>,
+    /// The line of the first no-break space, which text copied from a web page often has.
+    pub no_break_space: Cell<Option<usize>>,
 }
 
 impl Feed {
@@ -70,7 +72,11 @@ impl<R: Read> Characters<R> {
         let valid = self.undecoded.utf8_chunks().next().map_or("", |chunk| chunk.valid());
         // The parser would take a NUL for the end of the file.
         let text = valid.split('\0').next().unwrap_or_default();
-        self.line += memchr::memchr_iter(b'\n', text.as_bytes()).count();
+        let breaks = |text: &str| memchr::memchr_iter(b'\n', text.as_bytes()).count();
+        if let Some((before, _)) = text.split_once('\u{a0}') {
+            self.feed.no_break_space.update(|first| first.or(Some(self.line + breaks(before))));
+        }
+        self.line += breaks(text);
         let rest = &self.undecoded[text.len()..];
         if rest.starts_with(b"\0") || str::from_utf8(rest).is_err_and(|it| it.error_len().is_some())
         {

@@ -69,6 +69,9 @@ impl<R: Read> YamlAsJson<R> {
             | ErrorKind::TabInIndentation
             | ErrorKind::TabInPlainScalar => "indent with spaces, not tabs",
             ErrorKind::UnknownAnchor => "put quotes around a value that starts with `*`",
+            _ if self.feed.no_break_space.get().is_some_and(|at| at.abs_diff(line) <= 1) => {
+                "there is a no-break space (U+00A0) here; type a plain space instead"
+            }
             _ if self.feed.has_ended() => {
                 "check the quotes and brackets, and that the file is not cut off"
             }
