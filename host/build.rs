@@ -6,9 +6,14 @@ use std::process::{Command, ExitCode};
 use std::{env, fs};
 
 const TARGET: &str = "wasm32-wasip2";
-const PACKAGES: &[&str] =
-    &["kubetrial-descheduler-plugins", "kubetrial-scheduler-plugins", "kubetrial-fake-plugins"];
-const SOURCES: &[&str] = &["Cargo.toml", "wit", "guest-sdk", "plugins"];
+const PACKAGES: &[&str] = &[
+    "kubetrial-descheduler-plugins",
+    "kubetrial-scheduler-plugins",
+    "kubetrial-fake-plugins",
+    "pack-tight",
+];
+const SOURCES: &[&str] =
+    &["Cargo.toml", "wit", "guest-sdk", "plugins", "examples/plugins/pack-tight"];
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 

@@ -1,8 +1,278 @@
 //! `kubetrial trial`.
 
-#[derive(clap::Args)]
-pub(super) struct Args {}
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
 
-pub(super) fn run(_: Args) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("this command is not built yet")
+use anstyle::AnsiColor;
+use anyhow::{Context, Result, bail};
+use clap::{ArgGroup, ValueEnum};
+use itertools::Itertools;
+
+use super::dump::{DumpArgs, Ready};
+use super::host::HostArgs;
+use super::{exit_status, output, terminal};
+use crate::descheduler::Policy;
+use crate::input::{Document, Source};
+use crate::report::html;
+use crate::sandbox::Bundle;
+use crate::scheduler::Config;
+use crate::text::nearest;
+use crate::trial::{FindingKind, Report, Severity, Trial, Verdict};
+use crate::{Error, Host};
+
+#[derive(clap::Args)]
+#[command(group = ArgGroup::new("on_trial").args(["subject", "policy", "config"]).required(true).multiple(true))]
+#[command(after_help = "Examples:
+  kubetrial trial plugin.wasm --cluster cluster.json
+  kubetrial trial plugin.wasm --cluster cluster.json --args 'belowPercent: 30' -o html > trial.html
+  kubetrial trial plugin.wasm --cluster cluster.json --policy policy.yaml --fail-on warn
+  kubetrial trial --cluster cluster.json --policy policy.yaml --guard")]
+pub(super) struct Args {
+    /// The plugin on trial: a component's file, an oci:// reference, or the name of a bundled
+    /// plugin. Without it, the policy is on trial, or else the configuration
+    #[arg(value_name = "PLUGIN")]
+    subject: Option<String>,
+
+    #[command(flatten)]
+    dump: DumpArgs,
+
+    /// A DeschedulerPolicy. PLUGIN is added to it, and the run is compared with one without PLUGIN
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+
+    /// A KubeSchedulerConfiguration [default: the default profile]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    /// Do not call the configuration's extenders
+    #[arg(long, requires = "config")]
+    skip_extenders: bool,
+
+    /// PLUGIN's args, such as 'maxRestarts: 3'. For several plugins, each one's under its name
+    #[arg(long, value_name = "YAML", requires = "subject")]
+    args: Option<String>,
+
+    /// Try only this one of the component's plugins. May be repeated
+    #[arg(long, value_name = "NAME", requires = "subject")]
+    only: Vec<String>,
+
+    /// The most rounds to run
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..=1000))]
+    rounds: u16,
+
+    /// How far the clock moves after each round
+    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = humantime::parse_duration)]
+    interval: Duration,
+
+    /// Ask the scheduler first, and keep a pod whose replacement would stay pending, or would come
+    /// back when the aim is to move it
+    #[arg(long)]
+    guard: bool,
+
+    #[command(flatten)]
+    output: OutputArgs,
+
+    #[command(flatten)]
+    verdict: VerdictArgs,
+
+    #[command(flatten)]
+    host: HostArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Verdict")]
+struct VerdictArgs {
+    /// The least severity that makes the verdict fail
+    #[arg(long, value_name = "SEVERITY", value_enum, default_value_t)]
+    fail_on: FailOn,
+
+    /// Make a kind of finding a note, warn or fail, such as same-node=fail. May be repeated
+    #[arg(long = "severity", value_name = "KIND=SEVERITY", value_parser = parse_severity)]
+    severities: Vec<(FindingKind, Severity)>,
+
+    /// The cluster grows on demand, so a pod that lacks nothing but room is only a warning
+    #[arg(long)]
+    autoscaled: bool,
+
+    /// Warn when more than this share of the pods is evicted [default: 25, or 5 pods if that is more]
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    max_evicted: Option<u8>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+enum FailOn {
+    Warn,
+    #[default]
+    Fail,
+}
+
+#[derive(clap::Args)]
+pub(super) struct OutputArgs {
+    /// The form of the report
+    #[arg(short, long = "output", value_name = "FORMAT", value_enum, default_value_t)]
+    pub format: Format,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub(super) enum Format {
+    #[default]
+    Text,
+    Json,
+    Html,
+}
+
+fn parse_severity(text: &str) -> Result<(FindingKind, Severity)> {
+    let (kind, severity) =
+        text.split_once('=').context("write KIND=SEVERITY, such as same-node=fail")?;
+    Ok((kind.parse()?, severity.parse()?))
+}
+
+fn parse_percent(text: &str) -> Result<u8> {
+    let percent = text.strip_suffix('%').unwrap_or(text).parse().ok().filter(|it| *it <= 100);
+    percent.context("expected a whole number from 0 to 100")
+}
+
+pub(super) fn run(mut args: Args) -> Result<ExitCode> {
+    let policy = args.policy.as_ref().map(Policy::from_path).transpose()?;
+    let config = args.config.as_ref().map(Config::from_path).transpose()?;
+    let config = config.map(|it| if args.skip_extenders { it.without_extenders() } else { it });
+    let plugin_args =
+        args.args.as_deref().map(|yaml| Document::read_one(&Source::text("--args", yaml)));
+    let plugin_args = plugin_args.transpose()?;
+    if let Some(file) = args.subject.as_ref().filter(|it| !is_plugin_name(it, &args.host))
+        && !args.host.plugins.contains(file)
+    {
+        args.host.plugins.push(file.clone());
+    }
+
+    let report = match args.dump.get_ready(&args.host, &Bundle::ALL) {
+        Ok(ready) => {
+            let is_enabled = |plugin: &str| {
+                policy.iter().any(|it| it.enables(plugin))
+                    || config.iter().any(|it| it.enables(plugin))
+            };
+            let plugins = args.plugins_on_trial(&ready, is_enabled)?;
+            ready.warn_of_unused(|name| is_enabled(name) || plugins.iter().any(|it| it == name));
+
+            let mut trial = with_plugins(args.trial(&ready.host), &plugins, plugin_args)?;
+            trial = policy.iter().fold(trial, Trial::policy);
+            trial = config.iter().fold(trial, Trial::config);
+            let mut report = trial.run(ready.cluster)?;
+            ready.add_timings(&mut report.timings);
+            report
+        }
+        Err(error) => match error.downcast_ref() {
+            Some(Error::Plugin(failure)) => {
+                args.trial(&Host::new()?).failed_to_load((**failure).clone())
+            }
+            _ => return Err(error),
+        },
+    };
+    report.warnings.iter().for_each(terminal::warn);
+    args.output.format.print(&report)?;
+    Ok(exit_status(report.verdict == Verdict::Fail || !report.failures.is_empty()))
+}
+
+/// Whether PLUGIN names a plugin that is bundled or comes with `--plugin`, and not a component.
+fn is_plugin_name(subject: &str, host: &HostArgs) -> bool {
+    let mut bundled = Bundle::ALL.into_iter().flat_map(Bundle::names).copied();
+    let could_be_meant = !host.plugins.is_empty() || nearest(subject, &mut bundled).is_some();
+    could_be_meant && !subject.contains(['/', '\\', '.']) && !Path::new(subject).is_file()
+}
+
+impl Args {
+    fn trial<'a>(&self, host: &'a Host) -> Trial<'a> {
+        let VerdictArgs { fail_on, severities, autoscaled, max_evicted } = &self.verdict;
+        let mut trial = Trial::new(host)
+            .now(self.dump.now())
+            .seed(self.dump.seed)
+            .rounds(self.rounds.into())
+            .interval(self.interval);
+        if self.guard {
+            trial = trial.guard();
+        }
+        if *autoscaled {
+            trial = trial.autoscaled();
+        }
+        if *fail_on == FailOn::Warn {
+            trial = trial.fail_on_warning();
+        }
+        trial = max_evicted.iter().copied().fold(trial, Trial::max_evicted_percent);
+        severities.iter().fold(trial, |trial, (kind, severity)| trial.severity(*kind, *severity))
+    }
+
+    /// Of a component's plugins, those of `--only`, or else the enabled ones, or else all.
+    fn plugins_on_trial(
+        &self,
+        ready: &Ready,
+        is_enabled: impl Fn(&str) -> bool,
+    ) -> Result<Vec<String>> {
+        let Some(subject) = &self.subject else { return Ok(Vec::new()) };
+        let all = match ready.components.iter().find(|it| it.file() == subject) {
+            Some(component) => component.plugins().iter().map(|it| it.name.clone()).collect(),
+            None => vec![subject.clone()],
+        };
+        if let Some(stray) = self.only.iter().find(|name| !all.contains(name)) {
+            bail!("--only: {subject} has no plugin named {stray:?}, but {}", all.join(", "));
+        }
+        let enabled = all.iter().filter(|name| is_enabled(name)).cloned().collect();
+        let choices = [self.only.iter().unique().cloned().collect(), enabled, all];
+        Ok(choices.into_iter().find(|names: &Vec<_>| !names.is_empty()).unwrap_or_default())
+    }
+}
+
+fn with_plugins<'a>(
+    trial: Trial<'a>,
+    plugins: &[String],
+    args: Option<Document>,
+) -> Result<Trial<'a>> {
+    let trial = plugins.iter().fold(trial, Trial::plugin);
+    let Some(args) = args else { return Ok(trial) };
+    let Some(entries) = args.value().as_object() else {
+        bail!("--args: expected keys and values in YAML, such as --args 'maxRestarts: 3'");
+    };
+    match plugins {
+        _ if !entries.is_empty() && entries.keys().all(|key| plugins.contains(key)) => Ok(entries
+            .keys()
+            .fold(trial, |trial, name| trial.args_document(name, Ok(args.get(name))))),
+        [plugin] => Ok(trial.args_document(plugin, Ok(args.clone()))),
+        _ => bail!(
+            "--args: several plugins are on trial ({}); put each one's args under its name, or \
+             choose one with --only",
+            plugins.join(", ")
+        ),
+    }
+}
+
+impl Format {
+    pub(super) fn print(self, report: &Report) -> Result<()> {
+        let has_colour = || {
+            io::stdout().is_terminal()
+                && anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never
+        };
+        match self {
+            Self::Text if has_colour() => output::write(|out| in_colour(out, &report.to_string())),
+            Self::Text => output::Format::Text.print(report),
+            Self::Json => output::Format::Json.print(report),
+            Self::Html => output::write(|out| html::write(out, report)),
+        }
+    }
+}
+
+/// Only the verdict and the severities start a line with these words.
+fn in_colour(out: &mut impl Write, text: &str) -> io::Result<()> {
+    text.lines().try_for_each(|line| {
+        let (label, rest) = line.split_once("  ").unwrap_or_default();
+        let colour = match label {
+            "FAIL" | "fail" => AnsiColor::Red,
+            "WARN" | "warn" => AnsiColor::Yellow,
+            "PASS" => AnsiColor::Green,
+            "note" => AnsiColor::Cyan,
+            _ => return writeln!(out, "{line}"),
+        };
+        let style = colour.on_default().bold();
+        writeln!(out, "{style}{label}{style:#}  {rest}")
+    })
 }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::evictor::{Filters, Member, PluginEvictor, Shared};
 use super::explain::{Explainer, KeptPods, Speaker};
 use super::plan::{Plan, PlannedProfile};
-use super::{Descheduler, Policy, Report};
+use super::{Descheduler, Guard, Policy, Report};
 use crate::cluster::{Cluster, NodeId};
 use crate::sandbox::{FilterPoint, Runner, Services, Setup, World};
 use crate::text::{Plain, count};
@@ -20,7 +20,12 @@ struct RunningProfile<'a> {
     filters: Rc<Filters>,
 }
 
-pub(super) fn run(options: &Descheduler, plan: &Plan, world: &Rc<World>) -> Result<Report> {
+pub(super) fn run(
+    options: &Descheduler,
+    plan: &Plan,
+    world: &Rc<World>,
+    guard: Option<Rc<dyn Guard>>,
+) -> Result<Report> {
     let policy = options.policy;
     let nodes = working_nodes(&world.cluster(), policy, world.seed());
     let explained = options.explain.as_ref().map(|key| world.cluster().pod(key).map(|pod| pod.id));
@@ -37,7 +42,7 @@ pub(super) fn run(options: &Descheduler, plan: &Plan, world: &Rc<World>) -> Resu
         holds_budgets: options.holds_budgets,
         metrics_providers: policy.metrics_providers(),
         explainer: explained.transpose()?.map(|pod| RefCell::new(Explainer::new(pod))),
-        guard: options.guard.as_ref().map(|make| make(world)).transpose()?,
+        guard,
         backend: options.backend.clone(),
         report: RefCell::new(report),
         kept: RefCell::new(KeptPods::new(world.cluster().pod_count())),

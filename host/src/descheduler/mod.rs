@@ -126,10 +126,19 @@ impl<'a> Descheduler<'a> {
     /// Runs one cycle on the current guest thread, by the world's clock and seed. Evicted pods
     /// leave the world.
     pub(crate) fn run_in(&self, world: &Rc<World>) -> Result<Report> {
+        self.run_guarded_in(world, self.guard.as_ref().map(|make| make(world)).transpose()?)
+    }
+
+    /// Like [`Self::run_in`], under a guard that outlives the cycle.
+    pub(crate) fn run_guarded_in(
+        &self,
+        world: &Rc<World>,
+        guard: Option<Rc<dyn Guard>>,
+    ) -> Result<Report> {
         let started = Instant::now();
         let plan = plan::Plan::new(self.host, self.policy)?;
         let compiled = Instant::now();
-        let mut report = cycle::run(self, &plan, world)?;
+        let mut report = cycle::run(self, &plan, world, guard)?;
         report.timings.compile_seconds = (compiled - started).as_secs_f64();
         report.timings.run_seconds = compiled.elapsed().as_secs_f64();
         Ok(report)

@@ -1,0 +1,176 @@
+//! What a trial found, and how much it matters.
+
+use std::fmt;
+use std::str::FromStr;
+
+use itertools::Itertools;
+use serde::{Serialize, Serializer};
+
+use crate::Error;
+use crate::text::{nearest, shorten};
+
+/// An enum that has one name for each case, in reports and on the command line alike.
+macro_rules! named {
+    (
+        $(#[$meta:meta])*
+        $name:ident, $noun:literal { $($(#[$doc:meta])* $case:ident = $text:literal,)* }
+    ) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum $name {
+            $($(#[$doc])* $case,)*
+        }
+
+        impl $name {
+            pub(crate) const ALL: &[Self] = &[$(Self::$case),*];
+
+            pub(crate) fn name(self) -> &'static str {
+                match self {
+                    $(Self::$case => $text,)*
+                }
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(self.name())
+            }
+        }
+
+        impl Serialize for $name {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_str(self.name())
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = Error;
+
+            fn from_str(text: &str) -> Result<Self, Error> {
+                let found = Self::ALL.iter().copied().find(|case| case.name() == text);
+                found.ok_or_else(|| unknown(text, $noun, &[$($text),*]))
+            }
+        }
+    };
+}
+
+fn unknown(text: &str, noun: &str, known: &[&str]) -> Error {
+    let way_out = match nearest(text, known.iter().copied()) {
+        Some(meant) => format!("did you mean {meant}?"),
+        None => format!("use one of {}", known.iter().join(", ")),
+    };
+    Error::Invalid(format!("{:?} is not {noun}; {way_out}", shorten(text.into(), 100)))
+}
+
+named! {
+    /// A trial's answer, which its gravest finding decides.
+    Verdict, "a verdict" {
+        /// No harm was found on this dump, with these args, at this time.
+        Pass = "pass",
+        /// Someone should look before this runs.
+        Warn = "warn",
+        /// This should not run as it is.
+        Fail = "fail",
+    }
+}
+
+named! {
+    /// What a finding does to the verdict.
+    Severity, "a severity" {
+        /// Nothing.
+        Note = "note",
+        /// It makes it at best [`Verdict::Warn`].
+        Warn = "warn",
+        /// It makes it [`Verdict::Fail`].
+        Fail = "fail",
+    }
+}
+
+named! {
+    /// What a finding is about. It displays and parses as in the JSON report.
+    #[non_exhaustive]
+    FindingKind, "a kind of finding" {
+        /// A plugin crashed, passed a limit, returned an error or tried something denied.
+        PluginFailed = "plugin-failed",
+        /// Replacements are evicted to be moved again and again, with no progress.
+        EvictionLoop = "eviction-loop",
+        /// A displaced pod has no node when the trial ends.
+        LeftPending = "left-pending",
+        /// Every replica of a workload of two or more was down at once.
+        WorkloadDown = "workload-down",
+        /// A pod came back to its node though the aim was to move it.
+        SameNode = "same-node",
+        /// A bare pod, or the work of a running Job, was lost.
+        PodLost = "pod-lost",
+        /// An untrusted plugin tried to evict a pod that a filter protects.
+        ProtectedPod = "protected-pod",
+        /// More than the set share of the cluster's pods was evicted.
+        MassEviction = "mass-eviction",
+        /// The subject changed nothing, or read a kind that the dump lacks.
+        NotExercised = "not-exercised",
+        /// The last round still evicted pods, though not in a loop.
+        NotConverged = "not-converged",
+        /// A pod was preempted to make room for another.
+        Preempted = "preempted",
+        /// A displaced pod got a node only in a later round.
+        Delayed = "delayed",
+        /// The only replica of a workload was restarted.
+        SingleReplica = "single-replica",
+        /// A budget, a limit or the guard refused an eviction.
+        Refused = "refused",
+        /// The simulation had to assume something about a pod.
+        NotModelled = "not-modelled",
+    }
+}
+
+impl FindingKind {
+    /// Its severity unless [`Trial::severity`](super::Trial::severity) sets another.
+    pub fn default_severity(self) -> Severity {
+        match self {
+            Self::PluginFailed | Self::EvictionLoop | Self::LeftPending | Self::WorkloadDown => {
+                Severity::Fail
+            }
+            Self::SameNode
+            | Self::PodLost
+            | Self::ProtectedPod
+            | Self::MassEviction
+            | Self::NotExercised => Severity::Warn,
+            Self::NotConverged
+            | Self::Preempted
+            | Self::Delayed
+            | Self::SingleReplica
+            | Self::Refused
+            | Self::NotModelled => Severity::Note,
+        }
+    }
+}
+
+/// One thing that a trial found.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Finding {
+    /// What it is about.
+    pub kind: FindingKind,
+    /// What it does to the verdict.
+    pub severity: Severity,
+    /// What happened, in a sentence.
+    pub message: String,
+    /// The pods that it touches, as `namespace/name`. A replacement goes by the name that its
+    /// original has in the dump.
+    pub pods: Vec<String>,
+    /// Why it happened, the commonest cause first. Rare causes are summed up in a last line.
+    pub causes: Vec<String>,
+    /// What to do about it.
+    pub next_step: String,
+}
+
+impl Verdict {
+    pub(super) fn of(findings: &[Finding], fail_on: Severity) -> Self {
+        match findings.iter().map(|finding| finding.severity).max() {
+            Some(gravest) if gravest >= fail_on => Self::Fail,
+            Some(Severity::Warn) => Self::Warn,
+            _ => Self::Pass,
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! How full nodes and zones are, before and after.
+
+use std::collections::BTreeMap;
+
+use super::controllers::Controller;
+use super::{Load, NodeLoad, ZoneLoad};
+use crate::cluster::{Cluster, NodeId, Resource};
+
+fn zone_of(cluster: &Cluster, node: NodeId) -> &str {
+    cluster.node_record(node).labels.get("topology.kubernetes.io/zone").unwrap_or_default()
+}
+
+/// The share of the nodes' allocatable amount that `taken` adds up to, over the nodes that have it.
+fn percent(
+    cluster: &Cluster,
+    nodes: &[NodeId],
+    resource: &Resource,
+    taken: impl Fn(NodeId, &Resource) -> Option<i64>,
+) -> Option<f64> {
+    let amounts = nodes.iter().filter_map(|node| {
+        let allocatable = *cluster.node_record(*node).allocatable.get(resource)?;
+        Some((taken(*node, resource)? as f64, allocatable as f64))
+    });
+    let (taken, all) = amounts.reduce(|sum, node| (sum.0 + node.0, sum.1 + node.1))?;
+    (all > 0.0).then(|| (taken * 1000.0 / all).round() / 10.0)
+}
+
+fn load(cluster: &Cluster, nodes: &[NodeId]) -> Load {
+    let requested = |resource| {
+        percent(cluster, nodes, resource, |node, resource| Some(cluster.requested(node, resource)))
+    };
+    let used = |resource| {
+        percent(cluster, nodes, resource, |node, resource| cluster.usage(node, resource))
+    };
+    Load {
+        pods: nodes.iter().map(|node| cluster.requested(*node, &Resource::Pods) as usize).sum(),
+        cpu_percent: requested(&Resource::Cpu).unwrap_or_default(),
+        memory_percent: requested(&Resource::Memory).unwrap_or_default(),
+        used_cpu_percent: used(&Resource::Cpu),
+        used_memory_percent: used(&Resource::Memory),
+    }
+}
+
+pub(super) fn nodes(before: &Cluster, after: &Cluster) -> Vec<NodeLoad> {
+    let of_node = |node| NodeLoad {
+        name: before.node_record(node).name.clone(),
+        zone: zone_of(before, node).into(),
+        before: load(before, &[node]),
+        after: load(after, &[node]),
+    };
+    before.node_ids().map(of_node).collect()
+}
+
+pub(super) fn zones(before: &Cluster, after: &Cluster) -> Vec<ZoneLoad> {
+    let mut zones = BTreeMap::<_, Vec<_>>::new();
+    before.node_ids().for_each(|node| zones.entry(zone_of(before, node)).or_default().push(node));
+    let of_zone = |(name, nodes): (&str, Vec<_>)| ZoneLoad {
+        name: name.into(),
+        nodes: nodes.len(),
+        before: load(before, &nodes),
+        after: load(after, &nodes),
+    };
+    zones.into_iter().map(of_zone).collect()
+}
+
+/// How many nodes run something that could be elsewhere, and so cannot be given back.
+pub(super) fn nodes_in_use(cluster: &Cluster) -> usize {
+    let holds_node = |pod: &_| {
+        !matches!(Controller::of(cluster.pod_record(*pod)), Controller::Done | Controller::PerNode)
+    };
+    cluster.node_ids().filter(|node| cluster.pods_on(*node).iter().any(holds_node)).count()
+}

@@ -1,0 +1,308 @@
+//! What a trial found. Pods are written `namespace/name`.
+
+use serde::Serialize;
+
+use super::{Finding, FindingKind, Verdict};
+use crate::descheduler::{Note, Refused};
+use crate::sandbox::{Aim, Failure, PluginUsage, Timings};
+
+/// What a trial found. It displays as the text report and serializes as the JSON one.
+///
+/// Pods are written `namespace/name`.
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Report {
+    /// The answer, which the gravest of [`Self::findings`] decides.
+    pub verdict: Verdict,
+    /// Whether the last round evicted nothing.
+    pub converged: bool,
+    /// What the subject is to answer for, the gravest first.
+    pub findings: Vec<Finding>,
+    /// What was wrong in the dump, or also goes wrong without the subject. These are all notes.
+    pub already_wrong: Vec<Finding>,
+    /// What was on trial.
+    pub subject: Subject,
+    /// What the verdict covers.
+    pub scope: Scope,
+    /// The scheduling of the pods that were pending in the dump, before the first round.
+    pub start: Scheduling,
+    /// The descheduler's rounds. There are none without a policy or a plugin that evicts.
+    pub rounds: Vec<Round>,
+    /// The running pods scheduled anew, if a scheduler plugin had nothing else to place.
+    pub replay: Option<Scheduling>,
+    /// How the run differs from the same one without the subject.
+    pub comparison: Option<Comparison>,
+    /// Each node, in the order of their names.
+    pub nodes: Vec<NodeLoad>,
+    /// Each zone, in the order of their names. Nodes without a zone come under the empty name.
+    pub zones: Vec<ZoneLoad>,
+    /// What each plugin was given and used, over all rounds.
+    pub plugins: Vec<PluginUsage>,
+    /// The plugins' failures, and what they tried and were denied.
+    pub failures: Vec<Failure>,
+    /// What the policy or configuration has that does nothing, such as an unknown key.
+    pub warnings: Vec<String>,
+    /// How long it took.
+    pub timings: Timings,
+}
+
+impl Report {
+    /// The gravest finding of this kind, if there is one.
+    pub fn finding(&self, kind: FindingKind) -> Option<&Finding> {
+        self.findings.iter().find(|finding| finding.kind == kind)
+    }
+
+    /// The evictions of all rounds, in order.
+    pub fn evictions(&self) -> impl Iterator<Item = &Eviction> {
+        self.rounds.iter().flat_map(|round| &round.evictions)
+    }
+}
+
+/// What was on trial.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Subject {
+    /// The plugins' names, or `the policy` or `the configuration`.
+    pub name: String,
+    /// The plugins. There are none when a policy or configuration as a whole is on trial.
+    pub plugins: Vec<String>,
+    /// The DeschedulerPolicy that was made for plugins that came without one, as YAML.
+    pub made_policy: Option<String>,
+}
+
+/// What a verdict covers.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Scope {
+    /// The pods of the dump that have not finished and are not being deleted.
+    pub pods: usize,
+    /// The clock at the start, in RFC 3339.
+    pub now: String,
+    /// The seed.
+    pub seed: u64,
+    /// The most rounds that could run.
+    pub max_rounds: usize,
+    /// How far the clock moved after each.
+    pub interval_seconds: f64,
+    /// Whether the guard was on.
+    pub guard: bool,
+    /// Whether the cluster was said to grow on demand.
+    pub autoscaled: bool,
+}
+
+/// One cycle of the descheduler, and the scheduling of the replacements.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Round {
+    /// In the order in which they happened.
+    pub evictions: Vec<Eviction>,
+    /// Evictions that a plugin asked for and did not get.
+    pub refused: Vec<Refused>,
+    /// The pods that the scheduler removed to make room.
+    pub preempted: Vec<Preemption>,
+    /// What the host and the plugins had to say about the cycle.
+    pub notes: Vec<Note>,
+}
+
+/// One eviction, and what came of it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Eviction {
+    /// The pod, which may be the replacement of an earlier one.
+    pub pod: String,
+    /// The name that it or its original has in the dump.
+    pub original: String,
+    /// The node that it was on.
+    pub node: String,
+    /// The plugin that asked for it.
+    pub plugin: String,
+    /// That plugin's profile.
+    pub profile: String,
+    /// The plugin's reason.
+    pub reason: String,
+    /// What it is meant to achieve.
+    pub aim: Aim,
+    /// What had become of the replacement by the end of the round.
+    pub outcome: Outcome,
+    /// The node that the replacement got in that round.
+    pub to: Option<String>,
+    /// Why the replacement got none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+}
+
+/// One pod that the scheduler removed to make room, and what came of it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Preemption {
+    /// The victim.
+    pub pod: String,
+    /// The name that it or its original has in the dump.
+    pub original: String,
+    /// The node that it was on.
+    pub node: String,
+    /// The pod that took its room.
+    pub by: String,
+    /// What had become of the victim's replacement by the end of the round.
+    pub outcome: Outcome,
+    /// The node that the replacement got in that round.
+    pub to: Option<String>,
+    /// Why the replacement got none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+}
+
+/// What became of a displaced pod.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// Its replacement runs on another node.
+    Moved,
+    /// Its replacement runs on the node that it left.
+    SameNode,
+    /// Its replacement has no node.
+    Pending,
+    /// Nothing replaces it.
+    Gone,
+    /// Its replacement is for a scheduler that is not simulated.
+    Unknown,
+}
+
+/// The scheduler's work on pods of the dump.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Scheduling {
+    /// One for each pod.
+    pub placements: Vec<Placement>,
+    /// The pods that the scheduler removed to make room.
+    pub preempted: Vec<Preemption>,
+}
+
+/// Where the scheduler put a pod of the dump.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Placement {
+    /// The pod.
+    pub pod: String,
+    /// The node that it got.
+    pub node: Option<String>,
+    /// Why it got none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+}
+
+/// How a run differs from the same one without the subject.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// The run with the subject.
+    pub with: Totals,
+    /// The run without it.
+    pub without: Totals,
+    /// The pods of the dump that fare differently, in the order of their names.
+    pub differences: Vec<Difference>,
+}
+
+/// One run in a few numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Totals {
+    /// Evictions, over all rounds.
+    pub evictions: usize,
+    /// Pods that the scheduler removed to make room.
+    pub preempted: usize,
+    /// Times that the scheduler gave a pod a node.
+    pub placed: usize,
+    /// Pods without a node at the end.
+    pub pending: usize,
+}
+
+/// One pod that fares differently with the subject and without.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Difference {
+    /// Its name in the dump.
+    pub pod: String,
+    /// How it ends with the subject.
+    pub with: Fate,
+    /// How it ends without.
+    pub without: Fate,
+}
+
+/// How a pod of the dump, or its last replacement, ends a run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Fate {
+    /// Whether it has a node.
+    pub state: State,
+    /// That node.
+    pub node: Option<String>,
+    /// How often it and its replacements were evicted.
+    pub evictions: usize,
+}
+
+/// Whether a pod has a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum State {
+    /// It has one.
+    Placed,
+    /// It waits for one.
+    Pending,
+    /// It has left, and nothing replaces it.
+    Gone,
+    /// Its scheduling was not simulated.
+    Unknown,
+}
+
+/// One node before and after a trial.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct NodeLoad {
+    /// Its name.
+    pub name: String,
+    /// Its label `topology.kubernetes.io/zone`, or the empty string.
+    pub zone: String,
+    /// As in the dump.
+    pub before: Load,
+    /// At the end.
+    pub after: Load,
+}
+
+/// One zone before and after a trial.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ZoneLoad {
+    /// Its name.
+    pub name: String,
+    /// How many nodes it has.
+    pub nodes: usize,
+    /// As in the dump.
+    pub before: Load,
+    /// At the end.
+    pub after: Load,
+}
+
+/// How full a node or zone is. Percentages are of what is allocatable, to one decimal place.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Load {
+    /// Pods that have not finished.
+    pub pods: usize,
+    /// The cpu that they request.
+    pub cpu_percent: f64,
+    /// The memory that they request.
+    pub memory_percent: f64,
+    /// Measured use of cpu, if the dump has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub used_cpu_percent: Option<f64>,
+    /// Measured use of memory, if the dump has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub used_memory_percent: Option<f64>,
+}
