@@ -111,7 +111,7 @@ enum FailOn {
 #[derive(clap::Args)]
 pub(super) struct OutputArgs {
     /// The form of the report
-    #[arg(short, long = "output", value_name = "FORMAT", value_enum, default_value_t)]
+    #[arg(short = 'o', long = "output", value_name = "FORMAT", value_enum, default_value_t)]
     pub format: Format,
 }
 
