@@ -2,6 +2,7 @@
 
 mod budgets;
 mod command;
+mod framework;
 mod helpers;
 mod plugins;
 mod plugins_rig;
