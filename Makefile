@@ -3,6 +3,9 @@ BUILD := --locked --release --workspace
 GUEST_TARGET := wasm32-wasip2
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 KUBETRIAL := $(TARGET)/release/kubetrial
+# The tests' unoptimised binary goes to a folder of its own, and leaves that one alone.
+TEST := CARGO_BUILD_BUILD_DIR="$(TARGET)" CARGO_TARGET_DIR="$(TARGET)/test" \
+	cargo test $(BUILD) --config .cargo/test.toml
 
 .PHONY: build demo test test-browser test-live test-install lint package bench guest-target
 
@@ -13,18 +16,18 @@ demo: build
 	@"$(KUBETRIAL)" demo
 
 test: guest-target
-	cargo test $(BUILD)
+	$(TEST)
 
 # Needs Chromium.
 test-browser: guest-target
-	cargo test $(BUILD) --test browser
+	$(TEST) --test browser
 
 # Needs micromamba, mamba or conda, to install etcd and Kubernetes into the target folder.
 test-live: guest-target
 	tools/install-control-plane "$(TARGET)/control-plane"
-	PATH="$(TARGET)/control-plane/bin:$$PATH" cargo test $(BUILD) --test live
+	PATH="$(TARGET)/control-plane/bin:$$PATH" $(TEST) --test live
 
-# Needs Python and docker-registry. It installs the last commit, not the working tree.
+# Needs Python and docker-registry.
 test-install: guest-target
 	cargo test $(BUILD) --test install
 

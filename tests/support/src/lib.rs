@@ -115,7 +115,9 @@ pub fn guest(package: &str) -> String {
 }
 
 fn build_guest(package: &str) -> String {
-    let target = target_folder().join("guests");
+    // Where the host's build script has built the SDK already.
+    let build_folder = std::env::var_os("CARGO_BUILD_BUILD_DIR").map(PathBuf::from);
+    let target = build_folder.unwrap_or_else(target_folder).join("guests");
     let build = Command::new(env!("CARGO"))
         .args(["build", "--target=wasm32-wasip2", "--profile=guest", "--package", package])
         .current_dir(repository(""))
