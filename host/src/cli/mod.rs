@@ -6,6 +6,7 @@ mod deschedule;
 mod dump;
 mod host;
 mod inspect;
+mod live;
 mod new;
 mod oci;
 mod output;

@@ -1,8 +1,171 @@
 //! `kubetrial run`.
 
-#[derive(clap::Args)]
-pub(super) struct Args {}
+use std::fmt;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
 
-pub(super) fn run(_: Args) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("this command is not built yet")
+use anyhow::{Result, ensure};
+use serde::Serialize;
+
+use super::live::{ServiceArgs, at_least, warn_of_gaps};
+use super::output::OutputArgs;
+use super::{exit_status, terminal};
+use crate::descheduler::{Policy, Report};
+use crate::live::descheduling::{self, Election, Limits, Mode, Settings};
+use crate::{Error, scheduler};
+
+/// Upstream's port.
+const STATUS_ADDRESS: (Ipv4Addr, u16) = (Ipv4Addr::LOCALHOST, 10258);
+const ROLL_OUT: &str = "Careful roll-out";
+const ELECTION: &str = "Leader election";
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  kubetrial run --policy policy.yaml
+  kubetrial run --policy policy.yaml --evict --guard --namespace shop --max-evictions-per-hour 10
+  kubetrial run --policy policy.yaml --evict --descheduling-interval 5m --leader-elect")]
+pub(super) struct Args {
+    /// A descheduler/v1alpha2 DeschedulerPolicy, alone or in its ConfigMap
+    #[arg(long, value_name = "FILE")]
+    policy: PathBuf,
+
+    /// Really evict. Without this, nothing in the cluster changes
+    #[arg(long)]
+    evict: bool,
+
+    /// Repeat for ever, with this pause between cycles [default: one cycle]
+    #[arg(long, value_name = "TIME", value_parser = at_least::<100>)]
+    descheduling_interval: Option<Duration>,
+
+    /// Keep a pod whose replacement would stay pending, or would come back to the same node
+    #[arg(long)]
+    guard: bool,
+
+    /// The KubeSchedulerConfiguration that the guard goes by [default: the default profile]
+    #[arg(long, value_name = "FILE", requires = "guard")]
+    config: Option<PathBuf>,
+
+    /// Do not call the configuration's extenders
+    #[arg(long, requires = "config")]
+    skip_extenders: bool,
+
+    /// The address of /healthz, /readyz and /metrics [default: 127.0.0.1:10258 with an interval]
+    #[arg(long, value_name = "IP:PORT")]
+    listen: Option<SocketAddr>,
+
+    /// The PEM certificates to trust for the policy's Prometheus
+    #[arg(long, value_name = "FILE")]
+    prometheus_ca_file: Option<PathBuf>,
+
+    #[command(flatten)]
+    output: OutputArgs,
+
+    /// Evict only in this namespace. May be repeated
+    #[arg(short, long = "namespace", value_name = "NAME", value_delimiter = ',', help_heading = ROLL_OUT)]
+    namespaces: Vec<String>,
+
+    /// Evict at most this many pods in any hour. Implies --leader-elect, whose Lease keeps the count
+    #[arg(long, value_name = "N", help_heading = ROLL_OUT)]
+    max_evictions_per_hour: Option<u32>,
+
+    /// Evict nothing while a replacement from an earlier cycle is Pending. Implies --leader-elect
+    #[arg(long, help_heading = ROLL_OUT)]
+    pause_while_pending: bool,
+
+    /// Evict only while holding a Lease
+    #[arg(long, help_heading = ELECTION)]
+    leader_elect: bool,
+
+    /// The Lease's name
+    #[arg(long, value_name = "NAME", default_value = "kubetrial", help_heading = ELECTION)]
+    leader_elect_resource_name: String,
+
+    /// The Lease's namespace [default: the pod's, or the context's]
+    #[arg(long, value_name = "NAME", help_heading = ELECTION)]
+    leader_elect_resource_namespace: Option<String>,
+
+    /// How long the others wait for a silent leader
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = at_least::<2000>, help_heading = ELECTION)]
+    leader_elect_lease_duration: Duration,
+
+    #[command(flatten)]
+    service: ServiceArgs,
+}
+
+/// A cycle's report, which says whether its evictions were real.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Cycle<'a> {
+    dry_run: bool,
+    #[serde(flatten)]
+    report: &'a Report,
+}
+
+impl fmt::Display for Cycle<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.report)?;
+        if self.dry_run && !self.report.evictions.is_empty() {
+            writeln!(f, "\nThis was a dry run. Add --evict to evict them.")?;
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn run(args: Args) -> Result<ExitCode> {
+    let settings = args.settings()?;
+    let session = args.service.cluster.open()?;
+    let once = settings.interval.is_none();
+    let (mut failed, mut first) = (false, true);
+    descheduling::run(session, settings, &mut |report| {
+        if std::mem::take(&mut first) {
+            report.warnings.iter().for_each(terminal::warn);
+        }
+        failed = !report.failures.is_empty();
+        if !once && !failed && report.evictions.is_empty() && report.refused.is_empty() {
+            return Ok(());
+        }
+        let printed = args.output.format.print(&Cycle { dry_run: !args.evict, report });
+        printed.map_err(|error| Error::System(format!("{error:#}")))
+    })?;
+    Ok(exit_status(once && failed))
+}
+
+impl Args {
+    fn settings(&self) -> Result<Settings> {
+        let policy = Policy::from_path(&self.policy)?;
+        let config =
+            self.config.as_ref().map(scheduler::Config::from_path).transpose()?.unwrap_or_default();
+        let config = if self.skip_extenders { config.without_extenders() } else { config };
+        if let Some(file) = &self.prometheus_ca_file {
+            ensure!(file.is_file(), "--prometheus-ca-file: there is no file {}", file.display());
+        }
+        let loaded = self.service.load()?;
+        warn_of_gaps(&loaded, |plugin| policy.enables(plugin) || config.enables(plugin))?;
+        let limits = Limits {
+            namespaces: self.namespaces.clone(),
+            evictions_per_hour: self.max_evictions_per_hour,
+            pause_while_pending: self.pause_while_pending,
+        };
+        let election = (self.leader_elect || limits.need_ledger()).then(|| Election {
+            namespace: self.leader_elect_resource_namespace.clone(),
+            name: self.leader_elect_resource_name.clone(),
+            duration: self.leader_elect_lease_duration,
+        });
+        let address = self.listen.or(self.descheduling_interval.map(|_| STATUS_ADDRESS.into()));
+        Ok(Settings {
+            host: loaded.host,
+            policy,
+            guard: self.guard.then_some(config),
+            seed: self.service.seed,
+            mode: if self.evict { Mode::Evict } else { Mode::DryRun },
+            limits,
+            interval: self.descheduling_interval,
+            stale_after: self.service.stale_after,
+            election,
+            listen: address.map(|address| self.service.listen(address)),
+            prometheus_authority: self.prometheus_ca_file.clone(),
+        })
+    }
 }

@@ -1,5 +1,32 @@
 //! The only module that talks to an API server.
+//!
+//! Requests run on a small Tokio runtime. Plugins never do: they run on plain threads, which block
+//! on the runtime when they need the cluster.
 
+mod api;
+mod cache;
+pub(crate) mod descheduling;
+pub(crate) mod extender;
+mod http;
+mod kinds;
+mod kubeconfig;
+mod list;
+mod object;
+mod scrub;
 mod servable;
+mod session;
+mod snapshot;
+mod watch;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub(crate) use self::http::{Listen, Tls};
+pub(crate) use kubeconfig::Target;
 pub(crate) use servable::check_servable;
+pub(crate) use session::Session;
+pub(crate) use snapshot::{Detail, Snapshot};
+
+/// Nothing that this module guards is left half changed by a panic.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,248 @@
+//! The descheduler on a live cluster.
+
+mod cycle;
+mod eviction;
+mod gate;
+mod lease;
+mod ledger;
+mod metrics;
+mod prometheus;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use prometheus_client::registry::Registry;
+
+use self::gate::Memory;
+pub(crate) use self::lease::Election;
+use self::lease::{Lease, Standing, Term};
+use self::ledger::Ledger;
+use self::metrics::Metrics;
+use super::api::ApiError;
+use super::cache::{Cache, Watches};
+use super::http::{Listen, Server, status_routes};
+use super::kinds::Kind;
+use super::{Session, lock};
+use crate::descheduler::{Policy, Report};
+use crate::sandbox::Plugin;
+use crate::text::Plain;
+use crate::{Host, Point, Result, scheduler};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Mode {
+    DryRun,
+    Evict,
+}
+
+/// What the host enforces whatever the plugins do.
+pub(crate) struct Limits {
+    /// Empty for all.
+    pub namespaces: Vec<String>,
+    pub evictions_per_hour: Option<u32>,
+    pub pause_while_pending: bool,
+}
+
+impl Limits {
+    /// Whether they depend on what earlier runs did.
+    pub fn need_ledger(&self) -> bool {
+        self.evictions_per_hour.is_some() || self.pause_while_pending
+    }
+
+    /// Whether the pod `namespace/name` is in scope.
+    fn covers(&self, pod: &str) -> bool {
+        let namespace = pod.split('/').next().unwrap_or_default();
+        self.namespaces.is_empty() || self.namespaces.iter().any(|own| own == namespace)
+    }
+}
+
+pub(crate) struct Settings {
+    pub host: Host,
+    pub policy: Policy,
+    /// The scheduler to ask before each eviction.
+    pub guard: Option<scheduler::Config>,
+    pub seed: u64,
+    pub mode: Mode,
+    pub limits: Limits,
+    /// None for a single cycle.
+    pub interval: Option<Duration>,
+    pub stale_after: Duration,
+    pub election: Option<Election>,
+    pub listen: Option<Listen>,
+    pub prometheus_authority: Option<PathBuf>,
+}
+
+/// What lasts for as long as the process.
+struct Run {
+    session: Session,
+    settings: Settings,
+    identity: String,
+    lease: Option<Arc<Lease>>,
+    metrics: Metrics,
+    /// Gone while this process stands by.
+    cache: Mutex<Weak<Cache>>,
+}
+
+/// Runs cycles and hands each report over, until the single one is done or a signal comes.
+pub(crate) fn run(
+    session: Session,
+    settings: Settings,
+    on_report: &mut dyn FnMut(&Report) -> Result<()>,
+) -> Result<()> {
+    let kinds = session.kinds_for(&settings.plugins()?)?;
+    session.stop_on_signal()?;
+    let identity = identity();
+    let lease = (settings.election.as_ref())
+        .map(|election| Arc::new(Lease::new(&session.api, election, &identity)));
+    let mut registry = Registry::default();
+    let metrics = Metrics::new(&mut registry, settings.mode);
+    let run =
+        Arc::new(Run { session, settings, identity, lease, metrics, cache: Mutex::default() });
+
+    // Weak, because the run owns the runtime that serves these routes.
+    let watched = Arc::downgrade(&run);
+    let routes =
+        status_routes(registry, move || watched.upgrade().map_or(Ok(()), |run| run.readiness()));
+    let server =
+        run.settings.listen.as_ref().map(|listen| Server::start(&run.session, listen, routes));
+    let server = server.transpose()?;
+
+    let mut work = Work { run: &run, kinds, on_report, has_cycled: false };
+    let outcome = match (&run.lease, run.settings.mode) {
+        (Some(lease), Mode::Evict) => work.by_turns(lease),
+        _ => work.term(None),
+    };
+    if let Some(server) = server {
+        server.finish(&run.session);
+    }
+    outcome
+}
+
+/// The pod's name tells people who leads, and the rest tells a restarted container from the old.
+fn identity() -> String {
+    let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "kubetrial".to_owned());
+    format!("{}_{:016x}", &host[..host.floor_char_boundary(100)], fastrand::u64(..))
+}
+
+impl Settings {
+    /// All that will run, which also shows that the policy and the guard name none that is missing.
+    fn plugins(&self) -> Result<Vec<Plugin>> {
+        let mut plugins = Vec::new();
+        for point in Point::ALL.iter().filter(|point| point.is_descheduler()) {
+            for name in self.policy.enabled(&self.host, *point)? {
+                plugins.extend(self.host.plugin(&name)?);
+            }
+        }
+        if let Some(config) = &self.guard {
+            plugins.extend(config.plugins(&self.host)?);
+        }
+        Ok(plugins)
+    }
+}
+
+impl Run {
+    fn readiness(&self) -> Result<(), String> {
+        if let Some(lease) = &self.lease
+            && let Standing::Failed(error) = &*lease.standing.borrow()
+        {
+            return Err(format!("cannot reach the Lease: {error}"));
+        }
+        let cache = lock(&self.cache).upgrade();
+        cache.map_or(Ok(()), |cache| cache.check().map(drop).map_err(|stale| stale.to_string()))
+    }
+
+    /// Waits for the work, or gives `None` on a signal or when another process is seen to lead.
+    fn during<T>(&self, term: Option<&Term>, work: impl Future<Output = T>) -> Option<T> {
+        let deposed = async {
+            match self.lease.as_ref().zip(term) {
+                Some((lease, term)) => lease.end_of(term).await,
+                None => std::future::pending().await,
+            }
+        };
+        self.session.until_stopped(async {
+            tokio::select! {
+                biased;
+                () = deposed => None,
+                done = work => Some(done),
+            }
+        })?
+    }
+}
+
+/// The main loop.
+struct Work<'a> {
+    run: &'a Arc<Run>,
+    kinds: Vec<Kind>,
+    on_report: &'a mut dyn FnMut(&Report) -> Result<()>,
+    has_cycled: bool,
+}
+
+impl Work<'_> {
+    fn is_over(&self) -> bool {
+        self.run.session.stop.is_cancelled()
+            || self.has_cycled && self.run.settings.interval.is_none()
+    }
+
+    /// A run that has worked waits out any fault. One that never has is more likely set up wrongly.
+    fn gives_up_on(&self, error: &ApiError) -> bool {
+        self.run.settings.interval.is_none() || !self.has_cycled && error.is_lasting()
+    }
+
+    /// Works whenever this process holds the Lease.
+    fn by_turns(&mut self, lease: &Arc<Lease>) -> Result<()> {
+        let session = &self.run.session;
+        session.runtime.spawn(lease.clone().contend());
+        let mut outcome = Ok(());
+        while outcome.is_ok() && !self.is_over() {
+            outcome = match session.until_stopped(lease.next_term(|error| self.gives_up_on(error)))
+            {
+                Some(Ok(term)) => self.term(Some(&term)),
+                Some(Err(error)) => {
+                    Err(session.failed(&format!("take the Lease {}", lease.key()), &error))
+                }
+                None => Ok(()),
+            };
+        }
+        if let Err(error) = session.runtime.block_on(lease.release()) {
+            tracing::warn!(
+                "cannot free the Lease, so the next leader waits for it to run out: {error}"
+            );
+        }
+        outcome
+    }
+
+    /// Each term has a cache of its own, listed after all that the leader before did.
+    fn term(&mut self, term: Option<&Term>) -> Result<()> {
+        let Run { session, settings, metrics, .. } = &**self.run;
+        let watches = Watches::start(session, &self.kinds, settings.stale_after);
+        *lock(&self.run.cache) = Arc::downgrade(&watches.cache);
+        metrics.leader.set(1);
+        let outcome = self.cycles(&watches.cache, term);
+        metrics.leader.set(0);
+        *lock(&self.run.cache) = Weak::new();
+        outcome
+    }
+
+    fn cycles(&mut self, cache: &Arc<Cache>, term: Option<&Term>) -> Result<()> {
+        let run = self.run;
+        let mut memory = Memory::default();
+        memory.ledger = Ledger::from_note(term.map_or("", |term| &term.inherited_note));
+        while let Some(synced) = run.during(term, cache.synced(|error| self.gives_up_on(error))) {
+            synced
+                .map_err(|(kind, error)| run.session.failed(&format!("follow {kind}"), &error))?;
+            match cycle::run(run, cache, term, &mut memory) {
+                Ok(None) => continue,
+                Ok(Some(report)) => (self.on_report)(&report)?,
+                // The policy worked before, so it is the cluster that has changed.
+                Err(error) if self.has_cycled => {
+                    tracing::warn!("no cycle: {}", Plain(&error.to_string()))
+                }
+                Err(error) => return Err(error),
+            }
+            self.has_cycled = true;
+            let Some(interval) = run.settings.interval else { break };
+            run.during(term, async { tokio::time::sleep(interval).await });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,84 @@
+//! Scheduler plugins as an HTTP extender of kube-scheduler.
+
+mod base;
+mod protocol;
+mod routes;
+mod worker;
+
+use std::num::NonZeroU16;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use prometheus_client::registry::Registry;
+
+use self::base::Bases;
+use self::worker::Bench;
+use super::Session;
+use super::api::ApiError;
+use super::cache::Watches;
+use super::http::{Listen, Server, status_routes};
+use crate::sandbox::on_guest_thread;
+use crate::{Error, Host, Result, scheduler};
+
+const MAINTENANCE: Duration = Duration::from_millis(100);
+
+pub(crate) struct Settings {
+    pub host: Host,
+    /// One profile, of servable plugins.
+    pub config: scheduler::Config,
+    pub seed: u64,
+    pub listen: Listen,
+    pub instances: u16,
+    pub max_requests: NonZeroU16,
+    pub max_request_bytes: u64,
+    pub stale_after: Duration,
+}
+
+/// Serves until a signal comes.
+pub(crate) fn serve(session: &Session, settings: &Settings) -> Result<()> {
+    let watches = Watches::start(
+        session,
+        &session.kinds_for(&settings.config.plugins(&settings.host)?)?,
+        settings.stale_after,
+    );
+    session.stop_on_signal()?;
+    let Some(synced) = session.until_stopped(watches.cache.synced(ApiError::is_lasting)) else {
+        return Ok(());
+    };
+    synced.map_err(|(kind, error)| session.failed(&format!("follow {kind}"), &error))?;
+    let bases =
+        Bases::new(watches.cache.clone()).map_err(|fault| Error::System(fault.to_string()))?;
+    // Bad args end the process now, and not each request later.
+    on_guest_thread(|| Bench::start(settings, bases.latest()).map(drop))?;
+
+    let (sender, jobs) = crossbeam_channel::unbounded();
+    let mut metrics = Registry::default();
+    let cache = Arc::clone(&watches.cache);
+    let routes = routes::routes(sender, settings, &mut metrics)
+        .merge(status_routes(metrics, move || {
+            cache.check().map(drop).map_err(|stale| stale.to_string())
+        }));
+    let server = Server::start(session, &settings.listen, routes)?;
+
+    let finished = AtomicBool::new(false);
+    std::thread::scope(|scope| {
+        // A worker ends early only if its thread fails, and then so does the process.
+        let work = || {
+            let _stop = session.stop.drop_guard_ref();
+            on_guest_thread(|| {
+                worker::work(settings, &bases, &jobs, || finished.load(Ordering::Relaxed));
+                Ok(())
+            })
+        };
+        let workers: Vec<_> = (0..settings.instances).map(|_| scope.spawn(work)).collect();
+        tracing::info!("ready to serve");
+        while session.until_stopped(async { tokio::time::sleep(MAINTENANCE).await }).is_some() {
+            bases.maintain();
+        }
+        server.finish(session);
+        finished.store(true, Ordering::Relaxed);
+        let crashed = |_| Err(Error::System("a worker crashed".to_owned()));
+        workers.into_iter().try_for_each(|worker| worker.join().unwrap_or_else(crashed))
+    })
+}

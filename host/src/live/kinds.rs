@@ -1,0 +1,141 @@
+//! The kinds of object that kubetrial reads, and the search for others.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResource, APIResourceList};
+
+use super::api::{Api, ApiError};
+
+/// A kind of object, and where the API server keeps it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Kind {
+    pub api_version: Cow<'static, str>,
+    pub name: Cow<'static, str>,
+    plural: Cow<'static, str>,
+}
+
+const fn kind(api_version: &'static str, name: &'static str, plural: &'static str) -> Kind {
+    Kind {
+        api_version: Cow::Borrowed(api_version),
+        name: Cow::Borrowed(name),
+        plural: Cow::Borrowed(plural),
+    }
+}
+
+pub(super) const NODE: Kind = kind("v1", "Node", "nodes");
+pub(super) const POD: Kind = kind("v1", "Pod", "pods");
+pub(super) const NAMESPACE: Kind = kind("v1", "Namespace", "namespaces");
+pub(super) const CLAIM: Kind = kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims");
+pub(super) const VOLUME: Kind = kind("v1", "PersistentVolume", "persistentvolumes");
+pub(super) const SERVICE: Kind = kind("v1", "Service", "services");
+pub(super) const CONTROLLER: Kind = kind("v1", "ReplicationController", "replicationcontrollers");
+pub(super) const BUDGET: Kind = kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets");
+pub(super) const PRIORITY: Kind = kind("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses");
+pub(super) const STORAGE_CLASS: Kind = kind("storage.k8s.io/v1", "StorageClass", "storageclasses");
+pub(super) const REPLICA_SET: Kind = kind("apps/v1", "ReplicaSet", "replicasets");
+pub(super) const STATEFUL_SET: Kind = kind("apps/v1", "StatefulSet", "statefulsets");
+pub(super) const DEPLOYMENT: Kind = kind("apps/v1", "Deployment", "deployments");
+pub(super) const DAEMON_SET: Kind = kind("apps/v1", "DaemonSet", "daemonsets");
+pub(super) const JOB: Kind = kind("batch/v1", "Job", "jobs");
+pub(super) const NODE_METRICS: Kind = kind("metrics.k8s.io/v1beta1", "NodeMetrics", "nodes");
+pub(super) const POD_METRICS: Kind = kind("metrics.k8s.io/v1beta1", "PodMetrics", "pods");
+
+/// What any plugin can read without a grant.
+pub(super) const BASIC: [Kind; 5] = [NODE, POD, NAMESPACE, PRIORITY, BUDGET];
+
+/// What a trial reads, each with what it misses without that kind.
+pub(super) const FOR_TRIAL: [(Kind, &str); 17] = [
+    (NODE, "the nodes"),
+    (POD, "the pods"),
+    (NAMESPACE, "namespace labels, so namespace selectors may match differently"),
+    (PRIORITY, "priority classes, so a policy that names one is refused"),
+    (BUDGET, "disruption budgets, so it may evict pods that the cluster would keep"),
+    (CLAIM, "which volumes pods use, so it may move a pod away from its volume"),
+    (VOLUME, "where volumes are, so it may move a pod away from its volume"),
+    (STORAGE_CLASS, "when and where unbound claims get their volumes"),
+    (SERVICE, "the scheduler's default spreading of a Service's pods"),
+    (REPLICA_SET, "the size and default spreading of ReplicaSets"),
+    (STATEFUL_SET, "the size and default spreading of StatefulSets"),
+    (CONTROLLER, "the size and default spreading of ReplicationControllers"),
+    (DEPLOYMENT, "Deployments, if a plugin reads them"),
+    (DAEMON_SET, "DaemonSets, if a plugin reads them"),
+    (JOB, "Jobs, if a plugin reads them"),
+    (NODE_METRICS, "the nodes' measured usage, which only a policy with metricsProviders reads"),
+    (POD_METRICS, "the pods' measured usage, which only a policy with metricsProviders reads"),
+];
+
+impl Kind {
+    fn group(&self) -> &str {
+        self.api_version.split_once('/').map_or("", |(group, _)| group)
+    }
+
+    /// The path that lists this kind in all namespaces.
+    pub fn path(&self) -> String {
+        format!("{}/{}", version_path(&self.api_version), self.plural)
+    }
+
+    pub fn is_secret(&self) -> bool {
+        self.api_version == "v1" && self.name == "Secret"
+    }
+
+    /// The metrics API can only be listed.
+    pub fn can_be_watched(&self) -> bool {
+        self.group() != NODE_METRICS.group()
+    }
+
+    /// Finds a kind by any name that kubectl takes, such as `Widget` or `widgets.example.com`.
+    pub async fn find(api: &Api, wanted: &str) -> Result<Option<Self>, ApiError> {
+        let (name, group) = match wanted.split_once('.') {
+            Some((name, group)) => (name, Some(group)),
+            None => (wanted, None),
+        };
+        let in_group = |candidate: &str| group.is_none_or(|group| group == candidate);
+        let mut known = FOR_TRIAL.into_iter().map(|(kind, _)| kind);
+        if let Some(kind) = known.find(|kind| kind.name == name && in_group(kind.group())) {
+            return Ok(Some(kind));
+        }
+
+        let mut versions = if in_group("") { vec!["v1".to_owned()] } else { Vec::new() };
+        let groups = api.get::<APIGroupList>("/apis").await?.groups;
+        for group in groups.into_iter().filter(|group| in_group(&group.name)) {
+            // The server lists a group's versions by preference.
+            versions.extend(group.versions.into_iter().map(|version| version.group_version));
+        }
+        for version in versions {
+            let resources = match api.get::<APIResourceList>(&version_path(&version)).await {
+                Ok(list) => list.resources,
+                // One broken extension server must not hide the other groups.
+                Err(ApiError::Refused(_)) if group.is_none() => continue,
+                Err(error) => return Err(error),
+            };
+            if let Some(found) = resources.into_iter().find(|resource| goes_by(resource, name)) {
+                let (name, plural) = (found.kind.into(), found.name.into());
+                return Ok(Some(Self { api_version: version.into(), name, plural }));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// `Kind` or `Kind.group`, as grants and `listedKinds` spell it.
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.group() {
+            "" => write!(f, "{}", self.name),
+            group => write!(f, "{}.{group}", self.name),
+        }
+    }
+}
+
+fn version_path(api_version: &str) -> String {
+    format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" })
+}
+
+fn goes_by(resource: &APIResource, name: &str) -> bool {
+    let mut names = [&resource.kind, &resource.name, &resource.singular_name]
+        .into_iter()
+        .chain(resource.short_names.iter().flatten());
+    resource.verbs.iter().any(|verb| verb == "list")
+        && names.any(|known| !known.is_empty() && known.eq_ignore_ascii_case(name))
+}

@@ -1,0 +1,123 @@
+//! An object as the cache keeps it: compact JSON, and the little that is read without parsing it.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use bytes::Bytes;
+use serde::Deserialize;
+use serde::de::Error as _;
+use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
+
+use super::kinds::Kind;
+
+pub(super) struct Object {
+    /// `namespace/name`, or the name alone. The API server lists objects in this order.
+    pub key: String,
+    pub metadata: Metadata,
+    pub json: Bytes,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Metadata {
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
+    pub resource_version: String,
+    pub creation_timestamp: Option<jiff::Timestamp>,
+    pub deletion_timestamp: Option<jiff::Timestamp>,
+    owner_references: Option<Vec<Owner>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Owner {
+    uid: String,
+    controller: Option<bool>,
+}
+
+type Fields<'a> = BTreeMap<String, &'a RawValue>;
+
+impl Object {
+    /// Adds the kind, which list items lack, and drops `managedFields`, often half of the bytes.
+    pub fn parse(kind: &Kind, json: &str) -> serde_json::Result<Self> {
+        let mut fields: Fields = serde_json::from_str(json)?;
+        let whole = fields.get("metadata").ok_or(serde_json::Error::missing_field("metadata"))?;
+        let mut trimmed: Fields = serde_json::from_str(whole.get())?;
+        trimmed.remove("managedFields");
+        let trimmed = to_raw_value(&trimmed)?;
+        let metadata: Metadata = serde_json::from_str(trimmed.get())?;
+
+        let (api_version, name) = (to_raw_value(&kind.api_version)?, to_raw_value(&kind.name)?);
+        fields.insert("apiVersion".to_owned(), &api_version);
+        fields.insert("kind".to_owned(), &name);
+        fields.insert("metadata".to_owned(), &trimmed);
+        let json = serde_json::to_vec(&fields)?.into_boxed_slice().into();
+        Ok(Self { key: key(&metadata.namespace, &metadata.name), metadata, json })
+    }
+
+    /// The UID of the controller that would replace this pod.
+    pub fn controller(&self) -> Option<&str> {
+        let mut owners = self.metadata.owner_references.iter().flatten();
+        owners.find(|owner| owner.controller == Some(true)).map(|owner| owner.uid.as_str())
+    }
+
+    pub fn is_pending(&self) -> bool {
+        self.metadata.deletion_timestamp.is_none() && self.value()["status"]["phase"] == "Pending"
+    }
+
+    /// Stays the same across a node's heartbeats, which no plugin should care about.
+    pub fn fingerprint(&self) -> u64 {
+        let mut value = self.value();
+        if let Some(Value::Object(metadata)) = value.get_mut("metadata") {
+            metadata.remove("resourceVersion");
+        }
+        if let Some(Value::Array(conditions)) = value.pointer_mut("/status/conditions") {
+            for condition in conditions.iter_mut().filter_map(Value::as_object_mut) {
+                condition.remove("lastHeartbeatTime");
+            }
+        }
+        let mut hasher = DefaultHasher::new();
+        value.hash(&mut hasher);
+        hasher.finish()
+    }
+
+    fn value(&self) -> Value {
+        serde_json::from_slice(&self.json).unwrap_or_default()
+    }
+}
+
+pub(super) fn key(namespace: &str, name: &str) -> String {
+    if namespace.is_empty() { name.to_owned() } else { format!("{namespace}/{name}") }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::live::kinds::NODE;
+
+    fn node(version: &str, heartbeat: &str, status: &str) -> Object {
+        let node = json!({
+            "metadata": {"name": "a", "resourceVersion": version, "managedFields": [{}]},
+            "status": {"conditions": [{"status": status, "lastHeartbeatTime": heartbeat}]},
+        });
+        Object::parse(&NODE, &node.to_string()).unwrap()
+    }
+
+    #[test]
+    fn an_object_gains_its_kind_and_loses_its_managed_fields() {
+        let value = node("1", "noon", "True").value();
+        assert_eq!((&value["apiVersion"], &value["kind"]), (&json!("v1"), &json!("Node")));
+        assert_eq!(value["metadata"], json!({"name": "a", "resourceVersion": "1"}));
+    }
+
+    #[test]
+    fn a_heartbeat_is_no_change_but_a_new_status_is() {
+        let before = node("1", "noon", "True").fingerprint();
+        assert_eq!(node("2", "one", "True").fingerprint(), before);
+        assert_ne!(node("2", "one", "False").fingerprint(), before);
+    }
+}

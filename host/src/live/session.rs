@@ -1,0 +1,162 @@
+//! The runtime, the client and the signal to stop, which every live command starts with.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use tokio::runtime::Runtime;
+use tokio_util::sync::CancellationToken;
+
+use super::api::{Api, ApiError};
+use super::kinds::{self, Kind};
+use super::kubeconfig::Target;
+use super::list::list;
+use super::object::Object;
+use crate::error::{Error, InputError, Result};
+use crate::sandbox::{Grant, Plugin};
+use crate::{Host, scheduler};
+
+/// A connection to one cluster.
+///
+/// Its methods block, and are for plain threads: plugins never run on the runtime's own.
+pub(crate) struct Session {
+    pub(super) api: Api,
+    pub(super) stop: CancellationToken,
+    pub(super) runtime: Runtime,
+}
+
+impl Session {
+    /// Reads the kubeconfig. Nothing is sent yet.
+    pub fn open(target: &Target) -> Result<Self> {
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(2)
+            .enable_all()
+            .build()
+            .map_err(|error| Error::System(format!("cannot start threads: {error}")))?;
+        let api = runtime.block_on(async {
+            Api::new(target.config().await?).map_err(|error| InputError::new("kubeconfig", error))
+        })?;
+        Ok(Self { api, stop: CancellationToken::new(), runtime })
+    }
+
+    /// From now on SIGTERM and Ctrl-C ask for a clean stop, and a second one ends the process.
+    pub(super) fn stop_on_signal(&self) -> Result<()> {
+        let _context = self.runtime.enter();
+        let mut signals = Signals::new()
+            .map_err(|error| Error::System(format!("cannot listen for signals: {error}")))?;
+        let stop = self.stop.clone();
+        self.runtime.spawn(async move {
+            signals.next().await;
+            tracing::info!("stopping");
+            stop.cancel();
+            signals.next().await;
+            std::process::exit(130);
+        });
+        Ok(())
+    }
+
+    /// Waits for the work, or gives `None` as soon as a stop is asked for.
+    pub(super) fn until_stopped<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        self.runtime.block_on(self.stop.run_until_cancelled(work))
+    }
+
+    /// The API server's address.
+    pub fn server(&self) -> String {
+        self.api.config().cluster_url.to_string().trim_end_matches('/').to_owned()
+    }
+
+    /// Looks up a kind that the user named. Secrets are refused by whatever name.
+    pub(super) fn find_kind(&self, name: &str) -> Result<Option<Kind>> {
+        match self.runtime.block_on(Kind::find(&self.api, name)) {
+            Ok(Some(kind)) if kind.is_secret() => {
+                Err(Error::Invalid("kubetrial never lists Secrets".to_owned()))
+            }
+            Ok(found) => Ok(found),
+            Err(error) if error.code() == Some(503) => Ok(None),
+            Err(error) => Err(self.failed(&format!("look up the kind {name}"), &error)),
+        }
+    }
+
+    /// The kinds to watch for these plugins: those that they were granted by name, and those that
+    /// they want and a wider grant covers.
+    pub(super) fn kinds_for(&self, plugins: &[Plugin]) -> Result<Vec<Kind>> {
+        let mut names = BTreeSet::new();
+        for Plugin { descriptor, grants, .. } in plugins {
+            let is_given = |wanted: &&Grant| grants.iter().any(|given| given.covers(wanted));
+            let readable = descriptor.grants.iter().filter(is_given).chain(grants);
+            names.extend(readable.filter_map(Grant::kind).map(ToString::to_string));
+        }
+        let mut kinds = Vec::from(kinds::BASIC);
+        for name in names {
+            match self.find_kind(&name)? {
+                // Metrics are there when the policy asks for them.
+                Some(kind) if kinds.contains(&kind) || !kind.can_be_watched() => {}
+                Some(kind) => kinds.push(kind),
+                None => tracing::warn!("{name} is not installed, so plugins cannot read it"),
+            }
+        }
+        Ok(kinds)
+    }
+
+    /// Lists a kind that cannot be watched.
+    pub(super) fn list_objects(&self, kind: &Kind) -> Result<Vec<Arc<Object>>> {
+        let listing = list(&self.api, kind, |json| Object::parse(kind, json).map(Arc::new));
+        match self.until_stopped(listing).transpose() {
+            Ok(listing) => Ok(listing.map(|listing| listing.items).unwrap_or_default()),
+            Err(error) => Err(self.failed(&format!("list {kind}"), &error)),
+        }
+    }
+
+    /// Words a failed request for the user. `action` follows "cannot".
+    pub(super) fn failed(&self, action: &str, error: &ApiError) -> Error {
+        let failure = InputError::new(self.server(), format!("cannot {action}: {error}"));
+        Error::Input(failure.help(match error.code() {
+            Some(401) => {
+                "the credentials were not accepted; renew them, or choose another --context"
+            }
+            Some(403) => "grant this with RBAC; examples/deploy has the roles that kubetrial needs",
+            Some(404) => "check that it is installed, and that any namespace for it exists",
+            _ => "check that this is the right cluster, and that `kubectl get nodes` reaches it",
+        }))
+    }
+}
+
+impl scheduler::Config {
+    /// Those of all profiles.
+    pub(super) fn plugins(&self, host: &Host) -> Result<Vec<Plugin>> {
+        let planned = self.plan(host)?.profiles.into_iter().flat_map(|profile| profile.plugins);
+        Ok(planned.map(|planned| planned.plugin).collect())
+    }
+}
+
+#[cfg(unix)]
+struct Signals([tokio::signal::unix::Signal; 2]);
+
+#[cfg(unix)]
+impl Signals {
+    fn new() -> std::io::Result<Self> {
+        use tokio::signal::unix::{SignalKind, signal};
+        Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
+    }
+
+    async fn next(&mut self) {
+        let [terminate, interrupt] = &mut self.0;
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    }
+}
+
+#[cfg(windows)]
+struct Signals(tokio::signal::windows::CtrlC);
+
+#[cfg(windows)]
+impl Signals {
+    fn new() -> std::io::Result<Self> {
+        tokio::signal::windows::ctrl_c().map(Self)
+    }
+
+    async fn next(&mut self) {
+        self.0.recv().await;
+    }
+}

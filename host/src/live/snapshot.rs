@@ -1,0 +1,104 @@
+//! Copies what a trial needs out of a cluster.
+
+use std::io::{self, Write};
+
+use serde_json::{Map, Value, json};
+
+use super::api::ApiError;
+use super::kinds::{self, Kind};
+use super::list::list;
+use super::scrub::scrub;
+use super::session::Session;
+use crate::error::Result;
+use crate::progress;
+use crate::text::Plain;
+
+/// Whether to keep environment values, commands and the like.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Detail {
+    Scrubbed,
+    Whole,
+}
+
+/// A cluster's objects, each as compact JSON.
+pub(crate) struct Snapshot {
+    kinds: Vec<(Kind, Vec<Box<str>>)>,
+    taken: jiff::Timestamp,
+}
+
+impl Snapshot {
+    /// Lists the kinds that a trial reads, and those in `more`. Warns of each that it cannot have.
+    pub fn take(session: &Session, more: &[String], detail: Detail) -> Result<Self> {
+        let mut wanted = Vec::from(kinds::FOR_TRIAL);
+        for name in more {
+            let missed = "these objects, if a plugin reads them";
+            match session.find_kind(name)? {
+                Some(kind) if wanted.iter().any(|(known, _)| *known == kind) => {}
+                Some(kind) => wanted.push((kind, missed)),
+                None => warn(&Plain(name).to_string(), "is not installed", missed),
+            }
+        }
+
+        let mut snapshot = Self { kinds: Vec::new(), taken: jiff::Timestamp::now() };
+        for (kind, missed) in wanted {
+            progress::step(format_args!("listing {kind}"));
+            let listing = list(&session.api, &kind, |json| entry(&kind, json, detail));
+            match session.runtime.block_on(listing) {
+                Ok(listing) => snapshot.kinds.push((kind, listing.items)),
+                Err(error) => match excuse(&kind, &error) {
+                    Some(why) => warn(&kind.to_string(), why, missed),
+                    None => return Err(session.failed(&format!("list {kind}"), &error)),
+                },
+            }
+        }
+        Ok(snapshot)
+    }
+
+    /// The numbers of nodes, of pods and of all other objects.
+    pub fn counts(&self) -> [usize; 3] {
+        self.kinds.iter().fold([0; 3], |mut counts, (kind, objects)| {
+            let place = [kinds::NODE, kinds::POD].iter().position(|known| known == kind);
+            counts[place.unwrap_or(2)] += objects.len();
+            counts
+        })
+    }
+
+    /// Writes a `kind: List` with an object a line, which suits `grep` and `diff`.
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        let listed: Vec<_> = self.kinds.iter().map(|(kind, _)| kind.to_string()).collect();
+        let taken = self.taken.strftime("%FT%TZ").to_string();
+        let metadata = json!({"creationTimestamp": taken, "listedKinds": listed});
+        write!(out, r#"{{"apiVersion":"v1","kind":"List","metadata":{metadata},"items":["#)?;
+        for (place, object) in self.kinds.iter().flat_map(|(_, objects)| objects).enumerate() {
+            write!(out, "{}\n{object}", if place == 0 { "" } else { "," })?;
+        }
+        out.write_all(b"\n]}\n")
+    }
+}
+
+/// Why a snapshot may go on without a kind. There is no trial without nodes or pods.
+fn excuse(kind: &Kind, error: &ApiError) -> Option<&'static str> {
+    match error.code()? {
+        _ if [kinds::NODE, kinds::POD].contains(kind) => None,
+        403 => Some("is forbidden to this user"),
+        404 => Some("is not installed"),
+        500.. if !kind.can_be_watched() => Some("is not available"),
+        _ => None,
+    }
+}
+
+fn warn(kind: &str, why: &str, missed: &str) {
+    tracing::warn!("{kind} {why}: a trial will miss {missed}");
+}
+
+fn entry(kind: &Kind, json: &str, detail: Detail) -> serde_json::Result<Box<str>> {
+    // The items of a typed list do not say what they are.
+    let mut fields: Map<String, Value> = serde_json::from_str(json)?;
+    fields.insert("apiVersion".to_owned(), json!(kind.api_version));
+    fields.insert("kind".to_owned(), json!(kind.name));
+    let mut object = Value::Object(fields);
+    if detail == Detail::Scrubbed {
+        scrub(&mut object);
+    }
+    Ok(serde_json::to_string(&object)?.into())
+}
