@@ -1,1 +1,14 @@
-//! End-to-end tests: live.
+//! `snapshot`, `run` and `serve` against a real control plane. Run these with `make test-live`.
+//!
+//! Each test starts a control plane of its own on loopback, and they take turns.
+
+mod deployment;
+mod failover;
+mod harness;
+mod kubeconfig;
+mod replacements;
+mod roll_out;
+mod run;
+mod serve;
+mod snapshot;
+mod usage;
