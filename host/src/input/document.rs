@@ -39,7 +39,8 @@ struct Root {
 
 struct File {
     name: Arc<str>,
-    text: Vec<u8>,
+    /// The lines that open a YAML literal block, in order.
+    literal_blocks: Vec<usize>,
 }
 
 /// The line of a value's key, and the places of the values in it.
@@ -68,7 +69,7 @@ impl Document {
                 let message = format!("the file is larger than {} MiB", MAX_OBJECT_BYTES >> 20);
                 return Err(InputError::new(name, message).help("only a cluster's dump may be"));
             }
-            documents.extend(Self::parse(File { name, text }, 1)?);
+            documents.extend(Self::parse(name, &text, 1)?);
         }
         Ok(documents)
     }
@@ -77,7 +78,7 @@ impl Document {
     pub(crate) fn read_one(source: &Source) -> Result<Self, InputError> {
         let mut documents = Self::read_all(source)?.into_iter();
         let first = documents.next().unwrap_or_else(|| {
-            let file = Arc::new(File { name: source.name().into(), text: Vec::new() });
+            let file = Arc::new(File { name: source.name().into(), literal_blocks: Vec::new() });
             Self::new(Root {
                 file,
                 value: Value::Null,
@@ -91,9 +92,13 @@ impl Document {
         Self { root: Arc::new(root), path: Vec::new() }
     }
 
-    fn parse(file: File, first_line: usize) -> Result<Vec<Self>, InputError> {
-        let file = Arc::new(file);
-        let mut scanner = Scanner::new(file.name.clone(), Box::new(file.text.as_slice()));
+    fn parse(name: Arc<str>, text: &[u8], first_line: usize) -> Result<Vec<Self>, InputError> {
+        let lines = (first_line..).zip(text.split(|&byte| byte == b'\n'));
+        let literal_blocks = lines.filter_map(|(number, line)| {
+            matches!(line.trim_ascii_end(), [.., b'|'] | [.., b'|', b'-' | b'+']).then_some(number)
+        });
+        let file = Arc::new(File { name, literal_blocks: literal_blocks.collect() });
+        let mut scanner = Scanner::new(file.name.clone(), Box::new(text));
         scanner.line = first_line;
         scanner.lines.begin(0, first_line);
         let mut documents = Vec::new();
@@ -117,15 +122,13 @@ impl Document {
 
     /// The documents in a string, such as a ConfigMap holds.
     pub(super) fn embedded(&self) -> Result<Vec<Self>, InputError> {
-        let text = self.value().as_str().unwrap_or_default().into();
-        let outer = &self.root.file;
-        let key_line =
-            outer.text.split(|&byte| byte == b'\n').nth(self.line() - 1).unwrap_or_default();
+        let text = self.value().as_str().unwrap_or_default().as_bytes();
+        let File { name, literal_blocks } = &*self.root.file;
         // Only in a literal block are the string's lines also lines of the file.
-        if matches!(key_line.trim_ascii_end(), [.., b'|'] | [.., b'|', b'-' | b'+']) {
-            Self::parse(File { name: outer.name.clone(), text }, self.line() + 1)
+        if literal_blocks.binary_search(&self.line()).is_ok() {
+            Self::parse(name.clone(), text, self.line() + 1)
         } else {
-            Self::parse(File { name: format!("{} ({})", outer.name, self.path()).into(), text }, 1)
+            Self::parse(format!("{name} ({})", self.path()).into(), text, 1)
         }
     }
 
