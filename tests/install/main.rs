@@ -3,6 +3,7 @@
 
 mod oci;
 mod python;
+mod release;
 
 use std::process::Command;
 

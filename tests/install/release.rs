@@ -1,0 +1,143 @@
+//! A new user's first minutes, outside the checkout: install, run a trial, write a plugin.
+//!
+//! Compiling wasmtime takes minutes, so installs reuse the workspace's release build, and all
+//! generated projects share one debug build.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Mutex, PoisonError};
+use std::{env, fs};
+
+use support::{Run, Scratch, assert_says, repository, target_folder};
+
+use crate::run;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// The routes write the same files in the shared build folders.
+static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+
+#[test]
+fn from_a_git_url() {
+    let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+    let url = format!("file://{}", commit_working_tree().display());
+    let user = User::install(&["--git", &url, "kubetrial"]);
+    user.runs_trials();
+
+    user.kubetrial("", &["new", "by-git", "--git", &url]).exits(0);
+    // Newer versions of the dependencies would have to be compiled afresh.
+    fs::copy(repository("Cargo.lock"), user.home.path("by-git/Cargo.lock")).unwrap();
+    user.tests_and_tries("by-git", "ByGit", "shop/web-0");
+
+    user.kubetrial("", &["new", "by-path", "--kind", "scheduler"]).exits(0);
+    user.tests_and_tries("by-path", "ByPath", "shop/web");
+}
+
+#[test]
+fn from_the_packaged_crates() {
+    let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+    run(Command::new(repository("tools/package")).env("CARGO_TARGET_DIR", target_folder()))
+        .exits(0);
+    let unpacked = Scratch::default();
+    for name in ["kubetrial", "kubetrial-guest"] {
+        let archive = target_folder().join(format!("package/{name}-{VERSION}.crate"));
+        // With the archive's fixed times, cargo would take an earlier build for up to date.
+        run(Command::new("tar").arg("-xmf").arg(archive).current_dir(unpacked.path(""))).exits(0);
+    }
+    let user = User::install(&["--path", &unpacked.path(&format!("kubetrial-{VERSION}"))]);
+    user.runs_trials();
+
+    user.kubetrial("", &["new", "keep-room", "--kind", "scheduler"]).exits(0);
+    user.tests_and_tries("keep-room", "KeepRoom", "shop/web");
+    user.kubetrial("", &["new", "crashers"]).exits(0);
+    user.tests_and_tries("crashers", "Crashers", "shop/web-0");
+
+    let code = fs::read_to_string(user.home.path("crashers/src/lib.rs")).unwrap();
+    let slip = r#"handle.log(Level::Info, "about to slip"); assert!(nodes.is_empty(), "a slip"); for pod in"#;
+    user.home.write("crashers/src/lib.rs", code.replace("for pod in", slip));
+    let failed = user.cargo_test("crashers").exits(101).stdout;
+    assert_says(&failed, "about to slip");
+    assert_says(&failed, "a slip");
+}
+
+/// A repository of the tracked files as they are now, committed or not.
+fn commit_working_tree() -> PathBuf {
+    let copy = target_folder().join("install-tests/repository");
+    let script = r#"
+        rm -rf "$1" && mkdir -p "$1"
+        git ls-files -z | tar --null --files-from - --create | tar --extract --directory "$1"
+        cd "$1" && git init --quiet && git add --all --force
+        git -c user.name=test -c user.email=test@example.com commit --quiet --no-gpg-sign -m copy"#;
+    let mut shell = Command::new("sh");
+    shell.args(["-ec", script, "sh"]).arg(&copy).current_dir(repository(""));
+    // The same files give the same commit, which cargo need not build again.
+    run(shell.envs(
+        ["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"].map(|name| (name, "2026-01-01T00:00:00Z")),
+    ))
+    .exits(0);
+    copy
+}
+
+struct User {
+    home: Scratch,
+    programs: Scratch,
+}
+
+impl User {
+    fn install(source: &[&str]) -> Self {
+        let user = Self { home: Scratch::default(), programs: Scratch::default() };
+        let mut install = user.command(env!("CARGO"), "");
+        install.args(["install", "--locked", "--root", &user.programs.path("")]).args(source);
+        install.args(["--target-dir", &user.programs.path("target")]);
+        // The first saves minutes. The second is in the workspace's manifest, which a crate lacks.
+        install.args(["--config", "profile.release.package.kubetrial.opt-level=0"]);
+        install.args(["--config", "profile.release.package.k8s-openapi.opt-level=1"]);
+        run(install.env("CARGO_BUILD_BUILD_DIR", target_folder())).exits(0);
+        user
+    }
+
+    fn command(&self, program: impl AsRef<Path>, folder: &str) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command.current_dir(self.home.path(folder)).env_remove("CARGO_TARGET_DIR");
+        command.env("KUBETRIAL_CACHE_DIR", self.programs.path("cache"));
+        command.env("KUBECONFIG", self.programs.path("no-kubeconfig"));
+        command
+    }
+
+    fn kubetrial(&self, folder: &str, args: &[&str]) -> Run {
+        run(self.command(self.programs.path("bin/kubetrial"), folder).args(args))
+    }
+
+    fn runs_trials(&self) {
+        assert_says(self.kubetrial("", &["demo"]).exits(0).stdout, "erdict");
+
+        let link = self.programs.path("bin/kubectl-trial");
+        std::os::unix::fs::symlink("kubetrial", &link).unwrap();
+        let mut trial = self.command(link, "");
+        trial
+            .args([&support::guest("restarts"), "-o", "json", "--cluster"])
+            .arg(repository(crate::CLUSTER));
+        assert_eq!(crate::evicted(&run(&mut trial).exits(0).json()["rounds"][0]), ["shop/web-0"]);
+        assert_eq!(fs::read_dir(self.home.path("")).unwrap().count(), 0, "files were left behind");
+    }
+
+    fn cargo_test(&self, project: &str) -> Run {
+        let build = target_folder().join("install-tests/build");
+        run(self.command(env!("CARGO"), project).arg("test").env("CARGO_BUILD_BUILD_DIR", build))
+    }
+
+    /// Follows the steps that `kubetrial new` prints.
+    fn tests_and_tries(&self, project: &str, plugin: &str, pod: &str) {
+        let tests = self.cargo_test(project).exits(0);
+        assert_says(tests.stdout, "2 passed");
+        assert!(!tests.stderr.contains(&format!("`{project}` (")), "warnings:\n{}", tests.stderr);
+
+        let component = format!("target/wasm32-wasip2/release/{}.wasm", project.replace('-', "_"));
+        let trial = self
+            .kubetrial(project, &["trial", &component, "--cluster", "cluster.yaml", "-o", "json"]);
+        let report = trial.exits(0).json();
+        assert_eq!(report["verdict"], "pass", "{report:#}");
+        assert_says(&report, plugin);
+        assert_says(&report, pod);
+    }
+}
