@@ -1,8 +1,36 @@
 //! `kubetrial inspect`.
 
-#[derive(clap::Args)]
-pub(super) struct Args {}
+use std::process::ExitCode;
 
-pub(super) fn run(_: Args) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("this command is not built yet")
+use anyhow::Result;
+
+use super::host::{HostArgs, read_component};
+use super::output::OutputArgs;
+use crate::progress;
+use crate::report::component::ComponentReport;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  kubetrial inspect mine.wasm
+  kubetrial inspect mine.wasm -o json")]
+// Of the host's flags, only the limits bear on loading a component.
+#[command(mut_arg("plugins", |flag| flag.hide(true)), mut_arg("grants", |flag| flag.hide(true)))]
+pub(super) struct Args {
+    /// A component: a file, or oci://REGISTRY/REPOSITORY[:TAG][@sha256:DIGEST]
+    plugin: String,
+
+    #[command(flatten)]
+    output: OutputArgs,
+
+    #[command(flatten)]
+    host: HostArgs,
+}
+
+pub(super) fn run(args: Args) -> Result<ExitCode> {
+    let host = args.host.load()?.host;
+    progress::step(format_args!("compiling {}", args.plugin));
+    let bytes = read_component(&host, &args.plugin)?;
+    let component = host.compile(&args.plugin, &bytes)?;
+    args.output.format.print(&ComponentReport::new(&component, bytes.len()))?;
+    Ok(ExitCode::SUCCESS)
 }

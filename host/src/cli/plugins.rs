@@ -1,8 +1,43 @@
 //! `kubetrial plugins`.
 
-#[derive(clap::Args)]
-pub(super) struct Args {}
+use std::process::ExitCode;
 
-pub(super) fn run(_: Args) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("this command is not built yet")
+use anyhow::{Result, bail};
+use itertools::Itertools;
+
+use super::output::OutputArgs;
+use crate::report::component::{PluginList, PluginReport};
+use crate::sandbox::{Bundle, Component};
+use crate::text::nearest;
+use crate::{Host, progress};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  kubetrial plugins
+  kubetrial plugins PodLifeTime")]
+pub(super) struct Args {
+    /// Show this plugin's points and args
+    name: Option<String>,
+
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+pub(super) fn run(Args { name, output }: Args) -> Result<ExitCode> {
+    let host = Host::new()?;
+    progress::step(format_args!("compiling the bundled plugins"));
+    if let Some(name) = name {
+        let Some(plugin) = host.plugin(&name)? else {
+            let meant = nearest(&name, host.names()).map(|it| format!("; did you mean {it}?"));
+            let help =
+                meant.unwrap_or_else(|| "; `kubetrial inspect` shows a file's plugins".into());
+            bail!("there is no bundled plugin named {name:?}{help}");
+        };
+        output.format.print(&PluginReport::new(&plugin.descriptor))?;
+    } else {
+        let bundles: Vec<_> = Bundle::ALL.into_iter().map(|it| host.bundle(it)).try_collect()?;
+        let plugins = bundles.iter().flat_map(Component::plugins).sorted_by_key(|it| &it.name);
+        output.format.print(&PluginList { plugins: plugins.map(PluginReport::new).collect() })?;
+    }
+    Ok(ExitCode::SUCCESS)
 }

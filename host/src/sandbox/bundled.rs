@@ -82,3 +82,22 @@ impl Bundle {
         Ok(loaded.insert(component).clone())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+
+    use super::*;
+
+    #[test]
+    fn the_listed_names_are_those_that_the_bundles_describe() -> Result<()> {
+        // Beside this test's own binary, so that the user's cache is left alone.
+        let cache = std::env::current_exe().unwrap().with_file_name("test-cache");
+        for bundle in Bundle::ALL {
+            let component = bundle.component(Some(&cache))?;
+            let described = component.plugins().iter().map(|plugin| &plugin.name).sorted();
+            assert_eq!(described.collect_vec(), bundle.names());
+        }
+        Ok(())
+    }
+}

@@ -3,7 +3,7 @@
 //! An entry is native code that the host will run, so the cache is used only in a folder that
 //! nobody else can write to. Trouble with the cache costs a compile and never fails a run.
 
-use std::fs::{self, DirBuilder, Metadata};
+use std::fs::{self, DirBuilder, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -28,6 +28,7 @@ pub(super) fn default_folder() -> Option<PathBuf> {
 
 pub(super) struct Entry {
     folder: PathBuf,
+    private: PrivateFolder,
     name: String,
 }
 
@@ -39,14 +40,17 @@ impl Entry {
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
         builder.recursive(true).create(&folder).ok()?;
-        if !is_private(&fs::metadata(&folder).ok()?) {
-            tracing::warn!("not using {}, since others can write to it", folder.display());
+        let Some(private) = PrivateFolder::open(&folder) else {
+            tracing::warn!(
+                "not using {}, since others can write to it or it is a link",
+                folder.display()
+            );
             return None;
-        }
+        };
         let mut settings = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut settings);
         let name = format!("{}-{:016x}.{EXTENSION}", digest.replace(':', "-"), settings.finish());
-        Some(Self { folder, name })
+        Some(Self { folder, private, name })
     }
 
     /// Covers the name too, so that one entry cannot pass for another.
@@ -55,8 +59,7 @@ impl Entry {
     }
 
     pub(super) fn read(&self, engine: &Engine) -> Option<Component> {
-        let mut file = fs::File::open(self.folder.join(&self.name)).ok()?;
-        file.metadata().ok().filter(|metadata| metadata.is_file() && is_private(metadata))?;
+        let mut file = self.private.file(&self.name)?;
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).ok()?;
         let (code, checksum) = bytes.split_last_chunk::<CHECKSUM_BYTES>()?;
@@ -95,14 +98,49 @@ impl Entry {
     }
 }
 
+/// A folder that only this user can write to. It is held open and no link is followed, so whoever
+/// can write to its parent cannot swap in a file that they had this user save.
 #[cfg(unix)]
-fn is_private(metadata: &Metadata) -> bool {
-    use std::os::unix::fs::MetadataExt;
-    metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o022 == 0
+struct PrivateFolder(File);
+
+#[cfg(unix)]
+impl PrivateFolder {
+    fn open(path: &Path) -> Option<Self> {
+        Self::private(rustix::fs::CWD, path, fs::Metadata::is_dir).map(Self)
+    }
+
+    fn file(&self, name: &str) -> Option<File> {
+        Self::private(&self.0, Path::new(name), fs::Metadata::is_file)
+    }
+
+    fn private(
+        within: impl std::os::fd::AsFd,
+        path: &Path,
+        is_kind: fn(&fs::Metadata) -> bool,
+    ) -> Option<File> {
+        use std::os::unix::fs::MetadataExt;
+
+        use rustix::fs::{Mode, OFlags};
+        // Without NONBLOCK, opening a named pipe would wait for ever.
+        let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let opened = File::from(rustix::fs::openat(within, path, flags, Mode::empty()).ok()?);
+        let metadata = opened.metadata().ok().filter(is_kind)?;
+        let is_ours = metadata.uid() == rustix::process::geteuid().as_raw();
+        (is_ours && metadata.mode() & 0o022 == 0).then_some(opened)
+    }
 }
 
 /// Elsewhere, a user's cache folder is private by default.
 #[cfg(not(unix))]
-fn is_private(_: &Metadata) -> bool {
-    true
+struct PrivateFolder(PathBuf);
+
+#[cfg(not(unix))]
+impl PrivateFolder {
+    fn open(path: &Path) -> Option<Self> {
+        Some(Self(path.into()))
+    }
+
+    fn file(&self, name: &str) -> Option<File> {
+        File::open(self.0.join(name)).ok()
+    }
 }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::{Arc, mpsc};
+use std::time::Instant;
 
 use itertools::Itertools;
 use serde::Serialize;
@@ -24,6 +25,8 @@ use crate::{Error, InputError, Result};
 const NAME_BYTES: usize = 100;
 const MAX_PLUGINS: usize = 256;
 const MAX_GRANTS: usize = 256;
+/// For all of a component's schemas, which take many times their size once parsed.
+const SCHEMA_BYTES: usize = 1 << 20;
 
 /// What a component says of one of its plugins.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -164,17 +167,17 @@ fn compile(
         .build()
         .map_err(|error| Error::System(format!("cannot start the compiler's threads: {error}")))?;
     let (sender, receiver) = mpsc::channel();
-    let bytes = bytes.to_vec();
+    let (bytes, started) = (bytes.to_vec(), Instant::now());
     pool.spawn(move || {
         _ = sender.send(wasmtime::component::Component::from_binary(engine, &bytes))
     });
     let error = match receiver.recv_timeout(limits.compile_time) {
-        Ok(Ok(code)) => return Ok(code),
+        Ok(Ok(code)) if started.elapsed() < limits.compile_time => return Ok(code),
         Ok(Err(why)) => {
             InputError::new(file, shorten(format!("it does not compile: {why:#}"), 1000))
                 .help("build it again for wasm32-wasip2, without threads, exceptions or GC")
         }
-        Err(mpsc::RecvTimeoutError::Timeout) => InputError::new(
+        Ok(Ok(_)) | Err(mpsc::RecvTimeoutError::Timeout) => InputError::new(
             file,
             format_args!("it did not compile within {:?}", limits.compile_time),
         )
@@ -192,6 +195,7 @@ fn describe(file: &str, linked: &InstancePre<State>, limits: &Limits) -> Result<
         instance_id: String::new(),
         world: World::new(Builder::default().finish(), Time::default(), 0),
         services: Services::None,
+        trust: Trust::Untrusted,
         limits: *limits,
         grants: Vec::new(),
         ledger: Default::default(),
@@ -200,7 +204,11 @@ fn describe(file: &str, linked: &InstancePre<State>, limits: &Limits) -> Result<
     let (_, raw) =
         Instance::start(linked, Rc::new(context), &[], |guest, store| guest.call_describe(store))
             .map_err(|failure| Error::Plugin(Box::new(failure)))?;
+    let schema_bytes: usize = raw.iter().map(|plugin| plugin.args_schema.len()).sum();
     let checked = match raw.len() {
+        _ if schema_bytes > SCHEMA_BYTES => {
+            Err(format!("its args schemas have {schema_bytes} bytes, and may have {SCHEMA_BYTES}"))
+        }
         1..=MAX_PLUGINS => raw.into_iter().map(Descriptor::checked).collect(),
         count => Err(format!("it describes {count} plugins, and may hold 1 to {MAX_PLUGINS}")),
     };

@@ -5,11 +5,14 @@ use std::fmt;
 use serde::{Serialize, Serializer};
 use wasmtime::{Trap, WasmBacktrace};
 
-use super::Point;
+use super::state::Context;
+use super::{Limits, Point};
 use crate::text::{Plain, shorten};
 
 const MESSAGE_BYTES: usize = 4000;
 const FRAME_BYTES: usize = 200;
+const OUT_OF_BOUNDS: &str =
+    "reached outside its memory, as Rust and C also do when they overflow their own stack";
 
 /// A plugin's failure. The run goes on without it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
@@ -37,7 +40,7 @@ pub struct Failure {
 pub enum FailureKind {
     /// It returned an error.
     Error,
-    /// It panicked or trapped, or passed wasmtime's bound on handles or on data in one call.
+    /// It panicked, trapped or exited.
     Trap,
     /// It passed a time limit.
     Timeout,
@@ -45,7 +48,7 @@ pub enum FailureKind {
     Memory,
     /// It recursed too deeply.
     Stack,
-    /// It asked for too many evictions, or passed the host too long a list.
+    /// It asked for too many evictions or handles, or passed the host too much at once.
     Flood,
     /// It tried something that the sandbox or its grants forbid.
     Denied,
@@ -66,7 +69,7 @@ impl Failure {
 
     /// `last_words` is the end of what the guest wrote to standard error during the call.
     pub(super) fn stopped(
-        plugin: &str,
+        Context { name: plugin, limits, .. }: &Context,
         point: Option<Point>,
         error: &wasmtime::Error,
         last_words: &str,
@@ -77,7 +80,8 @@ impl Failure {
             (_, Some(Trap::UnreachableCodeReached)) if !last_words.is_empty() => {
                 (FailureKind::Trap, panic_message(last_words))
             }
-            _ => (FailureKind::Trap, error.root_cause().to_string()),
+            (_, Some(Trap::MemoryOutOfBounds)) => (FailureKind::Trap, OUT_OF_BOUNDS.into()),
+            _ => explain(error.root_cause().to_string(), limits),
         };
         let frames = error.downcast_ref::<WasmBacktrace>().map(WasmBacktrace::frames);
         let backtrace = frames.into_iter().flatten().map(|frame| match frame.func_name() {
@@ -89,6 +93,19 @@ impl Failure {
         });
         Self { backtrace: backtrace.collect(), ..Self::new(plugin, point, kind, message) }
     }
+}
+
+/// Wasmtime has no public types for these two errors, so they are known by their words.
+fn explain(error: String, limits: &Limits) -> (FailureKind, String) {
+    let Limits { transfer_bytes, handles, .. } = limits;
+    let flood = if error.ends_with("fuel allocated for hostcalls has been exhausted") {
+        format!("handed the host more than {transfer_bytes} bytes at once (the limit transfer)")
+    } else if error.ends_with("store handle limit exceeded") {
+        format!("held more than {handles} handles (the limit handles)")
+    } else {
+        return (FailureKind::Trap, error);
+    };
+    (FailureKind::Flood, flood)
 }
 
 /// Leaves out what Rust prints around a panic's place and message.

@@ -118,7 +118,7 @@ impl Instance {
         let state = self.store.data_mut();
         state.end_call();
         answer.map_err(|error| {
-            Failure::stopped(&state.context.name, point, &error, &state.wasi.last_words())
+            Failure::stopped(&state.context, point, &error, &state.wasi.last_words())
         })
     }
 }

@@ -15,7 +15,7 @@ use serde::{Serialize, Serializer};
 #[non_exhaustive]
 pub struct Limits {
     /// For one call into the plugin, its start included. Time in other plugins that it calls is
-    /// charged to them, but may come to no more than four times this.
+    /// charged to them, but for a plugin from a file may come to no more than four times this.
     #[serde(rename = "callSeconds", serialize_with = "seconds")]
     pub call_time: Duration,
     /// For all of its calls in one cycle or scheduling run.

@@ -63,6 +63,7 @@ impl Runner {
                 instance_id: setup.instance_id,
                 world: setup.world,
                 services: setup.services,
+                trust: plugin.trust,
                 limits: plugin.limits,
                 grants: plugin.grants.clone(),
                 ledger: RefCell::default(),

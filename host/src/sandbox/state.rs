@@ -12,7 +12,7 @@ use super::meter::{Charge, MemoryMeter, Stopwatch};
 use super::script::Scripted;
 use super::usage::Ledger;
 use super::wasi::Wasi;
-use super::{Failure, FailureKind, Grant, Limits, LogLevel, Point, Services, World, engine};
+use super::{Failure, FailureKind, Grant, Limits, LogLevel, Point, Services, Trust, World, engine};
 use crate::cluster::{Cluster, NodeId, NodeSet, PodId, Selector};
 use crate::text::shorten;
 
@@ -34,6 +34,7 @@ pub(super) struct Context {
     pub instance_id: String,
     pub world: Rc<World>,
     pub services: Services,
+    pub trust: Trust,
     pub limits: Limits,
     pub grants: Vec<Grant>,
     pub ledger: RefCell<Ledger>,
@@ -116,6 +117,8 @@ impl State {
     pub(super) fn apart<T>(&mut self, charge: Charge, work: impl FnOnce() -> T) -> T {
         let started = Instant::now();
         let result = work();
+        // A trusted plugin does not hang the host on purpose, and a slow filter must not get it blamed.
+        let charge = if self.context.trust == Trust::Trusted { Charge::Excused } else { charge };
         self.stopwatch.charge(charge, started.elapsed());
         result
     }

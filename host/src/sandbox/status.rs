@@ -45,7 +45,11 @@ impl From<wit::Status> for Status {
             6 => Code::Pending,
             unknown => return Self::new(Code::Error, format!("unknown status code {unknown}")),
         };
-        Self { code, reasons: status.reasons.into_iter().take(MAX_REASONS).map(bounded).collect() }
+        let mut reasons: Vec<_> =
+            status.reasons.into_iter().take(MAX_REASONS).map(bounded).collect();
+        // Collecting keeps the allocation, whose size the guest chose.
+        reasons.shrink_to_fit();
+        Self { code, reasons }
     }
 }
 
