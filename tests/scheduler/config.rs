@@ -204,6 +204,7 @@ fn a_configuration_built_in_code_delivers_args_and_is_checked_like_a_file() {
     let spreading = bare
         .clone()
         .at("NodeResourcesFit", [Point::PreFilter, Point::Filter, Point::PreScore, Point::Score]);
+    assert_eq!(spreading.enabled(&HOST, Point::Filter).unwrap(), ["NodeResourcesFit"]);
     assert_eq!(landings(&run(&spreading).unwrap()), ["web empty"]);
     let packing =
         spreading.args("NodeResourcesFit", json!({"scoringStrategy": {"type": "MostAllocated"}}));

@@ -1,6 +1,7 @@
 //! The scheduler's framework, extenders and plugins, through real components.
 
 mod binding;
+mod command;
 mod config;
 mod cycle;
 mod extenders;

@@ -194,6 +194,15 @@ impl Config {
         self
     }
 
+    /// The names of the plugins that would run at a point, in order, profile after profile.
+    ///
+    /// # Errors
+    /// If it names a plugin that the host lacks, or enables one at a point that it lacks.
+    pub fn enabled(&self, host: &Host, point: Point) -> Result<Vec<String>> {
+        let plan = self.plan(host)?;
+        Ok(plan.profiles.iter().flat_map(|profile| profile.names_at(point)).map(String::from).collect())
+    }
+
     /// Whether some profile enables the plugin by name.
     pub(crate) fn enables(&self, plugin: &str) -> bool {
         self.added.iter().any(|entry| entry.name == plugin)

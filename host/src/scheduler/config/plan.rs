@@ -66,8 +66,8 @@ impl ProfilePlan {
         POINTS.iter().position(|(known, _)| *known == point).map_or(&[], |index| &self.order[index])
     }
 
-    fn names_at(&self, point: Point) -> String {
-        self.at(point).iter().map(|&index| self.plugins[index].plugin.name()).join(" and ")
+    pub(super) fn names_at(&self, point: Point) -> impl Iterator<Item = &str> {
+        self.at(point).iter().map(|&index| self.plugins[index].plugin.name())
     }
 }
 
@@ -109,7 +109,7 @@ impl Plan {
                     .help("enable PrioritySort"),
                 2.. => at_sort("exactly one QueueSort plugin is required").help(format_args!(
                     "disable all but one of {}",
-                    profile.names_at(Point::QueueSort)
+                    profile.names_at(Point::QueueSort).join(" and ")
                 )),
                 1 if sorter(profile) != sorter(&self.profiles[0]) => at_sort(
                     "all profiles share one queue, so they need the same QueueSort plugin and args",
