@@ -71,7 +71,6 @@ fn after_any_failure_every_reserve_plugin_is_unreserved_in_reverse_and_the_room_
             .all(|(action, start)| action.starts_with(start) && action.ends_with("first"));
         assert!(in_order && actions[5] == "x Reserve second", "{point}: {actions:?}");
         assert_eq!(landings(&report), ["first -", "second a"]);
-        // A pod that was only turned down is tried again once the second is bound, and then lacks room.
         assert_eq!(report.placements[0].status, status);
     }
 }

@@ -1,7 +1,10 @@
 //! `kubetrial schedule`, and what it prints.
 
+use std::net::TcpListener;
+use std::process::Command;
+
 use serde_json::json;
-use support::{Run, Scratch, assert_says, kubetrial};
+use support::{Run, Scratch, assert_says, command};
 
 use crate::fixtures::{With, node, pod, running, schedule};
 use crate::server::{Reply, Server};
@@ -20,11 +23,15 @@ const CLUSTER: &str = "
 
 /// Each file is a flag with its content.
 fn run(files: &[(&str, &str)], flags: &[&str]) -> Run {
+    run_as(&mut command(), files, flags)
+}
+
+fn run_as(command: &mut Command, files: &[(&str, &str)], flags: &[&str]) -> Run {
     let scratch = Scratch::default();
     let files = [("cluster", CLUSTER)].iter().chain(files);
     let files = files
         .map(|(flag, text)| format!("--{flag}={}", scratch.write(&format!("{flag}.yaml"), text)));
-    kubetrial(["schedule"].iter().chain(flags).map(ToString::to_string).chain(files))
+    command.arg("schedule").args(flags).args(files).output().unwrap().into()
 }
 
 #[test]
@@ -39,8 +46,17 @@ fn json_has_feasible_nodes_and_scores_only_when_asked() {
     let [plain, explained] =
         [&["-ojson"][..], &["-ojson", "--explain"]].map(|flags| run(&[], flags).exits(0).json());
     let web = json!({
-        "pod": "shop/web", "owner": null, "node": "b", "status": "placed", "gated": false, "attempts": 1,
-        "evaluatedNodes": 3, "feasibleNodes": 2, "message": "", "preemption": null, "notModelled": [],
+        "pod": "shop/web",
+        "owner": null,
+        "node": "b",
+        "status": "placed",
+        "gated": false,
+        "attempts": 1,
+        "evaluatedNodes": 3,
+        "feasibleNodes": 2,
+        "message": "",
+        "preemption": null,
+        "notModelled": [],
     });
     assert_eq!((&plain["placements"][0], &plain["failures"]), (&web, &json!([])));
     assert!(plain["timings"]["runSeconds"].is_f64());
@@ -77,6 +93,18 @@ fn a_failing_extender_exits_1_unless_it_is_skipped() {
         r"failed at Filter: down\u{1b}[2J",
     );
     run(&[("config", &config)], &["--skip-extenders"]).exits(0);
+    assert_eq!(server.verbs(), ["filter"]);
+}
+
+#[test]
+fn an_extender_on_loopback_is_not_reached_through_the_environments_proxy() {
+    let server = Server::start(|_| Reply::ok("{}"));
+    let config = json!({"extenders": [{"urlPrefix": server.url(), "filterVerb": "filter"}]});
+    let silent_proxy = TcpListener::bind("127.0.0.1:0").unwrap();
+    let proxy = format!("http://{}", silent_proxy.local_addr().unwrap());
+    let mut command = command();
+    command.env("ALL_PROXY", proxy).env_remove("NO_PROXY").env_remove("no_proxy");
+    run_as(&mut command, &[("config", &config.to_string())], &[]).exits(0);
     assert_eq!(server.verbs(), ["filter"]);
 }
 

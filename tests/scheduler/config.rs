@@ -147,7 +147,8 @@ fn weights_and_order_merge_as_in_kube_scheduler() {
             Some(100),
         ),
         (
-            "{multiPoint: {disabled: [{name: TaintToleration}], enabled: [{name: TaintToleration, weight: 4}]}}",
+            "{multiPoint: {disabled: [{name: TaintToleration}],
+                           enabled: [{name: TaintToleration, weight: 4}]}}",
             vec![fit, balance, images, taints],
             Some(400),
         ),
@@ -158,7 +159,8 @@ fn weights_and_order_merge_as_in_kube_scheduler() {
             Some(700),
         ),
         (
-            "{multiPoint: {disabled: [{name: TaintToleration}]}, score: {enabled: [{name: TaintToleration}]}}",
+            "{multiPoint: {disabled: [{name: TaintToleration}]},
+              score: {enabled: [{name: TaintToleration}]}}",
             vec![fit, balance, images, taints],
             Some(100),
         ),

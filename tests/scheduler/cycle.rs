@@ -6,16 +6,21 @@ use kubetrial::scheduler::{Config, PlacementStatus, Report, Scheduler};
 use serde_json::{Value, json};
 use support::assert_says;
 use support::proptest::prelude::*;
-use support::proptest::test_runner::{Config as Cases, RngSeed};
+use support::proptest::test_runner::TestRunner;
 
-use crate::fixtures::{HOST, With, cluster, config, landings, node, pod, running, schedule};
+use crate::fixtures::{
+    HOST, With, cluster, config, landings, node, pod, running, schedule, seeded,
+};
 
 fn numbered(index: usize) -> String {
     format!("n{index:04}")
 }
 
 fn beside(app: &str) -> Value {
-    let term = json!({"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": app}}});
+    let term = json!({
+        "topologyKey": "kubernetes.io/hostname",
+        "labelSelector": {"matchLabels": {"app": app}},
+    });
     json!({"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}})
 }
 
@@ -56,14 +61,12 @@ fn one_by_one(fits: &[bool], start: usize, enough: usize) -> (BTreeSet<String>, 
     (feasible, evaluated)
 }
 
-proptest! {
-    #![proptest_config(Cases { cases: 12, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Cases::default() })]
-
-    #[test]
-    fn batches_give_the_counts_and_rotation_of_a_search_one_node_at_a_time(
-        fits in (0.15..1.0).prop_flat_map(|share| prop::collection::vec(prop::bool::weighted(share), 250..600)),
-        percentage in prop::sample::select(vec![0_u8, 10, 45, 100]),
-    ) {
+#[test]
+fn batches_give_the_counts_and_rotation_of_a_search_one_node_at_a_time() {
+    let fits = (0.15..1.0)
+        .prop_flat_map(|share| prop::collection::vec(prop::bool::weighted(share), 250..600));
+    let inputs = (fits, prop::sample::select(vec![0_u8, 10, 45, 100]));
+    let outcome = TestRunner::new(seeded(12)).run(&inputs, |(fits, percentage)| {
         let nodes = fits.iter().enumerate().map(|(index, fits)| match (fits, index % 2) {
             (true, _) => node(&numbered(index), 64),
             (false, 0) => node(&numbered(index), 0),
@@ -76,15 +79,24 @@ proptest! {
         let share = if percentage == 0 { 50 - fits.len() / 125 } else { percentage.into() };
         let mut start = 0;
         for placement in report.placements {
-            let (feasible, evaluated) = one_by_one(&fits, start, (fits.len() * share / 100).max(100));
+            let (feasible, evaluated) =
+                one_by_one(&fits, start, (fits.len() * share / 100).max(100));
             let explanation = placement.explanation.unwrap();
             let rejected: usize = explanation.rejected.iter().map(|group| group.nodes.len()).sum();
-            prop_assert_eq!((placement.evaluated_nodes, placement.feasible_nodes), (evaluated, feasible.len()));
-            prop_assert_eq!(rejected, evaluated - feasible.len());
-            prop_assert_eq!(BTreeSet::from_iter(explanation.feasible.into_iter().map(|scored| scored.node)), feasible);
+            assert_eq!(
+                (placement.evaluated_nodes, placement.feasible_nodes),
+                (evaluated, feasible.len())
+            );
+            assert_eq!(rejected, evaluated - feasible.len());
+            assert_eq!(
+                BTreeSet::from_iter(explanation.feasible.into_iter().map(|scored| scored.node)),
+                feasible
+            );
             start += evaluated;
         }
-    }
+        Ok(())
+    });
+    outcome.unwrap();
 }
 
 #[test]

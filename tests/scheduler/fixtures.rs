@@ -7,6 +7,7 @@ use kubetrial::scheduler::{Config, Report, Scheduler};
 use kubetrial::testing::{FakePlugin, Reactor};
 use kubetrial::{Cluster, Host};
 use serde_json::{Value, json};
+use support::proptest::test_runner::{Config as Cases, RngSeed};
 
 /// The bundled plugins alone.
 pub static HOST: LazyLock<Host> = LazyLock::new(|| Host::new().unwrap());
@@ -69,8 +70,8 @@ pub fn landings(report: &Report) -> Vec<String> {
     lines.collect()
 }
 
-/// Runs fakes at all of their points, from the time 0, beside no more of the default profile than a queue,
-/// room on nodes and a binder. Also gives the fakes' actions.
+/// Runs fakes at all of their points, from the time 0, beside no more of the default profile than a
+/// queue, room on nodes and a binder. Also gives the fakes' actions.
 pub fn with_fakes(
     fakes: impl IntoIterator<Item = FakePlugin>,
     objects: impl IntoIterator<Item = Value>,
@@ -93,6 +94,11 @@ pub fn with_fakes_in(
     let config = fakes.iter().fold(config, |config, fake| config.multi_point(fake, 1));
     let report = Scheduler::new(&host, &config).now(UNIX_EPOCH).run(&cluster(objects)).unwrap();
     (report, host.actions().iter().map(ToString::to_string).collect())
+}
+
+/// For a property test that tries the same cases on every run.
+pub fn seeded(cases: u32) -> Cases {
+    Cases { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Cases::default() }
 }
 
 pub fn only_for(selector: &str, reactor: Reactor) -> Reactor {

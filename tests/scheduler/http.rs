@@ -22,7 +22,9 @@ fn recorded(name: &str) -> Value {
 fn config_with(server: &Server, mut extender: Value) -> Config {
     extender["urlPrefix"] = server.url().into();
     let config = json!({
-        "apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration", "extenders": [extender],
+        "apiVersion": "kubescheduler.config.k8s.io/v1",
+        "kind": "KubeSchedulerConfiguration",
+        "extenders": [extender],
     });
     Config::from_yaml(&config.to_string()).unwrap()
 }
@@ -52,7 +54,10 @@ fn requests_are_those_of_kube_scheduler_and_its_replies_are_read() {
             ["request", "reply"].map(|side| recorded(&format!("{verb}-{mode}.{side}.json"))).into();
         let server = Server::start(move |_| Reply::ok(&reply));
         let extender = HttpExtender::new(json!({
-            "urlPrefix": server.url() + "/", format!("{verb}Verb"): verb, "weight": 1, "nodeCacheCapable": mode == "names",
+            "urlPrefix": server.url() + "/",
+            format!("{verb}Verb"): verb,
+            "weight": 1,
+            "nodeCacheCapable": mode == "names",
         }))
         .unwrap();
         let cluster = cluster_behind(&request);
@@ -115,8 +120,8 @@ fn bind_is_spoken_when_called_directly() {
     }
 }
 
-/// An experiment's reply to a verb. Victims were made anew between experiments, so each UID becomes that
-/// of the pod that the cluster has on the node.
+/// An experiment's reply to a verb. Victims were made anew between experiments, so each UID becomes
+/// that of the pod that the cluster has on the node.
 fn scripted(experiment: &Value, cluster: &Cluster, verb: &str) -> Reply {
     let calls = experiment["calls"].as_array().unwrap();
     let Some(call) = calls.iter().find(|call| call["verb"] == verb) else {
@@ -150,7 +155,7 @@ fn replay(experiment: &Value, cluster: &Cluster) -> (Report, Server) {
         Server::start(move |verb| scripted(&experiment, &cluster, verb))
     };
     let spec = json!({
-        "containers": [{"name": "main", "image": "misc/app:1", "resources": {"requests": experiment["podRequests"]}}],
+        "containers": [{"name": "main", "resources": {"requests": experiment["podRequests"]}}],
         "initContainers": experiment["podSpec"]["initContainers"],
         "priority": experiment["podPriority"],
     });
@@ -288,6 +293,17 @@ fn a_compressed_reply_that_repeats_a_node_is_read() {
         (report.node_of("default/web-0"), report.placements[0].feasible_nodes),
         (Some("node2"), 1)
     );
+}
+
+#[test]
+fn ignorable_extenders_are_asked_last() {
+    let server = Server::start(|_| Reply::ok(json!({"Nodes": {"items": [node("a", 1)]}})));
+    let extenders = [("optional", true), ("required", false)].map(|(verb, ignorable)| {
+        json!({"urlPrefix": server.url(), "filterVerb": verb, "ignorable": ignorable})
+    });
+    let config = Config::from_yaml(&json!({"extenders": extenders}).to_string()).unwrap();
+    Scheduler::new(&HOST, &config).run(&cluster([node("a", 1), pod("web", 1)])).unwrap();
+    assert_eq!(server.verbs(), ["required", "optional"]);
 }
 
 #[test]

@@ -155,7 +155,11 @@ fn the_queue_has_one_sorter_and_falls_back_on_arrival_if_that_fails() {
         refusal(Config::default().queue_sort("f")),
         "disable all but one of PrioritySort and f",
     );
-    let differing = "profiles: [{schedulerName: a}, {schedulerName: b, plugins: {queueSort: {disabled: [{name: '*'}], enabled: [{name: f}]}}}]";
+    let differing = "
+profiles:
+- schedulerName: a
+- schedulerName: b
+  plugins: {queueSort: {disabled: [{name: '*'}], enabled: [{name: f}]}}";
     assert_says(
         refusal(crate::fixtures::config(differing).unwrap()),
         "all profiles share one queue",

@@ -71,7 +71,12 @@ fn each_tls_setting_has_its_effect() {
             "serverName": "localhost",
         });
         tls.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
-        let entry = json!({"urlPrefix": server.url(), "filterVerb": "filter", "enableHTTPS": enable_https, "tlsConfig": tls});
+        let entry = json!({
+            "urlPrefix": server.url(),
+            "filterVerb": "filter",
+            "enableHTTPS": enable_https,
+            "tlsConfig": tls,
+        });
         let extender = HttpExtender::new(entry).map_err(|error| error.to_string())?;
         let filtered =
             extender.filter(cluster.pod("web").unwrap(), &[cluster.node("node1").unwrap()]);
@@ -82,7 +87,12 @@ fn each_tls_setting_has_its_effect() {
         (true, json!({})),
         (
             true,
-            json!({"caFile": "missing", "caData": data("ca.crt"), "keyFile": "", "keyData": data("client.key")}),
+            json!({
+                "caFile": "missing",
+                "caData": data("ca.crt"),
+                "keyFile": "",
+                "keyData": data("client.key"),
+            }),
         ),
         (false, json!({"caFile": "", "serverName": "", "insecure": true})),
         (true, json!({"caFile": "", "serverName": ""})),

@@ -7,9 +7,9 @@ use kubetrial::scheduler::{Config, Report, Scheduler, Workloads};
 use serde_json::{Value, json};
 use support::assert_says;
 use support::proptest::prelude::*;
-use support::proptest::test_runner::{Config as Cases, RngSeed};
+use support::proptest::test_runner::TestRunner;
 
-use crate::fixtures::{HOST, With, cluster, landings, node, pod, running};
+use crate::fixtures::{HOST, With, cluster, landings, node, pod, running, seeded};
 
 /// The report, and each pod as the scheduler saw it.
 fn submit(
@@ -31,10 +31,9 @@ fn submit(
 }
 
 fn workload(kind: &str, spec: &str) -> String {
+    let selector = "selector: {matchLabels: {app: web}}";
     let template = "template: {metadata: {labels: {app: web}}, spec: {containers: [{name: web}]}}";
-    format!(
-        "kind: {kind}\nmetadata: {{name: web}}\nspec: {{selector: {{matchLabels: {{app: web}}}}, {template}, {spec}}}"
-    )
+    format!("kind: {kind}\nmetadata: {{name: web}}\nspec: {{{selector}, {template}, {spec}}}")
 }
 
 #[test]
@@ -108,24 +107,32 @@ spec:
     resources: {limits: {cpu: 2, memory: 1Gi}, requests: {memory: 0}}
   initContainers: [{name: first}]
   topologySpreadConstraints:
-  - {maxSkew: 1, topologyKey: zone, whenUnsatisfiable: ScheduleAnyway, labelSelector: {}, matchLabelKeys: [revision, absent]}
+  - {maxSkew: 1, topologyKey: zone, whenUnsatisfiable: ScheduleAnyway,
+     labelSelector: {}, matchLabelKeys: [revision, absent]}
   affinity:
     podAntiAffinity:
       preferredDuringSchedulingIgnoredDuringExecution:
-      - {weight: 1, podAffinityTerm: {topologyKey: zone, labelSelector: {}, mismatchLabelKeys: [app]}}
+      - {weight: 1,
+         podAffinityTerm: {topologyKey: zone, labelSelector: {}, mismatchLabelKeys: [app]}}
 ---
 {kind: PriorityClass, metadata: {name: gold}, value: 1000, preemptionPolicy: Never}
 ---
-{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: kata}, overhead: {podFixed: {cpu: 250m}}}
+{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: kata},
+ overhead: {podFixed: {cpu: 250m}}}
 ---
-{kind: LimitRange, metadata: {name: floor}, spec: {limits: [{type: Container, defaultRequest: {cpu: 100m}}]}}
+{kind: LimitRange, metadata: {name: floor},
+ spec: {limits: [{type: Container, defaultRequest: {cpu: 100m}}]}}
 ";
 
 #[test]
 fn a_hand_written_pod_gets_what_the_api_server_would_give_it_and_only_once() {
     let pod = submit(HAND_WRITTEN, []).unwrap().1.remove(0);
-    let requirement = |key: &str, operator: &str, value: &str| json!([{"key": key, "operator": operator, "values": [value]}]);
-    let preferred = "/spec/affinity/podAntiAffinity/preferredDuringSchedulingIgnoredDuringExecution/0/podAffinityTerm";
+    let only = |key: &str, operator: &str, value: &str| {
+        let requirement = json!({"key": key, "operator": operator, "values": [value]});
+        json!([requirement])
+    };
+    let preferred = "/spec/affinity/podAntiAffinity/\
+        preferredDuringSchedulingIgnoredDuringExecution/0/podAffinityTerm";
     let expected = [
         ("/metadata/namespace", json!("default")),
         ("/spec/priority", json!(1000)),
@@ -137,12 +144,9 @@ fn a_hand_written_pod_gets_what_the_api_server_would_give_it_and_only_once() {
         ("/spec/tolerations/1/key", json!("node.kubernetes.io/unreachable")),
         (
             "/spec/topologySpreadConstraints/0/labelSelector/matchExpressions",
-            requirement("revision", "In", "7"),
+            only("revision", "In", "7"),
         ),
-        (
-            &format!("{preferred}/labelSelector/matchExpressions"),
-            requirement("app", "NotIn", "web"),
-        ),
+        (&format!("{preferred}/labelSelector/matchExpressions"), only("app", "NotIn", "web")),
     ];
     for (pointer, value) in expected {
         assert_eq!(pod.pointer(pointer), Some(&value), "{pointer}");
@@ -152,7 +156,12 @@ fn a_hand_written_pod_gets_what_the_api_server_would_give_it_and_only_once() {
 
 #[test]
 fn a_pod_without_a_class_gets_the_global_default() {
-    let class = json!({"kind": "PriorityClass", "metadata": {"name": "usual"}, "value": 5, "globalDefault": true});
+    let class = json!({
+        "kind": "PriorityClass",
+        "metadata": {"name": "usual"},
+        "value": 5,
+        "globalDefault": true,
+    });
     assert_eq!(submit(&pod("web", 1).to_string(), [class]).unwrap().1[0]["spec"]["priority"], 5);
 }
 
@@ -162,6 +171,18 @@ fn a_running_pod_is_lifted_off_its_node_and_placed_anew() {
     let (report, _) = submit(&web.to_string(), [web, running("other", 40, "b")]).unwrap();
     assert_eq!(landings(&report), ["web a"]);
     assert_says(report.warnings.concat(), "nodeName is left out");
+}
+
+#[test]
+fn what_would_be_passed_over_in_silence_gets_a_warning() {
+    let misspelt =
+        HAND_WRITTEN.replace("hostNetwork", "hostnetwork").replace("requests:", "request:");
+    let (report, _) = submit(&format!("{misspelt}---\n{}", workload("DaemonSet", "")), []).unwrap();
+    let [daemons, network, requests] = report.warnings.try_into().unwrap();
+    assert_says(daemons, "the pods of a DaemonSet are not placed");
+    assert_says(network, "line 5, spec.hostnetwork: this key is unknown");
+    assert_says(requests, "did you mean `requests`?");
+    assert_eq!(submit(HAND_WRITTEN, []).unwrap().0.warnings, [""; 0]);
 }
 
 #[test]
@@ -202,27 +223,35 @@ fn pointers(value: &Value, here: &str) -> Vec<String> {
     inner.flat_map(|(there, inner)| [pointers(inner, &there), vec![there]].concat()).collect()
 }
 
-proptest! {
-    #![proptest_config(Cases { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Cases::default() })]
-
-    #[test]
-    fn a_value_of_the_wrong_type_anywhere_is_placed_or_refused(
-        kind in prop::sample::select(vec!["Pod", "Deployment", "StatefulSet", "Job"]),
-        place: prop::sample::Index,
-        wrong in prop::sample::select(vec![json!(null), json!(-3), json!("x"), json!([1]), json!({"a": []})]),
-    ) {
+#[test]
+fn a_value_of_the_wrong_type_anywhere_is_placed_or_refused() {
+    let kinds = prop::sample::select(vec!["Pod", "Deployment", "StatefulSet", "Job"]);
+    let values = vec![json!(null), json!(-3), json!("x"), json!([1]), json!({"a": []})];
+    let inputs = (kinds, any::<prop::sample::Index>(), prop::sample::select(values));
+    let outcome = TestRunner::new(seeded(300)).run(&inputs, |(kind, place, wrong)| {
         let pod: Value = serde_saphyr::from_str(HAND_WRITTEN.split("---").next().unwrap()).unwrap();
         let pod = pod.with("spec/priority", 1);
-        let spec = json!({"replicas": 1, "template": pod, "volumeClaimTemplates": [{"metadata": {"name": "data"}}]});
-        let mut object = if kind == "Pod" { pod } else { json!({"kind": kind, "metadata": {"name": "web"}, "spec": spec}) };
+        let spec = json!({
+            "replicas": 1,
+            "template": pod,
+            "volumeClaimTemplates": [{"metadata": {"name": "data"}}],
+        });
+        let mut object = if kind == "Pod" {
+            pod
+        } else {
+            json!({"kind": kind, "metadata": {"name": "web"}, "spec": spec})
+        };
         let pointer = place.get(&pointers(&object, "")).clone();
         *object.pointer_mut(&pointer).unwrap() = wrong;
 
         let config = Config::default();
-        let run = Workloads::from_objects([object]).and_then(|it| Scheduler::new(&HOST, &config).workloads(it).run(&cluster([])));
+        let run = Workloads::from_objects([object])
+            .and_then(|it| Scheduler::new(&HOST, &config).workloads(it).run(&cluster([])));
         match run {
-            Ok(report) => prop_assert_eq!(report.placements.len(), 1),
-            Err(error) => prop_assert!(error.to_string().starts_with("the workloads: "), "{error}"),
+            Ok(report) => assert_eq!(report.placements.len(), 1),
+            Err(error) => assert!(error.to_string().starts_with("the workloads: "), "{error}"),
         }
-    }
+        Ok(())
+    });
+    outcome.unwrap();
 }

@@ -59,8 +59,8 @@ pub enum PlacementStatus {
 
 /// What happened to one pod.
 ///
-/// The counts, message and explanation are those of its last attempt. If it preempted, they are those
-/// of the attempt that did, and so show why it fitted nowhere as things stood.
+/// The counts, message and explanation are those of its last attempt. If it preempted, they are
+/// those of the attempt that did, and so show why it fitted nowhere as things stood.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -87,7 +87,8 @@ pub struct Placement {
     pub preemption: Option<Preemption>,
     /// What the simulation left out about this pod.
     pub not_modelled: Vec<String>,
-    /// Each node's scores or rejection, if [`Scheduler::explain`](super::Scheduler::explain) asked for them.
+    /// Each node's scores or rejection, if [`Scheduler::explain`](super::Scheduler::explain) asked
+    /// for them.
     #[serde(flatten)]
     pub explanation: Option<Explanation>,
 }
@@ -106,8 +107,8 @@ pub struct Preemption {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Explanation {
-    /// The plugins and extenders that scored. One that skipped is absent, and so are all when only one
-    /// node is feasible.
+    /// The plugins and extenders that scored. One that skipped is absent, and so are all when only
+    /// one node is feasible.
     pub scorers: Vec<String>,
     /// The nodes that passed, best first.
     pub feasible: Vec<ScoredNode>,

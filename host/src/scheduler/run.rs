@@ -63,7 +63,8 @@ impl<'a> Scheduler<'a> {
     /// Schedules until every pod is placed or nothing more can be done.
     ///
     /// # Errors
-    /// If the configuration or the workloads cannot be used. A plugin's failure is part of the report.
+    /// If the configuration or the workloads cannot be used. A plugin's failure is part of the
+    /// report.
     pub fn run(&self, cluster: &Cluster) -> Result<Report> {
         on_guest_thread(|| self.run_here(cluster.clone()))
     }

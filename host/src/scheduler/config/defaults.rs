@@ -5,7 +5,8 @@ use crate::sandbox::Point::{self, *};
 pub(crate) const DEFAULT_SCHEDULER: &str = "default-scheduler";
 pub(crate) const RESOURCES_FIT: &str = "NodeResourcesFit";
 
-/// The points of a profile, in the order in which a pod meets them, with their keys under `plugins`.
+/// The points of a profile, in the order in which a pod meets them, with their keys under
+/// `plugins`.
 pub(crate) const POINTS: [(Point, &str); 12] = [
     (PreEnqueue, "preEnqueue"),
     (QueueSort, "queueSort"),
@@ -25,8 +26,8 @@ pub(crate) const POINTS: [(Point, &str); 12] = [
 pub(crate) struct InTree {
     pub name: &'static str,
     pub weight: i32,
-    /// Where kube-scheduler has it. A configuration may name any of these, even one that the bundled
-    /// component has no need of.
+    /// Where kube-scheduler has it. A configuration may name any of these, even one that the
+    /// bundled component has no need of.
     pub points: &'static [Point],
 }
 

@@ -1,4 +1,5 @@
-//! A fault in a configuration or workload, found by code that does not know which file it came from.
+//! A fault in a configuration or workload, found by code that does not know which file it came
+//! from.
 
 use std::fmt::Display;
 

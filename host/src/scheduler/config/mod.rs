@@ -28,18 +28,20 @@ const IN_CODE: &str = "the scheduler's configuration";
 /// Which plugins and extenders a scheduler runs: a `kubescheduler.config.k8s.io/v1`
 /// KubeSchedulerConfiguration.
 ///
-/// The default is kube-scheduler's default profile. The methods that add plugins take the names under
-/// which a [`Host`] has them, and change every profile. Names and args are checked when a run starts.
+/// The default is kube-scheduler's default profile. The methods that add plugins take the names
+/// under which a [`Host`] has them, and change every profile. Names and args are checked when a run
+/// starts.
 ///
 /// ```
 /// use kubetrial::scheduler::Config;
+/// use serde_json::json;
 ///
 /// let config = Config::empty()
 ///     .queue_sort("PrioritySort")
 ///     .filter("NodeResourcesFit")
 ///     .score("NodeResourcesFit", 20)
 ///     .bind("DefaultBinder")
-///     .args("NodeResourcesFit", serde_json::json!({"scoringStrategy": {"type": "MostAllocated"}}))?;
+///     .args("NodeResourcesFit", json!({"scoringStrategy": {"type": "MostAllocated"}}))?;
 /// # Ok::<(), kubetrial::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -61,7 +63,8 @@ impl Default for Config {
 }
 
 impl Config {
-    /// Reads a JSON or YAML file. The configuration may stand among other manifests, or in a ConfigMap.
+    /// Reads a JSON or YAML file. The configuration may stand among other manifests, or in a
+    /// ConfigMap.
     ///
     /// # Errors
     /// If it cannot be read, or kube-scheduler would refuse it whatever plugins it had.
@@ -77,8 +80,8 @@ impl Config {
         Ok(Self::read(&Source::text(IN_CODE, text))?)
     }
 
-    /// One profile, `default-scheduler`, with no plugins. To run, it needs exactly one QueueSort plugin
-    /// and at least one Bind plugin.
+    /// One profile, `default-scheduler`, with no plugins. To run, it needs exactly one QueueSort
+    /// plugin and at least one Bind plugin.
     pub fn empty() -> Self {
         Self::default().without_plugin("*")
     }
@@ -128,16 +131,16 @@ impl Config {
         self.at(plugin, [Point::Bind])
     }
 
-    /// Runs a plugin at each of these points, as if it were listed last under their `enabled`. At Score
-    /// its weight is 1. AddPod and RemovePod come with PreFilter.
+    /// Runs a plugin at each of these points, as if it were listed last under their `enabled`. At
+    /// Score its weight is 1. AddPod and RemovePod come with PreFilter.
     pub fn at(self, plugin: impl AsRef<str>, points: impl IntoIterator<Item = Point>) -> Self {
         points.into_iter().fold(self, |config, point| config.enable(plugin.as_ref(), point, None))
     }
 
     /// Runs a plugin at every point that it has, in each profile that does not enable it already.
     ///
-    /// So that it has a say, it takes the place of the QueueSort plugin and runs first at PostFilter and
-    /// Bind. Elsewhere it runs last.
+    /// So that it has a say, it takes the place of the QueueSort plugin and runs first at
+    /// PostFilter and Bind. Elsewhere it runs last.
     pub fn multi_point(mut self, plugin: impl AsRef<str>, weight: i32) -> Self {
         self.added.retain(|entry| entry.name != plugin.as_ref());
         self.added.push(Entry::new(plugin.as_ref(), weight));
@@ -178,15 +181,15 @@ impl Config {
         self
     }
 
-    /// Leaves out the `extenders`, as when they cannot be reached from here. The resources that they
-    /// have the scheduler ignore are still ignored.
+    /// Leaves out the `extenders`, as when they cannot be reached from here. The resources that
+    /// they have the scheduler ignore are still ignored.
     pub fn without_extenders(mut self) -> Self {
         self.skips_extenders = true;
         self
     }
 
-    /// Sets `percentageOfNodesToScore`. 0 chooses a share by the size of the cluster, and more than 100
-    /// is 100.
+    /// Sets `percentageOfNodesToScore`. 0 chooses a share by the size of the cluster, and more than
+    /// 100 is 100.
     pub fn percentage_of_nodes_to_score(mut self, percentage: u8) -> Self {
         for profile in &mut self.file.profiles {
             profile.percentage_of_nodes_to_score = Some(percentage.min(100).into());
@@ -200,7 +203,12 @@ impl Config {
     /// If it names a plugin that the host lacks, or enables one at a point that it lacks.
     pub fn enabled(&self, host: &Host, point: Point) -> Result<Vec<String>> {
         let plan = self.plan(host)?;
-        Ok(plan.profiles.iter().flat_map(|profile| profile.names_at(point)).map(String::from).collect())
+        Ok(plan
+            .profiles
+            .iter()
+            .flat_map(|profile| profile.names_at(point))
+            .map(String::from)
+            .collect())
     }
 
     /// Whether some profile enables the plugin by name.

@@ -201,7 +201,9 @@ impl<'a> Planner<'a> {
             let fault = Fault::new(path, format_args!("there is no plugin named \"{name}\""));
             return Err(match self.suggestion(name) {
                 Some(near) => fault.help(format_args!("did you mean {near}?")),
-                None => fault.help("add its component with --plugin FILE; `kubetrial plugins` lists the bundled ones"),
+                None => {
+                    fault.help("add its component with --plugin FILE, or see `kubetrial plugins`")
+                }
             });
         }
         match key {
@@ -213,7 +215,8 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// kube-scheduler passes over an unknown name that is disabled or given args, so a typo there is no error.
+    /// kube-scheduler passes over an unknown name that is disabled or given args, so a typo there
+    /// is no error.
     fn idle_names(&self) -> Vec<String> {
         let disabled = self
             .sets()
@@ -257,7 +260,8 @@ impl<'a> Planner<'a> {
             added.iter().copied().filter(|entry| self.serves(&entry.name, point)).collect_vec();
         let all = match point {
             Point::QueueSort if !added.is_empty() => added,
-            // The first to succeed ends these two, so an added plugin would never run behind the default.
+            // The first to succeed ends these two, so an added plugin would never run behind the
+            // default.
             Point::PostFilter | Point::Bind => [added, configured].concat(),
             _ => [configured, added].concat(),
         };

@@ -67,8 +67,8 @@ impl FakeExtender {
         }
     }
 
-    /// Adds a predicate, which answers with a [`Fit`] or a `bool`. Predicates run in order until one
-    /// rejects the node. In preemption, only candidates whose node passes them all are kept.
+    /// Adds a predicate, which answers with a [`Fit`] or a `bool`. Predicates run in order until
+    /// one rejects the node. In preemption, only candidates whose node passes them all are kept.
     pub fn predicate<F: Into<Fit>>(
         mut self,
         predicate: impl Fn(Pod<'_>, Node<'_>) -> Result<F, ExtenderError> + Send + Sync + 'static,
@@ -77,15 +77,15 @@ impl FakeExtender {
         self
     }
 
-    /// Adds a prioritizer. A node's score is the sum of each prioritizer's times its weight, and one
-    /// of weight 0 is never called.
+    /// Adds a prioritizer. A node's score is the sum of each prioritizer's times its weight, and
+    /// one of weight 0 is never called.
     pub fn prioritizer(
         mut self,
         weight: i64,
-        prioritizer: impl Fn(Pod<'_>, Node<'_>) -> Result<i64, ExtenderError> + Send + Sync + 'static,
+        score: impl Fn(Pod<'_>, Node<'_>) -> Result<i64, ExtenderError> + Send + Sync + 'static,
     ) -> Self {
         if weight != 0 {
-            self.prioritizers.push((weight, Arc::new(prioritizer)));
+            self.prioritizers.push((weight, Arc::new(score)));
         }
         self
     }

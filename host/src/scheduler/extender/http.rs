@@ -41,7 +41,8 @@ pub struct HttpExtender {
 }
 
 impl HttpExtender {
-    /// Takes what one entry of a configuration's `extenders` holds, and reads the TLS files that it names.
+    /// Takes what one entry of a configuration's `extenders` holds, and reads the TLS files that it
+    /// names.
     pub fn new(entry: impl Serialize) -> Result<Self> {
         let settings = serde_json::to_value(entry).and_then(serde_json::from_value);
         let settings = settings.map_err(|error| Error::Invalid(format!("extender: {error}")))?;

@@ -1,7 +1,7 @@
 //! Extenders: services that a scheduler consults after its plugins.
 //!
-//! Those under `extenders` in a configuration are reached over HTTP. Tests add a [`FakeExtender`], or
-//! an [`Extender`] of their own, with [`Scheduler::extender`](super::Scheduler::extender).
+//! Those under `extenders` in a configuration are reached over HTTP. Tests add a [`FakeExtender`],
+//! or an [`Extender`] of their own, with [`Scheduler::extender`](super::Scheduler::extender).
 
 mod fake;
 mod http;
@@ -105,7 +105,8 @@ pub trait Extender: Send + Sync {
         pod.concerns(self.managed_resources())
     }
 
-    /// Narrows the nodes that passed the Filter plugins. Passing a node that was not offered is an error.
+    /// Narrows the nodes that passed the Filter plugins. Passing a node that was not offered is an
+    /// error.
     fn filter(&self, _pod: Pod<'_>, nodes: &[Node<'_>]) -> Result<Filtered, ExtenderError> {
         Ok(Filtered {
             passed: nodes.iter().map(|node| node.name().to_owned()).collect(),
@@ -137,8 +138,8 @@ pub trait Extender: Send + Sync {
         Ok(())
     }
 
-    /// Whether [`bind`](Self::bind) changes nothing outside the simulation. Unless it says so, a run
-    /// does not call it, and takes the pod as bound.
+    /// Whether [`bind`](Self::bind) changes nothing outside the simulation. Unless it says so, a
+    /// run does not call it, and takes the pod as bound.
     fn binds_in_dry_run(&self) -> bool {
         false
     }

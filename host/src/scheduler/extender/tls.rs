@@ -91,9 +91,7 @@ pub(super) fn client_config(settings: &Settings) -> Result<TlsConfig, Fault> {
     }
     let unverified = tls.insecure || (settings.enable_https && authority.is_none());
     if unverified && !tls.insecure {
-        tracing::warn!(
-            "enableHTTPS without a caFile leaves an extender's certificate unchecked, as in kube-scheduler"
-        );
+        tracing::warn!("enableHTTPS without a caFile leaves an extender's certificate unchecked");
     }
     let roots = match authority {
         Some(pem) => RootCerts::new_with_certs(&for_client(&pem.certificates()?)),

@@ -142,6 +142,6 @@ impl Core {
         let (node, reason) = (self.node_name(node), shorten(reason, MESSAGE_BYTES));
         let colon = if reason.is_empty() { "" } else { ": " };
         let message = format!("{plugin} rejected the pod at {point} on {node}{colon}{reason}");
-        Outcome::Unschedulable(Diagnosis::of_one(plugin, reason, message))
+        Outcome::Unschedulable(Diagnosis::of_one(plugin, message))
     }
 }

@@ -121,8 +121,8 @@ impl Core {
         Ok(scores)
     }
 
-    /// Each tied node draws a lot from the seed and the pod's name. So a preview agrees with the real
-    /// thing, and another pod in the queue or another node in the tie changes no other draw.
+    /// Each tied node draws a lot from the seed and the pod's name. So a preview agrees with the
+    /// real thing, and another pod in the queue or another node in the tie changes no other draw.
     fn best(&self, pod: PodId, nodes: &[NodeId], totals: &[i64]) -> Option<NodeId> {
         let top = totals.iter().copied().max()?;
         let cluster = self.world.cluster();

@@ -42,7 +42,8 @@ pub(crate) struct Options {
     pub explain: bool,
     /// Asked after the configuration's.
     pub extenders: Vec<Arc<dyn Extender>>,
-    /// How often a plugin that crashed is started again, so that one odd pod does not stop the rest.
+    /// How often a plugin that crashed is started again, so that one odd pod does not stop the
+    /// rest.
     pub restarts: u32,
 }
 
@@ -58,15 +59,16 @@ pub(crate) struct Framework {
     unmodelled_plugins: Vec<String>,
 }
 
-/// What the framework shares with its plugins' calls back into it. No cell is borrowed across a call
-/// to a plugin.
+/// What the framework shares with its plugins' calls back into it. No cell is borrowed across a
+/// call to a plugin.
 struct Core {
     world: Rc<World>,
     /// Set once the plugins have started, since each of them points back here.
     profiles: OnceCell<Vec<Profile>>,
     extenders: Vec<Arc<dyn Extender>>,
     explain: bool,
-    /// All nodes in the order of a search, twice over, so that a search from any start is one slice.
+    /// All nodes in the order of a search, twice over, so that a search from any start is one
+    /// slice.
     ring: Vec<NodeId>,
     next_start: Cell<usize>,
     nominations: FxHashMap<PodId, NodeId>,
@@ -127,8 +129,9 @@ impl Framework {
         Ok(Self { core, unmodelled_plugins: plan.not_modelled })
     }
 
-    /// Schedules unscheduled pods until each is placed or nothing more can be done. It binds them in
-    /// the world, removes victims from it, and moves its clock past the Permit timeouts that run out.
+    /// Schedules unscheduled pods until each is placed or nothing more can be done. It binds them
+    /// in the world, removes victims from it, and moves its clock past the Permit timeouts that run
+    /// out.
     ///
     /// The results are in the order in which pods were first tried, with those never tried last.
     pub(crate) fn schedule(&self, pods: &[PodId]) -> Vec<Scheduled> {
@@ -137,7 +140,8 @@ impl Framework {
         results
     }
 
-    /// Where an unscheduled pod would go as things stand. This runs PreFilter to Score and changes nothing.
+    /// Where an unscheduled pod would go as things stand. This runs PreFilter to Score and changes
+    /// nothing.
     pub(crate) fn preview(&self, pod: PodId) -> Scheduled {
         let mut result = Scheduled::untried(pod);
         if let Some(profile) = self.core.profile_for(pod) {
@@ -155,14 +159,6 @@ impl Framework {
         }
         self.core.hand_out_notes(std::slice::from_mut(&mut result));
         result
-    }
-
-    /// Acts on a preview as scheduling would have, but with no Reserve or later point.
-    pub(crate) fn assume(&self, preview: &Scheduled) {
-        self.core.move_start(preview.searched);
-        if let Outcome::Placed(node) = preview.outcome {
-            self.core.world.cluster_mut().bind(preview.pod, node);
-        }
     }
 
     /// All so far, without repeats.

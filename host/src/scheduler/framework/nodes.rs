@@ -7,8 +7,8 @@ use crate::cluster::{Cluster, NodeId};
 /// A search in a smaller cluster visits every node, and one in a larger finds at least this many.
 const FEWEST_TO_FIND: usize = 100;
 
-/// kube-scheduler's order: a node from each zone in turn, so that a search that stops early has seen
-/// every zone.
+/// kube-scheduler's order: a node from each zone in turn, so that a search that stops early has
+/// seen every zone.
 pub(super) fn across_zones(cluster: &Cluster) -> Vec<NodeId> {
     let mut zones: IndexMap<(&str, &str), usize> = IndexMap::new();
     let mut turns: Vec<_> = (cluster.nodes())
@@ -34,8 +34,8 @@ pub(super) fn enough(percentage: usize, nodes: usize) -> usize {
     (nodes * percentage / 100).max(FEWEST_TO_FIND).min(nodes)
 }
 
-/// How many nodes to filter next, to find `missing` more at the rate seen so far. Each batch costs a call
-/// per plugin, so it is better to overshoot a little.
+/// How many nodes to filter next, to find `missing` more at the rate seen so far. Each batch costs
+/// a call per plugin, so it is better to overshoot a little.
 pub(super) fn next_batch(missing: usize, visited: usize, found: usize) -> usize {
     match visited {
         0 => missing,
@@ -69,7 +69,10 @@ mod tests {
     #[test]
     fn zones_take_turns() {
         let nodes = ["a1", "a2", "a3", "b1", "c1", "c2"].map(|name| {
-            json!({"kind": "Node", "metadata": {"name": name, "labels": {"topology.kubernetes.io/zone": name[..1]}}})
+            json!({
+                "kind": "Node",
+                "metadata": {"name": name, "labels": {"topology.kubernetes.io/zone": name[..1]}},
+            })
         });
         let cluster = Cluster::from_objects(nodes).unwrap();
         let names: Vec<_> = across_zones(&cluster)

@@ -56,30 +56,23 @@ pub(crate) enum Outcome {
 pub(crate) struct Diagnosis {
     /// Such as `0/3 nodes are available: 3 Insufficient cpu.`
     pub message: String,
-    /// The commonest first.
-    pub causes: Vec<Cause>,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Cause {
-    /// The plugin or extender.
-    pub plugin: String,
-    pub reason: String,
-    pub nodes: usize,
+    /// The plugins and extenders that objected.
+    pub(super) plugins: Vec<String>,
 }
 
 impl Diagnosis {
-    /// For a refusal that is not about any node in particular.
-    pub(super) fn of_one(plugin: &str, reason: String, message: String) -> Self {
-        Self { message, causes: vec![Cause { plugin: plugin.to_owned(), reason, nodes: 0 }] }
+    /// For a refusal that no search led to.
+    pub(super) fn of_one(plugin: &str, message: String) -> Self {
+        Self { message, plugins: vec![plugin.to_owned()] }
     }
 
-    /// Whether some node was too full. By default such a node has passed taints, node affinity and ports.
+    /// Whether some node was too full. By default such a node has passed taints, node affinity
+    /// and ports.
     pub fn lacks_room(&self) -> bool {
-        self.causes.iter().any(|cause| cause.plugin == RESOURCES_FIT)
+        self.plugins.iter().any(|plugin| plugin == RESOURCES_FIT)
     }
 
     pub(super) fn may_change_after_arrival(&self) -> bool {
-        self.causes.iter().any(|cause| may_relent_after_arrival(&cause.plugin))
+        self.plugins.iter().any(|plugin| may_relent_after_arrival(plugin))
     }
 }

@@ -1,8 +1,8 @@
 //! The queue: who is tried when, and who is tried again.
 //!
-//! Pods are tried in passes. After each, those that were turned down are tried again if something has
-//! happened since that could change the answer. Only when there are none does the clock move on, to the
-//! next Permit timeout.
+//! Pods are tried in passes. After each, those that were turned down are tried again if something
+//! has happened since that could change the answer. Only when there are none does the clock move
+//! on, to the next Permit timeout.
 
 use rustc_hash::FxHashMap;
 
@@ -97,8 +97,8 @@ impl Queue<'_> {
         any
     }
 
-    /// Moves the clock to the next timeout, if there is one. Pods that time out together all give up
-    /// their places before any other is tried.
+    /// Moves the clock to the next timeout, if there is one. Pods that time out together all give
+    /// up their places before any other is tried.
     fn wait(&mut self) -> bool {
         let next_deadline = |core: &Core| core.waiting.borrow().next_deadline();
         let Some(deadline) = next_deadline(self.core) else { return false };
@@ -154,9 +154,9 @@ impl Queue<'_> {
                     let message = if reason.is_empty() {
                         format!("held back by {}", member.name)
                     } else {
-                        reason.clone()
+                        reason
                     };
-                    Outcome::Gated(Diagnosis::of_one(&member.name, reason, message))
+                    Outcome::Gated(Diagnosis::of_one(&member.name, message))
                 }
                 Err(stopped) => stopped.into(),
             };
@@ -236,7 +236,8 @@ impl Queue<'_> {
             }
             return Err(diagnosis);
         };
-        // A victim that the plugin has just allowed is bound first, and one that it rejected is gone.
+        // A victim that the plugin has just allowed is bound first, and one that it rejected is
+        // gone.
         self.resume_released();
         for victim in victims {
             let reason = format!("preempted by {}", core.world.cluster().pod_key(pod));

@@ -5,10 +5,12 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 
-use super::outcome::{Cause, Diagnosis};
+use super::MESSAGE_BYTES;
+use super::outcome::Diagnosis;
 use crate::cluster::{Cluster, NodeId};
 use crate::sandbox::{Code, NodeStatuses, Status};
 use crate::scheduler::RejectedNodes;
+use crate::text::shorten;
 
 /// A plugin's or an extender's no.
 #[derive(Clone, Debug)]
@@ -67,43 +69,28 @@ impl Rejections {
         self.nodes.iter().for_each(|(_, place)| tally[*place as usize] += 1);
         let rest =
             self.rest.objection().map(|objection| (objection, node_count - self.nodes.len()));
-        let mut by_cause: BTreeMap<(&str, &str), usize> = BTreeMap::new();
-        for (objection, nodes) in
-            self.table.iter().zip(tally).chain(rest).filter(|(_, nodes)| *nodes > 0)
-        {
-            let unspoken = objection.status.reasons.is_empty().then_some("");
-            for reason in objection.status.reasons.iter().map(String::as_str).chain(unspoken) {
-                *by_cause.entry((reason, &objection.by)).or_default() += nodes;
-            }
-        }
+        let counted = self.table.iter().zip(tally).chain(rest).filter(|(_, nodes)| *nodes > 0);
+        let counted = counted.collect_vec();
         let summary = match &self.rest {
             Rest::Everywhere(objection) => objection.status.reasons.join(", "),
             _ => {
-                let spoken = by_cause.iter().filter(|((reason, _), _)| !reason.is_empty());
-                let by_reason =
-                    spoken.map(|((reason, _), nodes)| (*reason, *nodes)).into_grouping_map().sum();
-                by_reason
-                    .iter()
-                    .map(|(reason, nodes)| format!("{nodes} {reason}"))
-                    .sorted()
-                    .join(", ")
+                let reasons = counted.iter().flat_map(|(objection, nodes)| {
+                    objection.status.reasons.iter().map(move |reason| (reason, *nodes))
+                });
+                let sums = reasons.into_grouping_map().sum();
+                // Sorted as text, count included, so 12 comes before 2.
+                sums.iter().map(|(reason, nodes)| format!("{nodes} {reason}")).sorted().join(", ")
             }
         };
         let message = match (node_count, summary.as_str()) {
             (0, _) => "no nodes available to schedule pods".to_owned(),
             (_, "") => format!("0/{node_count} nodes are available:"),
-            _ => format!(
-                "0/{node_count} nodes are available: {}.",
-                crate::text::shorten(summary, super::MESSAGE_BYTES)
-            ),
+            _ => {
+                format!("0/{node_count} nodes are available: {}.", shorten(summary, MESSAGE_BYTES))
+            }
         };
-        let causes = by_cause.into_iter().sorted_by(|a, b| b.1.cmp(&a.1)).take(MOST_CAUSES);
-        let causes = causes.map(|((reason, by), nodes)| Cause {
-            plugin: by.into(),
-            reason: reason.into(),
-            nodes,
-        });
-        Diagnosis { message, causes: causes.collect() }
+        let plugins = counted.iter().map(|(objection, _)| &*objection.by).unique();
+        Diagnosis { message, plugins: plugins.map(String::from).collect() }
     }
 
     /// An entry for every node, as PostFilter gets them.
@@ -142,6 +129,3 @@ impl Rejections {
             .collect()
     }
 }
-
-/// A plugin may give each node a reason of its own, and a diagnosis is kept for each pod.
-const MOST_CAUSES: usize = 32;

@@ -104,8 +104,8 @@ impl Core {
         Rest::Everywhere(objection)
     }
 
-    /// kube-scheduler, taking one node at a time, stops at the first feasible one that it has no need of.
-    /// This takes them in batches, and forgets what it learnt from that node on.
+    /// kube-scheduler, taking one node at a time, stops at the first feasible one that it has no
+    /// need of. This takes them in batches, and forgets what it learnt from that node on.
     fn filter_until_enough(
         &self,
         profile: &Profile,

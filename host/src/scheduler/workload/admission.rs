@@ -126,7 +126,12 @@ fn tolerate_node_trouble(spec: &mut Value) {
                 && ["", "NoExecute"].contains(&text(&toleration["effect"]))
         };
         if !spec["tolerations"].as_array().into_iter().flatten().any(covers) {
-            let toleration = json!({"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300});
+            let toleration = json!({
+                "key": key,
+                "operator": "Exists",
+                "effect": "NoExecute",
+                "tolerationSeconds": 300,
+            });
             push_new(spec, "tolerations", toleration);
         }
     }

@@ -105,7 +105,10 @@ fn single_pod(mut pod: Value, around: &Surroundings<'_>) -> Result<Expansion, Fa
 fn reference_to(owner: &Value) -> Value {
     let metadata = &owner["metadata"];
     json!([{
-        "apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": metadata["name"], "uid": metadata["uid"],
+        "apiVersion": owner["apiVersion"],
+        "kind": owner["kind"],
+        "name": metadata["name"],
+        "uid": metadata["uid"],
         "controller": true,
     }])
 }
@@ -200,7 +203,8 @@ fn replicas_of(owner: Value, room: usize, around: &Surroundings<'_>) -> Result<E
             "metadata": {
                 "name": name, "namespace": namespace, "uid": uid_for("Pod", namespace, &name),
                 "creationTimestamp": around.now, "ownerReferences": reference_to(&owner),
-                "labels": template["metadata"]["labels"], "annotations": template["metadata"]["annotations"],
+                "labels": template["metadata"]["labels"],
+                "annotations": template["metadata"]["annotations"],
             },
             "spec": template["spec"],
             "status": {"phase": "Pending"},
@@ -218,10 +222,11 @@ fn replicas_of(owner: Value, room: usize, around: &Surroundings<'_>) -> Result<E
 }
 
 fn give_identity(pod: &mut Value, set: &Value, name: &str, ordinal: usize) {
+    let revision = format!("{}-{}", text(&set["metadata"]["name"]), template_hash(&set["spec"]));
     let labels = json!({
         "statefulset.kubernetes.io/pod-name": name,
         "apps.kubernetes.io/pod-index": ordinal.to_string(),
-        "controller-revision-hash": format!("{}-{}", text(&set["metadata"]["name"]), template_hash(&set["spec"])),
+        "controller-revision-hash": revision,
     });
     fill(pod, &["metadata", "labels"], &labels);
     for claim in set["spec"]["volumeClaimTemplates"].as_array().into_iter().flatten() {

@@ -1,5 +1,5 @@
-//! Edits to an object that nobody has checked yet. A part of the wrong type is left as it is, for the
-//! cluster's reader to refuse.
+//! Edits to an object that nobody has checked yet. A part of the wrong type is left as it is, for
+//! the cluster's reader to refuse.
 
 use serde_json::{Map, Value};
 

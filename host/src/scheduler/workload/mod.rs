@@ -3,6 +3,7 @@
 mod admission;
 mod controllers;
 mod json;
+mod keys;
 
 use std::path::Path;
 
@@ -17,11 +18,13 @@ use crate::input::{Document, Source};
 use crate::text::count;
 use crate::{Error, InputError, Result};
 
+const MOST_KEY_WARNINGS: usize = 20;
+
 /// Manifests to try on a cluster: Pods, and Deployments, StatefulSets, ReplicaSets,
 /// ReplicationControllers, Jobs and CronJobs, which stand for their replicas.
 ///
-/// Pods get the defaults that an API server would give them. Objects of other kinds, such as a Service
-/// or a PriorityClass, join the cluster for the run.
+/// Pods get the defaults that an API server would give them. Objects of other kinds, such as a
+/// Service or a PriorityClass, join the cluster for the run.
 #[derive(Clone, Debug)]
 pub struct Workloads {
     workloads: Vec<Document>,
@@ -97,7 +100,8 @@ impl Workloads {
         // No plugin has a use for a Secret that only happens to be among the manifests.
         for other in self.others.iter().filter(|other| other.kind() != Some("Secret")) {
             add(cluster, other, other.without_nulls().to_string())?;
-            if !other.value()["spec"]["template"]["spec"]["containers"].is_null() {
+            let spec = &other.value()["spec"];
+            if spec["containers"].is_array() || spec["template"]["spec"]["containers"].is_array() {
                 let kind = other.kind().unwrap_or_default();
                 submitted.warnings.push(
                     other.error(format_args!("the pods of a {kind} are not placed")).to_string(),
@@ -124,6 +128,8 @@ impl Workloads {
                 submitted.pods.extend(add(cluster, workload, object)?);
             }
         }
+        let unknown_keys = self.workloads.iter().flat_map(keys::unknown_in).take(MOST_KEY_WARNINGS);
+        submitted.warnings.extend(unknown_keys.map(|warning| warning.to_string()));
         let replaced = earlier_pods + submitted.pods.len() - cluster.pod_ids().count();
         if replaced > 0 {
             submitted
