@@ -11,16 +11,14 @@ use std::rc::Rc;
 use serde::de::DeserializeOwned;
 
 use super::slot::{Amount, COMMON_RESOURCES, Change, Field, Plain, Slot, Subject};
+use super::store::{ABSENT, Store};
 use crate::bindings::cluster;
 use crate::json;
-
-/// An entry that has no value.
-pub(crate) const ABSENT: i64 = i64::MIN;
 
 struct Entry {
     /// The last epoch for which `values` is known to be right.
     fresh_until: u64,
-    values: Rc<Vec<i64>>,
+    values: Store,
     field: Field,
     key: &'static str,
     /// What to pass as `since`.
@@ -52,15 +50,26 @@ pub(crate) fn invalidate() {
     });
 }
 
-/// One entry of a column, or [`ABSENT`].
-#[inline(always)]
+/// One entry of any column, or [`ABSENT`].
+#[inline(never)]
 pub(crate) fn raw(slot: Slot, id: u32) -> i64 {
+    read(slot, id, Store::get)
+}
+
+/// The same for a column of nodes. Those are short and stay wide, so this is a few instructions.
+#[inline(always)]
+pub(crate) fn raw_of_node(slot: Slot, id: u32) -> i64 {
+    read(slot, id, Store::get_wide)
+}
+
+#[inline(always)]
+fn read(slot: Slot, id: u32, get: impl FnOnce(&Store, usize) -> Option<i64>) -> i64 {
     let cached = CACHE.with(
         #[inline(always)]
         |cache| {
             let entries = cache.entries.borrow();
             let entry = entries.get(slot.0 as usize)?;
-            let value = *entry.values.get(id as usize)?;
+            let value = get(&entry.values, id as usize)?;
             (entry.fresh_until >= cache.epoch.get()).then_some(value)
         },
     );
@@ -81,7 +90,7 @@ fn fetch(slot: Slot, id: u32) -> i64 {
     with_entry(slot, |cache, entry| {
         cache.refresh(entry);
         match entry.values.get(id as usize) {
-            Some(&value) => value,
+            Some(value) => value,
             None => panic!("the cluster has nothing with the id {id}"),
         }
     })
@@ -98,7 +107,7 @@ pub(crate) fn snapshot(slot: Slot) -> Rc<Vec<i64>> {
         if entry.fresh_until < cache.epoch.get() || is_short() {
             cache.refresh(entry);
         }
-        Rc::clone(&entry.values)
+        Rc::clone(entry.values.widen())
     })
 }
 
@@ -176,7 +185,7 @@ fn with_entry<T>(slot: Slot, action: impl FnOnce(&Cache, &mut Entry) -> T) -> T 
 fn add(entries: &mut Vec<Entry>, fields: &[Field], key: &'static str) {
     entries.extend(fields.iter().map(|&field| Entry {
         fresh_until: 0,
-        values: Rc::default(),
+        values: Store::Bytes(Vec::new()),
         field,
         key,
         since: 0,
@@ -224,15 +233,14 @@ impl Entry {
         let column = column.unwrap_or_else(|message| panic!("{message}"));
         self.since = column.revision;
         let Some(ids) = column.ids else {
-            self.values = Rc::new(column.values);
+            self.values = match self.field.subject {
+                Subject::Pods => Store::narrowest(column.values),
+                Subject::Nodes => Store::wide(column.values),
+            };
             return;
         };
         for (id, value) in ids.into_iter().zip(column.values) {
-            let (values, id) = (Rc::make_mut(&mut self.values), id as usize);
-            if values.len() <= id {
-                values.resize(id + 1, ABSENT);
-            }
-            values[id] = value;
+            self.values.set(id as usize, value);
         }
     }
 }

@@ -3,8 +3,9 @@
 use std::marker::PhantomData;
 use std::rc::Rc;
 
-use super::cache::{self, ABSENT};
+use super::cache;
 use super::slot::{Amount, Plain, Slot};
+use super::store::ABSENT;
 use crate::{Node, Pod, Resource};
 
 /// One number of every pod or every node, as it was when the column was taken.
@@ -115,7 +116,7 @@ impl NodeNumber {
 }
 
 macro_rules! value_fields {
-    ($(#[$doc:meta])* $name:ident { $($variant:ident $slot:ident $accessor:literal,)* }) => {
+    ($(#[$doc:meta])* $name:ident by $read:ident { $($variant:ident $slot:ident $accessor:literal,)* }) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[non_exhaustive]
@@ -129,7 +130,7 @@ macro_rules! value_fields {
                 let field = match self {
                     $(Self::$variant => Plain::$slot,)*
                 };
-                Class(cache::class_index(cache::raw(field.slot(), id)))
+                Class(cache::class_index(cache::$read(field.slot(), id)))
             }
         }
     };
@@ -137,7 +138,7 @@ macro_rules! value_fields {
 
 value_fields! {
     /// A value by which [`Pod::class`] groups pods.
-    PodValue {
+    PodValue by raw {
         Namespace Namespace "Pod::namespace",
         Labels Labels "Pod::labels",
         Annotations Annotations "Pod::annotations",
@@ -157,7 +158,7 @@ value_fields! {
 
 value_fields! {
     /// A value by which [`Node::class`] groups nodes.
-    NodeValue {
+    NodeValue by raw_of_node {
         Labels NodeLabels "Node::labels",
         Annotations NodeAnnotations "Node::annotations",
         Taints NodeTaints "Node::taints",

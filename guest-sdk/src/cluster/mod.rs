@@ -9,6 +9,7 @@ pub(crate) mod pod;
 pub(crate) mod resource;
 pub(crate) mod selector;
 pub(crate) mod slot;
+mod store;
 pub(crate) mod topology;
 pub mod values;
 

@@ -57,13 +57,13 @@ impl Node {
     /// Whether it is cordoned.
     #[inline]
     pub fn is_unschedulable(self) -> bool {
-        cache::raw(Plain::NodeUnschedulable.slot(), self.0) > 0
+        cache::raw_of_node(Plain::NodeUnschedulable.slot(), self.0) > 0
     }
 
     /// Whether it has no Ready condition that is not True.
     #[inline]
     pub fn is_ready(self) -> bool {
-        cache::raw(Plain::NodeReady.slot(), self.0) > 0
+        cache::raw_of_node(Plain::NodeReady.slot(), self.0) > 0
     }
 
     /// When it was created.
@@ -159,7 +159,7 @@ impl Node {
 
     #[inline(always)]
     fn number(self, slot: Slot) -> Option<i64> {
-        cache::present(cache::raw(slot, self.0))
+        cache::present(cache::raw_of_node(slot, self.0))
     }
 }
 

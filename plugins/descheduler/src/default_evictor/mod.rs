@@ -21,6 +21,8 @@ pub struct DefaultEvictor {
     namespaces: Selector,
     selected_namespaces: ByClass<bool>,
     min_replicas: u64,
+    /// For each owner, a revision of the cluster and how many pods it had then.
+    replicas: ByClass<Option<(u64, u32)>>,
     min_age: Option<Duration>,
     /// With nodeFit, where a pod may go. Upstream loads a bad selector, and then keeps every pod.
     destinations: Option<Result<NodeSet>>,
@@ -54,6 +56,7 @@ impl Plugin for DefaultEvictor {
                 .context("namespaceLabelSelector")?,
             selected_namespaces: ByClass::new(),
             min_replicas: args.min_replicas,
+            replicas: ByClass::new(),
             min_age: min_age.transpose()?,
             destinations: args.node_fit.then(|| {
                 let selected = Selector::parse(&args.node_selector)?.nodes();
@@ -124,21 +127,30 @@ impl DefaultEvictor {
         })
     }
 
-    fn protection_by_policy(&self, handle: &Handle, pod: Pod) -> Option<&'static str> {
+    fn protection_by_policy(&mut self, handle: &Handle, pod: Pod) -> Option<&'static str> {
         let is_young = |min_age| pod.started().is_none_or(|time| handle.since(time) < min_age);
-        let has_too_few_replicas =
-            || pod.owner_count() == 1 && u64::from(handle.replicas(&[pod])[0]) < self.min_replicas;
         Some(if !self.pods.matches(pod) {
             "does not match DefaultEvictor's labelSelector"
         } else if self.min_age.is_some_and(is_young) {
             "has not run for minPodAge"
-        } else if self.min_replicas > 1 && has_too_few_replicas() {
+        } else if self.has_too_few_replicas(handle, pod) {
             "has an owner with fewer than minReplicas pods"
         } else if self.protections.without_budget && handle.budgets_of(pod).is_empty() {
             "has no PodDisruptionBudget"
         } else {
             return None;
         })
+    }
+
+    fn has_too_few_replicas(&mut self, handle: &Handle, pod: Pod) -> bool {
+        if self.min_replicas < 2 || pod.owner_count() != 1 {
+            return false;
+        }
+        let revision = handle.revision();
+        let known = self.replicas.get_or_insert_with(pod.class(PodValue::Owners), || None);
+        known.take_if(|(counted_at, _)| *counted_at != revision);
+        let (_, replicas) = known.get_or_insert_with(|| (revision, handle.replicas(&[pod])[0]));
+        u64::from(*replicas) < self.min_replicas
     }
 
     fn judge_claims(&self, handle: &Handle, pod: Pod) -> Result<Verdict> {
