@@ -115,6 +115,7 @@ impl Session {
             }
             Some(403) => "grant this with RBAC; examples/deploy has the roles that kubetrial needs",
             Some(404) => "check that it is installed, and that any namespace for it exists",
+            Some(422) => "check the names in the flags",
             _ => "check that this is the right cluster, and that `kubectl get nodes` reaches it",
         }))
     }

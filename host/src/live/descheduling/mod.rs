@@ -26,7 +26,6 @@ use super::kinds::Kind;
 use super::{Session, lock};
 use crate::descheduler::{Policy, Report};
 use crate::sandbox::Plugin;
-use crate::text::Plain;
 use crate::{Host, Point, Result, scheduler};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -235,7 +234,7 @@ impl Work<'_> {
                 Ok(Some(report)) => (self.on_report)(&report)?,
                 // The policy worked before, so it is the cluster that has changed.
                 Err(error) if self.has_cycled => {
-                    tracing::warn!("no cycle: {}", Plain(&error.to_string()))
+                    tracing::warn!("no cycle: {error}")
                 }
                 Err(error) => return Err(error),
             }
