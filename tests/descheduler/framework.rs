@@ -35,7 +35,10 @@ fn neither_an_error_nor_a_crash_stops_the_other_plugins() -> Result<()> {
     let policy = fakes.iter().fold(Profile::new("main"), Profile::plugin).into();
     let report = Descheduler::new(&Host::with_fakes(fakes)?, &policy).run(&two_pods()?)?;
     assert_eq!(report.evicted(), ["default/web"], "{report}");
-    assert_eq!(report.failures.iter().map(|it| &it.plugin).collect::<Vec<_>>(), ["errs", "crashes"]);
+    assert_eq!(
+        report.failures.iter().map(|it| &it.plugin).collect::<Vec<_>>(),
+        ["errs", "crashes"]
+    );
     Ok(())
 }
 
@@ -71,7 +74,8 @@ fn instance_ids_differ_even_between_profiles_of_one_name() -> Result<()> {
 
 #[test]
 fn a_profile_built_in_code_can_do_without_the_default_evictor() -> Result<()> {
-    let cluster = cluster().with_all(["a", "b"].map(node)).with(pod("bare").on("a").bare()).build()?;
+    let cluster =
+        cluster().with_all(["a", "b"].map(node)).with(pod("bare").on("a").bare()).build()?;
     let fake = FakePlugin::deschedule("fake").on_any(Reactor::evict_matching("")?);
     let (host, profile) = (Host::with_fakes([&fake])?, Profile::new("main").plugin(&fake));
     let evictions = |profile: Profile| Descheduler::new(&host, &profile.into()).run(&cluster);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use kubetrial::scheduler::extender::FakeExtender;
 use kubetrial::scheduler::{Config, PlacementStatus, Report, Scheduler};
 use serde_json::{Value, json};
 use support::assert_says;
@@ -186,6 +187,33 @@ fn a_pod_placed_earlier_in_the_run_can_be_a_victim() {
     ]);
     assert_eq!(landings(&report), ["high only", "z-anchor only", "low -"]);
     assert_eq!(report.placements[2].status, PlacementStatus::Preempted);
+}
+
+#[test]
+fn alike_pods_that_fit_nowhere_share_one_search_and_get_the_answers_of_their_own() {
+    let claim = json!([{"name": "data", "persistentVolumeClaim": {"claimName": "missing"}}]);
+    let shapes = [
+        pod("web", 3).with("spec/volumes", claim),
+        pod("web", 3),
+        pod("web", 1).with("spec/affinity", beside("nobody")),
+        pod("web", 1).with("spec/nodeSelector/disk", "ssd"),
+        pod("web", 3).with("spec/tolerations", json!([{"operator": "Exists"}])),
+        pod("web", 1),
+        pod("web", 4).with("spec/priority", 5),
+        pod("web", 4).with("spec/priority", 9).with("spec/preemptionPolicy", "Never"),
+    ];
+    let pods =
+        (0..64).map(|index| shapes[index / 2 % 8].clone().with("metadata/name", numbered(index)));
+    let tainted = node("b", 3).with("spec/taints", json!([{"key": "k", "effect": "NoSchedule"}]));
+    let cluster = cluster(pods.chain([node("a", 6), tainted, running("old", 4, "a")]));
+    let config = Config::default();
+    let scheduler = Scheduler::new(&HOST, &config).explain();
+    // With any extender, even one that is never asked, each pod is judged by itself.
+    let [apart, shared] = [scheduler.clone().extender(FakeExtender::new("idle")), scheduler]
+        .map(|scheduler| scheduler.run(&cluster).unwrap());
+    assert_eq!(shared.placements, apart.placements);
+    let calls = |report: &Report| report.plugins.iter().map(|plugin| plugin.calls).sum::<u64>();
+    assert!(calls(&shared) * 3 < calls(&apart) * 2, "{} and {}", calls(&shared), calls(&apart));
 }
 
 #[test]

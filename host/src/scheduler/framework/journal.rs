@@ -133,6 +133,11 @@ impl Core {
         }
     }
 
+    pub(super) fn copy_notes(&self, from: PodId, to: PodId) {
+        let notes = self.journal.borrow().notes.get(&from).cloned();
+        notes.into_iter().flatten().for_each(|what| self.note(to, what));
+    }
+
     /// Forgets all notes, and returns them.
     pub(super) fn take_notes(&self) -> FxHashMap<PodId, Vec<String>> {
         let mut journal = self.journal.borrow_mut();

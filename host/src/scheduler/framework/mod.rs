@@ -5,6 +5,7 @@ mod binding;
 mod choice;
 mod extenders;
 mod journal;
+mod likeness;
 mod nodes;
 mod outcome;
 mod preemption;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::Core;
 use super::services::Desk;
 use crate::Result;
-use crate::sandbox::{Point, Runner, Services, Setup};
+use crate::sandbox::{Bundle, Point, Runner, Services, Setup};
 use crate::scheduler::Config;
 use crate::scheduler::config::ProfilePlan;
 
@@ -13,6 +13,7 @@ pub(super) struct Profile {
     pub index: usize,
     pub name: String,
     pub members: Vec<Member>,
+    pub is_all_bundled: bool,
     plan: ProfilePlan,
 }
 
@@ -49,7 +50,12 @@ impl Profile {
                 .map_err(|bad| config.locate_args(bad, index, planned))?;
             Ok(Member { index: member, name, weight: planned.weight.into(), runner })
         });
-        Ok(Self { index, name: plan.name.clone(), members: members.collect::<Result<_>>()?, plan })
+        let members = members.collect::<Result<_>>()?;
+        let is_all_bundled = plan
+            .plugins
+            .iter()
+            .all(|planned| Bundle::Scheduler.names().contains(&planned.plugin.name()));
+        Ok(Self { index, name: plan.name.clone(), members, is_all_bundled, plan })
     }
 
     /// The plugins that run at a point, in order.

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::attempt::Attempt;
 use super::choice::NoNode;
+use super::likeness::Likeness;
 use super::outcome::Diagnosis;
 use super::profile::Profile;
 use super::rejections::Rejections;
@@ -63,6 +64,8 @@ struct Queue<'a> {
     turn: usize,
     parked: Vec<Parked>,
     events: Events,
+    /// Pods that have fitted nowhere since the cluster last changed.
+    misfits: FxHashMap<Likeness, Scheduled>,
 }
 
 pub(super) fn run(core: &Core, pods: &[PodId]) -> Vec<Scheduled> {
@@ -74,6 +77,7 @@ pub(super) fn run(core: &Core, pods: &[PodId]) -> Vec<Scheduled> {
         turn: 0,
         parked: Vec::new(),
         events: Events::default(),
+        misfits: FxHashMap::default(),
     };
     queue.pass((0..pods.len()).collect());
     while queue.retry() || queue.wait() {}
@@ -166,50 +170,63 @@ impl Queue<'_> {
         true
     }
 
-    /// A pod that preempts is tried again at once, so that no other takes the room made for it.
     fn try_pod(&mut self, place: usize) {
         let (core, pod) = (self.core, self.results[place].pod);
         let Some(profile) = core.profile_for(pod) else { return };
         self.turns[place] = self.turns[place].min(self.turn);
         self.turn += 1;
-        let mut nominated = core.nominations.get(&pod).copied();
+        let likeness = core.likeness(profile, pod);
+        if let Some(twin) = likeness.as_ref().and_then(|likeness| self.misfits.get(likeness)) {
+            let (twin, result) = (twin.clone(), &mut self.results[place]);
+            result.attempts += 1;
+            (result.evaluated, result.feasible) = (twin.evaluated, twin.feasible);
+            result.explanation = twin.explanation;
+            core.move_start(twin.searched);
+            core.copy_notes(twin.pod, pod);
+            return self.settle(place, twin.outcome, Stage::BeforeChoice);
+        }
+        match self.find_node(profile, place) {
+            Ok(node) => {
+                self.misfits.clear();
+                if let Some(outcome) = core.place(profile, pod, node) {
+                    self.settle(place, outcome, Stage::AfterChoice);
+                }
+            }
+            Err(outcome) => {
+                self.settle(place, outcome, Stage::BeforeChoice);
+                // A last attempt has no PostFilter, so it says nothing of the others.
+                if let Some(likeness) =
+                    likeness.filter(|_| self.results[place].attempts < MOST_ATTEMPTS)
+                {
+                    self.misfits.insert(likeness, self.results[place].clone());
+                }
+            }
+        }
+    }
+
+    /// A pod that preempts is tried again at once, so that no other takes the room made for it.
+    fn find_node(&mut self, profile: &Profile, place: usize) -> Result<NodeId, Outcome> {
+        let core = self.core;
+        let mut nominated = core.nominations.get(&self.results[place].pod).copied();
         let mut as_things_stood = None;
         loop {
             let result = &mut self.results[place];
             let choice = core.choose(profile, result, nominated);
             core.move_start(result.searched);
-            match choice {
+            let rejections = match choice {
                 Ok(node) => {
                     if let Some(figures) = as_things_stood {
                         (result.evaluated, result.feasible, result.explanation) = figures;
                     }
-                    if let Some(outcome) = core.place(profile, pod, node) {
-                        self.settle(place, outcome, Stage::AfterChoice);
-                    }
-                    return;
+                    return Ok(node);
                 }
-                Err(NoNode::Failed(stopped)) => {
-                    return self.settle(place, stopped.into(), Stage::BeforeChoice);
-                }
-                Err(NoNode::Misfit(rejections)) => {
-                    match self.make_room(profile, place, &rejections) {
-                        Ok(node) => nominated = Some(node),
-                        Err(diagnosis) => {
-                            return self.settle(
-                                place,
-                                Outcome::Unschedulable(diagnosis),
-                                Stage::BeforeChoice,
-                            );
-                        }
-                    }
-                }
-            }
-            let result = &mut self.results[place];
-            as_things_stood.get_or_insert((
-                result.evaluated,
-                result.feasible,
-                result.explanation.take(),
-            ));
+                Err(NoNode::Failed(stopped)) => return Err(stopped.into()),
+                Err(NoNode::Misfit(rejections)) => rejections,
+            };
+            let room = self.make_room(profile, place, &rejections);
+            nominated = Some(room.map_err(Outcome::Unschedulable)?);
+            let Scheduled { evaluated, feasible, explanation, .. } = &mut self.results[place];
+            as_things_stood.get_or_insert((*evaluated, *feasible, explanation.take()));
         }
     }
 
@@ -236,6 +253,7 @@ impl Queue<'_> {
             }
             return Err(diagnosis);
         };
+        self.misfits.clear();
         // A victim that the plugin has just allowed is bound first, and one that it rejected is
         // gone.
         self.resume_released();
@@ -262,6 +280,7 @@ impl Queue<'_> {
             };
             let place = self.places[&waiter.pod];
             let outcome = self.core.resume(waiter, release);
+            self.misfits.clear();
             self.events.releases += usize::from(!matches!(outcome, Outcome::Placed(_)));
             self.settle(place, outcome, Stage::AfterChoice);
         }
