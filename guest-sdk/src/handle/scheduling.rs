@@ -82,6 +82,12 @@ impl Handle {
         Ok(kept.into_iter().map(Candidate::from_wire).collect())
     }
 
+    /// Whether an extender takes part in preemption for the pod being scheduled. If none does, a
+    /// plugin need not work out the victims of a candidate that cannot win.
+    pub fn has_preemption_extenders(&self) -> bool {
+        scheduling::has_preemption_extenders()
+    }
+
     /// The pods that wait at Permit. Each holds its place on its node.
     pub fn waiting_pods(&self) -> Vec<Pod> {
         pods(scheduling::waiting_pods())

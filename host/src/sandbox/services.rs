@@ -177,6 +177,7 @@ pub(crate) trait Scheduling {
     /// The removed pods are distinct and on the node. The added ones are distinct and unscheduled.
     fn what_if(&self, node: NodeId, removed: &[PodId], added: &[PodId]) -> Status;
     fn consult_extenders(&self, candidates: Vec<Candidate>) -> Result<Vec<Candidate>, String>;
+    fn has_preemption_extenders(&self) -> bool;
     fn waiting_pods(&self) -> Vec<PodId>;
     fn allow_waiting(&self, pod: PodId) -> bool;
     fn reject_waiting(&self, pod: PodId, reason: String) -> bool;

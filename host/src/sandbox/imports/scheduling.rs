@@ -64,6 +64,10 @@ impl Host for State {
         Ok(kept.map(|kept| kept.into_iter().map(wit::Candidate::from).collect()))
     }
 
+    fn has_preemption_extenders(&mut self) -> Result<bool> {
+        Ok(self.scheduling()?.is_some_and(|scheduling| scheduling.has_preemption_extenders()))
+    }
+
     fn waiting_pods(&mut self) -> Result<Vec<u32>> {
         Ok(pod_ids(self.scheduling()?.iter().flat_map(|scheduling| scheduling.waiting_pods())))
     }

@@ -121,6 +121,11 @@ impl Core {
         }
     }
 
+    pub(super) fn has_preemption_extenders(&self, pod: PodId) -> bool {
+        let cluster = &*self.world.cluster();
+        self.extenders_for(Verb::Preempt, Pod { cluster, id: pod }).next().is_some()
+    }
+
     pub(super) fn narrow_by_extenders(
         &self,
         pod: PodId,

@@ -46,6 +46,13 @@ impl Scheduling for Desk {
         narrowed.unwrap_or_else(|| Err("no pod is being scheduled".to_owned()))
     }
 
+    fn has_preemption_extenders(&self) -> bool {
+        self.with(|core| {
+            let subject = core.attempt.borrow().subject;
+            subject.is_some_and(|(pod, _)| core.has_preemption_extenders(pod))
+        })
+    }
+
     fn waiting_pods(&self) -> Vec<PodId> {
         self.with(|core| core.waiting.borrow().pods())
     }
