@@ -180,9 +180,16 @@ impl Statuses {
     /// Success for the nodes that pass a test, and one status for all the others.
     #[inline]
     pub fn rejecting(nodes: &[Node], status: Status, mut passes: impl FnMut(Node) -> bool) -> Self {
-        let mut statuses = Self::default();
+        let mut statuses = Self::all(Status::SUCCESS, nodes.len());
         let rejected = statuses.intern(status).0;
-        statuses.codes = nodes.iter().map(|&n| if passes(n) { 0 } else { rejected }).collect();
+        let mut any_rejected = false;
+        for (code, &node) in statuses.codes.iter_mut().zip(nodes) {
+            if !passes(node) {
+                (*code, any_rejected) = (rejected, true);
+            }
+        }
+        // With no table the host need not read the codes.
+        statuses.table.truncate(any_rejected.into());
         statuses
     }
 
@@ -205,6 +212,27 @@ impl Statuses {
     #[inline(always)]
     pub fn push_id(&mut self, id: StatusId) {
         self.codes.push(id.0);
+    }
+
+    /// Changes the status at a place in the batch. Panics past the end.
+    #[inline(always)]
+    pub fn set_id(&mut self, place: usize, id: StatusId) {
+        self.codes[place] = id.0;
+    }
+
+    /// The places in the batch whose status has this code.
+    pub fn places_with(&self, code: Code) -> Vec<usize> {
+        let codes = [Code::Success].into_iter().chain(self.table.iter().map(Status::code));
+        let wanted: Vec<_> = codes.map(|other| other == code).collect();
+        let mut places = Vec::new();
+        if wanted.contains(&true) {
+            for (place, &entry) in self.codes.iter().enumerate() {
+                if wanted[entry as usize] {
+                    places.push(place);
+                }
+            }
+        }
+        places
     }
 
     /// The status at a place in the batch. Panics past the end.

@@ -49,7 +49,7 @@ kubetrial_guest::export!(
     PodTopologySpread: PreFilter + PreFilterExtensions + Filter + PreScore + Score {
         grants: SELECTORS,
     },
-    InterPodAffinity: PreFilter + Filter + PreScore + Score,
+    InterPodAffinity: PreFilter + PreFilterExtensions + Filter + PreScore + Score,
     DefaultPreemption: PostFilter,
     NodeResourcesBalancedAllocation: PreScore + Score,
     ImageLocality: Score,

@@ -5,6 +5,8 @@ use kubetrial_guest::values::HostPort;
 
 use crate::common::{filter_as_batch, skip_if};
 
+pub const TAKEN: &str = "node(s) didn't have free ports for the requested pod ports";
+
 /// Keeps a pod off nodes where a host port that it needs is taken.
 #[derive(Deserialize, JsonSchema)]
 pub struct NodePorts;
@@ -14,6 +16,18 @@ fn clash(ours: &HostPort, theirs: &HostPort) -> bool {
     ours.host_port == theirs.host_port
         && ours.protocol == theirs.protocol
         && (ours.host_ip == theirs.host_ip || on_every_address(ours) || on_every_address(theirs))
+}
+
+/// The pods on these nodes that hold a port which the pod needs.
+pub fn rivals(handle: &Handle, pod: Pod, nodes: &[Node]) -> Vec<Pod> {
+    let wanted = pod.host_ports();
+    let mut rivals = if wanted.is_empty() { Vec::new() } else { handle.pods_on(nodes) };
+    rivals.retain(|other| {
+        other.host_port_count() > 0
+            && !other.is_finished()
+            && other.host_ports().iter().any(|held| wanted.iter().any(|it| clash(it, held)))
+    });
+    rivals
 }
 
 impl PreFilter for NodePorts {
@@ -26,19 +40,7 @@ impl Filter for NodePorts {
     filter_as_batch!();
 
     fn filter_nodes(&mut self, handle: &Handle, pod: Pod, nodes: &[Node]) -> Result<Statuses> {
-        let wanted = pod.host_ports();
-        let neighbours = if wanted.is_empty() { Vec::new() } else { handle.pods_on(nodes) };
-        let mut taken = NodeSet::new();
-        for other in neighbours {
-            if other.host_port_count() > 0
-                && !other.is_finished()
-                && other.host_ports().iter().any(|held| wanted.iter().any(|it| clash(it, held)))
-            {
-                taken.extend(other.node());
-            }
-        }
-        let status =
-            Status::unschedulable("node(s) didn't have free ports for the requested pod ports");
-        Ok(Statuses::rejecting(nodes, status, |node| !taken.contains(node)))
+        let taken: NodeSet = rivals(handle, pod, nodes).iter().filter_map(|it| it.node()).collect();
+        Ok(Statuses::rejecting(nodes, Status::unschedulable(TAKEN), |node| !taken.contains(node)))
     }
 }

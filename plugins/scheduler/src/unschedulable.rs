@@ -2,11 +2,13 @@
 
 use kubetrial_guest::prelude::*;
 
+use crate::common::memo::Memo;
 use crate::common::{filter_as_batch, only, skip_if};
 
 pub struct NodeUnschedulable {
     open: NodeSet,
     any_cordoned: bool,
+    tolerates: Memo<bool>,
 }
 
 impl Plugin for NodeUnschedulable {
@@ -15,14 +17,20 @@ impl Plugin for NodeUnschedulable {
 
     fn new(_: NoArgs, handle: &Handle) -> Result<Self> {
         let open: NodeSet = handle.nodes().filter(|node| !node.is_unschedulable()).collect();
-        Ok(Self { any_cordoned: open.len() < handle.node_count(), open })
+        Ok(Self {
+            any_cordoned: open.len() < handle.node_count(),
+            open,
+            tolerates: Memo::default(),
+        })
     }
 }
 
 impl NodeUnschedulable {
-    fn passes_everywhere(&self, handle: &Handle, pod: Pod) -> bool {
+    fn passes_everywhere(&mut self, handle: &Handle, pod: Pod) -> bool {
         !self.any_cordoned
-            || handle.tolerates(pod, "node.kubernetes.io/unschedulable", "", Effect::NoSchedule)
+            || *self.tolerates.get(pod, &[PodValue::Tolerations], || {
+                handle.tolerates(pod, "node.kubernetes.io/unschedulable", "", Effect::NoSchedule)
+            })
     }
 }
 

@@ -226,3 +226,52 @@ fn a_failure_says_why_each_node_was_no_help() {
          preemption: not eligible due to preemptionPolicy=Never."
     );
 }
+
+#[test]
+fn a_rival_in_the_zone_is_a_victim_only_on_its_own_node() {
+    let term = json!({"topologyKey": ZONE, "labelSelector": {"matchLabels": {"app": "vip"}}});
+    let path = "spec/affinity/podAntiAffinity/requiredDuringSchedulingIgnoredDuringExecution";
+    let hostile = |name, node| running(name, 1, node).with(path, json!([term, term]));
+    let objects = vec![
+        node_in("east", "a"),
+        node_in("east", "b"),
+        hostile("rival", "a"),
+        running("bystander-a", 1, "a"),
+        running("bystander-b", 1, "b").with("spec/priority", -1),
+        pod("vip", 1).with("spec/priority", 1),
+    ];
+    let victims = place(&Config::default(), objects.clone()).preemption.unwrap().victims;
+    assert_eq!(victims, ["default/rival"]);
+    let two_rivals = objects.into_iter().chain([hostile("another", "b")]);
+    let message = place(&Config::default(), two_rivals).message;
+    let reason = "2 node(s) didn't satisfy existing pods anti-affinity rules.";
+    assert!(message.ends_with(&format!("preemption: 0/2 nodes are available: {reason}")));
+}
+
+#[test]
+fn only_the_holder_of_a_port_makes_way() {
+    let listening =
+        |pod: Value| pod.with("spec/containers", json!([{"ports": [{"hostPort": 80}]}]));
+    let objects = [
+        node("a", 8),
+        listening(running("server", 0, "a")),
+        running("bystander", 1, "a").with("spec/priority", -1),
+        node("b", 8),
+        listening(running("equal", 0, "b")).with("spec/priority", 1),
+        running("least", 1, "b").with("spec/priority", -2),
+        listening(pod("vip", 0)).with("spec/priority", 1),
+    ];
+    assert_eq!(place(&Config::default(), objects).preemption.unwrap().victims, ["default/server"]);
+}
+
+#[test]
+fn a_pod_does_not_preempt_the_one_that_it_must_be_near() {
+    let term = json!({"topologyKey": ZONE, "labelSelector": {"matchLabels": {"app": "db"}}});
+    let path = "spec/affinity/podAffinity/requiredDuringSchedulingIgnoredDuringExecution";
+    let pending = pod("vip", 8).with("spec/priority", 1).with(path, json!([term]));
+    let objects = vec![node_in("east", "a"), running("db", 1, "a"), pending];
+    assert_eq!(place(&Config::default(), objects.clone()).preemption, None);
+    let neighbour = [node_in("east", "b"), running("low", 1, "b")];
+    let placement = place(&Config::default(), objects.into_iter().chain(neighbour));
+    assert_eq!(placement.preemption.unwrap().victims, ["default/low"]);
+}

@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod memo;
+pub mod surplus;
 
 use kubetrial_guest::prelude::*;
 

@@ -110,18 +110,17 @@ impl Filter for NodeAffinity {
 
     fn filter_nodes(&mut self, handle: &Handle, pod: Pod, nodes: &[Node]) -> Result<Statuses> {
         let (wishes, profile_allows) = self.wishes(handle, pod);
-        let mut statuses = Statuses::with_capacity(nodes.len());
+        let mut statuses = Statuses::all(Status::SUCCESS, nodes.len());
         let [by_profile, by_pod] = [
             "node(s) didn't match scheduler-enforced node affinity",
             "node(s) didn't match Pod's node affinity/selector",
         ]
         .map(|reason| statuses.intern(Status::unresolvable(reason)));
-        for &node in nodes {
-            statuses.push_id(match wishes.allowed.contains(node) {
-                true => kubetrial_guest::StatusId::SUCCESS,
-                false if profile_allows.contains(node) => by_pod,
-                false => by_profile,
-            });
+        for (place, &node) in nodes.iter().enumerate() {
+            if !wishes.allowed.contains(node) {
+                statuses
+                    .set_id(place, if profile_allows.contains(node) { by_pod } else { by_profile });
+            }
         }
         Ok(statuses)
     }

@@ -46,13 +46,14 @@ impl Cost {
 
 pub struct Ranking {
     priorities: Column<Pod>,
+    starts: Column<Pod>,
     now: i64,
 }
 
 impl Ranking {
     pub fn new(handle: &Handle) -> Self {
         let now = handle.now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64;
-        Self { priorities: PodNumber::Priority.column(), now }
+        Self { priorities: PodNumber::Priority.column(), starts: PodNumber::Started.column(), now }
     }
 
     #[inline(always)]
@@ -60,17 +61,32 @@ impl Ranking {
         self.priorities.or_zero(pod)
     }
 
+    /// Whether the pod may be the other's victim.
+    #[inline(always)]
+    pub fn is_below(&self, pod: Pod, other: Pod) -> bool {
+        self.priority(pod) < self.priority(other) && !pod.is_finished()
+    }
+
     /// A pod that has not started counts as starting now.
     #[inline(always)]
-    pub fn rank(&self, pod: Pod, starts: &Column<Pod>) -> Rank {
-        Rank { priority: Reverse(self.priority(pod)), started: starts.get(pod).unwrap_or(self.now) }
+    pub fn rank(&self, pod: Pod) -> Rank {
+        Rank {
+            priority: Reverse(self.priority(pod)),
+            started: self.starts.get(pod).unwrap_or(self.now),
+        }
+    }
+
+    /// From the pod that matters most.
+    pub fn sort(&self, pods: &mut [Pod]) {
+        let mut ranked: Vec<_> = pods.iter().map(|&pod| (self.rank(pod), pod)).collect();
+        ranked.sort_unstable();
+        pods.iter_mut().zip(ranked).for_each(|(place, (_, pod))| *place = pod);
     }
 
     pub fn cost(&self, candidate: &Candidate) -> Cost {
-        let starts = PodNumber::Started.column();
         let victims = candidate.victims.iter();
         let nobody = Rank { priority: Reverse(i32::MIN.into()), started: self.now };
-        let top = victims.clone().map(|&pod| self.rank(pod, &starts)).min().unwrap_or(nobody);
+        let top = victims.clone().map(|&pod| self.rank(pod)).min().unwrap_or(nobody);
         let rest = victims.map(|&pod| self.priority(pod)).sum::<i64>() - top.priority();
         let budget_violations = candidate.budget_violations;
         Cost { budget_violations, ..Cost::new(top, candidate.victims.len(), rest) }

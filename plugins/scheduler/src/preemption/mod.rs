@@ -5,6 +5,8 @@
 //! for the nodes that could still win.
 
 mod cost;
+mod lower;
+mod obstacles;
 mod prospect;
 mod refusals;
 mod victims;
@@ -13,12 +15,14 @@ use kubetrial_guest::prelude::*;
 
 use crate::common::check;
 use cost::{Cost, Ranking};
-use prospect::{Prospect, Survey};
+use lower::LowerPods;
+use obstacles::Obstacles;
+use prospect::Prospect;
 use refusals::Refusals;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
-pub struct DefaultPreemption {
+pub struct Args {
     /// How many candidates to choose from, as a percentage of the nodes where preemption might
     /// help. 10 if left out.
     min_candidate_nodes_percentage: i32,
@@ -26,18 +30,24 @@ pub struct DefaultPreemption {
     min_candidate_nodes_absolute: i32,
 }
 
-impl Default for DefaultPreemption {
+impl Default for Args {
     fn default() -> Self {
         Self { min_candidate_nodes_percentage: 10, min_candidate_nodes_absolute: 100 }
     }
 }
 
+pub struct DefaultPreemption {
+    percentage: usize,
+    absolute: usize,
+    lower: LowerPods,
+}
+
 impl Plugin for DefaultPreemption {
     const DESCRIPTION: &str =
         "Makes room for a pod that fits nowhere, by removing pods of lower priority.";
-    type Args = Self;
+    type Args = Args;
 
-    fn new(args: Self, _: &Handle) -> Result<Self> {
+    fn new(args: Args, _: &Handle) -> Result<Self> {
         let percentage = args.min_candidate_nodes_percentage;
         let absolute = args.min_candidate_nodes_absolute;
         check::in_range(&"minCandidateNodesPercentage", percentage.into(), 0, 100)?;
@@ -46,7 +56,8 @@ impl Plugin for DefaultPreemption {
             percentage > 0 || absolute > 0,
             "minCandidateNodesPercentage: cannot be 0 when minCandidateNodesAbsolute is too"
         );
-        Ok(args)
+        let (percentage, absolute) = (percentage as usize, absolute as usize);
+        Ok(Self { percentage, absolute, lower: LowerPods::default() })
     }
 }
 
@@ -61,19 +72,19 @@ impl PostFilter for DefaultPreemption {
             let reason = "preemption: not eligible due to preemptionPolicy=Never.";
             return Ok(Status::unschedulable(reason).into());
         }
-        let mut nodes: Vec<_> = handle.nodes().collect();
-        nodes.retain(|node| rejections.get(node.index()).code() == Code::Unschedulable);
+        let resolvable = rejections.places_with(Code::Unschedulable);
+        let nodes: Vec<_> = resolvable.iter().map(|&id| Node::from_id(id as u32)).collect();
         let mut refusals = Refusals::new(handle.node_count(), nodes.len());
         if nodes.is_empty() {
             return Ok(refusals.into_status().into());
         }
         let offset = (handle.random() % nodes.len() as u64) as usize;
-        let share = nodes.len() * self.min_candidate_nodes_percentage as usize / 100;
-        let wanted = share.max(self.min_candidate_nodes_absolute as usize).max(1);
+        let wanted = (nodes.len() * self.percentage / 100).max(self.absolute).max(1);
 
         let ranking = Ranking::new(handle);
-        let mut survey = Survey::new(pod, rejections, &ranking);
-        let needs_all = nodes.len() <= 100;
+        self.lower.catch_up(handle, &ranking);
+        let mut obstacles = Obstacles::new(handle, pod, &ranking, &nodes);
+        let needs_all = handle.has_preemption_extenders();
         let mut search = Search { handle, ranking: &ranking, needs_all, found: Found::default() };
         let mut nodes = nodes[offset..].iter().chain(&nodes[..offset]);
         // Upstream goes on past its quota until it has a candidate that breaks no budget.
@@ -83,7 +94,12 @@ impl PostFilter for DefaultPreemption {
             while prospects.len() < missing
                 && let Some(&node) = nodes.next()
             {
-                prospects.extend(survey.prospect(node, &mut refusals));
+                if !self.lower.any_on(node, pod, &ranking) {
+                    refusals.add(refusals::NO_VICTIMS);
+                    continue;
+                }
+                let rejection = rejections.get(node.index());
+                prospects.extend(obstacles.prospect(node, rejection, &mut refusals));
             }
             if prospects.is_empty() {
                 break;
@@ -104,7 +120,7 @@ impl PostFilter for DefaultPreemption {
 struct Search<'a> {
     handle: &'a Handle,
     ranking: &'a Ranking,
-    /// Whether even a candidate that cannot win needs its victims worked out.
+    /// An extender may change or drop any candidate, so it needs the victims of all.
     needs_all: bool,
     found: Found,
 }
@@ -116,7 +132,7 @@ struct Found {
     /// Those, and the ones that could not have won.
     count: usize,
     best: Option<Cost>,
-    /// Whether a what-if has refused a node that had the resources.
+    /// Whether a what-if has refused a node that had enough to free.
     arithmetic_misled: bool,
 }
 

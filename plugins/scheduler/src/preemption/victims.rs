@@ -10,15 +10,15 @@ use super::prospect::Prospect;
 
 /// A pod, in the order of being put back.
 struct Turn {
-    pod: Pod,
+    /// Its place among the prospect's pods.
+    place: usize,
     breaks_budget: bool,
     goes: bool,
 }
 
 impl Prospect {
     pub fn what_if_all_go(&self, handle: &Handle) -> Result<Status> {
-        let pods: Vec<_> = self.pods.iter().map(|&(_, pod)| pod).collect();
-        self.what_if(handle, &pods)
+        self.what_if(handle, &self.pods)
     }
 
     /// The victims, given that the pod passes once all have gone.
@@ -32,7 +32,7 @@ impl Prospect {
             if self.passes_after(handle, &turns, failing)? {
                 break;
             }
-            // Something other than resources is in the way. Find the first pod that is.
+            // Something that arithmetic missed is in the way. Find the first pod that is.
             while settled + 1 < failing {
                 let middle = settled.midpoint(failing);
                 match self.passes_after(handle, &turns, middle)? {
@@ -44,8 +44,8 @@ impl Prospect {
             settled += 1;
         }
         turns.retain(|turn| turn.goes);
-        let ranked = self.pods.iter().map(|&(_, pod)| pod);
-        let victims = ranked.filter(|&pod| turns.iter().any(|turn| turn.pod == pod));
+        let places = (0..self.pods.len()).filter(|&place| turns.iter().any(|it| it.place == place));
+        let victims = places.map(|place| self.pods[place]);
         let mut candidate = Candidate::new(self.node, victims.collect());
         candidate.budget_violations = turns.iter().filter(|turn| turn.breaks_budget).count() as u32;
         Ok(candidate)
@@ -55,7 +55,7 @@ impl Prospect {
     fn turns(&self, handle: &Handle) -> Vec<Turn> {
         let mut spent = Vec::new();
         let (mut turns, mut breaking) = (Vec::new(), 0);
-        for &(_, pod) in &self.pods {
+        for (place, &pod) in self.pods.iter().enumerate() {
             let mut breaks_budget = false;
             for budget in handle.budgets_of(pod) {
                 if !budget.selects_all && !budget.counted && !pod.labels().is_empty() {
@@ -64,29 +64,29 @@ impl Prospect {
                     breaks_budget |= times as i32 > budget.allowed;
                 }
             }
-            let place = if breaks_budget { breaking } else { turns.len() };
-            turns.insert(place, Turn { pod, breaks_budget, goes: false });
+            let turn = if breaks_budget { breaking } else { turns.len() };
+            turns.insert(turn, Turn { place, breaks_budget, goes: false });
             breaking += usize::from(breaks_budget);
         }
         turns
     }
 
-    /// Decides the turns that are not settled as if only resources mattered.
+    /// Decides the turns that are not settled as if only the shortages mattered.
     fn propose(&self, turns: &mut [Turn], settled: usize) {
         let mut spare: Vec<_> = self.shortages.iter().map(|it| (it, it.spare)).collect();
-        for (place, Turn { pod, goes, .. }) in turns.iter_mut().enumerate() {
-            if place >= settled {
-                *goes = spare.iter().any(|(shortage, spare)| shortage.held_by(*pod) > *spare);
+        for (turn, Turn { place, goes, .. }) in turns.iter_mut().enumerate() {
+            if turn >= settled {
+                *goes = spare.iter().any(|(shortage, spare)| shortage.held[*place] > *spare);
             }
             if !*goes {
-                spare.iter_mut().for_each(|(shortage, spare)| *spare -= shortage.held_by(*pod));
+                spare.iter_mut().for_each(|(shortage, spare)| *spare -= shortage.held[*place]);
             }
         }
     }
 
     fn passes_after(&self, handle: &Handle, turns: &[Turn], taken: usize) -> Result<bool> {
-        let away = turns.iter().enumerate().filter(|&(place, turn)| turn.goes || place >= taken);
-        let away: Vec<_> = away.map(|(_, turn)| turn.pod).collect();
+        let away = turns.iter().enumerate().filter(|&(nth, turn)| turn.goes || nth >= taken);
+        let away: Vec<_> = away.map(|(_, turn)| self.pods[turn.place]).collect();
         Ok(self.what_if(handle, &away)?.is_success())
     }
 

@@ -58,24 +58,55 @@ impl Score for NodeResourcesBalancedAllocation {
                 columns.push((request, NodeNumber::Held(resource).column(), allocatable));
             }
         }
-        let columns: Vec<_> = (columns.iter())
-            .map(|(request, held, allocatable)| (*request, held.as_slice(), allocatable.as_slice()))
+        let loads: Vec<_> = (columns.iter())
+            .map(|(request, held, allocatable)| Load {
+                request: *request,
+                held: held.as_slice(),
+                allocatable: allocatable.as_slice(),
+            })
             .collect();
-        let mut shares = vec![0.0; columns.len()];
-        for (score, node) in scores.iter_mut().zip(nodes) {
-            let mut offered = 0;
-            for &(request, held, allocatable) in &columns {
-                let allocatable = allocatable[node.index()];
-                if allocatable > 0 {
-                    let taken = held[node.index()].saturating_add(request).min(allocatable);
-                    shares[offered] = taken as f64 / allocatable as f64;
-                    offered += 1;
-                }
+        if let [first, second] = loads[..] {
+            for (score, &node) in scores.iter_mut().zip(nodes) {
+                *score = match (first.share(node), second.share(node)) {
+                    (Some(first), Some(second)) => evenness(deviation(&[first, second])),
+                    _ => MAX_SCORE,
+                };
             }
-            *score = ((1.0 - deviation(&shares[..offered])) * MAX_SCORE as f64) as i64;
+            return Ok(scores);
+        }
+        let mut shares = Vec::new();
+        for (score, &node) in scores.iter_mut().zip(nodes) {
+            shares.clear();
+            shares.extend(loads.iter().filter_map(|load| load.share(node)));
+            *score = evenness(deviation(&shares));
         }
         Ok(scores)
     }
+}
+
+#[derive(Clone, Copy)]
+struct Load<'a> {
+    request: i64,
+    held: &'a [i64],
+    allocatable: &'a [i64],
+}
+
+impl Load<'_> {
+    /// How much of the resource would be taken, if the node has any.
+    #[inline(always)]
+    fn share(self, node: Node) -> Option<f64> {
+        let allocatable = self.allocatable[node.index()];
+        if allocatable <= 0 {
+            return None;
+        }
+        let taken = self.held[node.index()].min(allocatable - self.request) + self.request;
+        Some(taken as f64 / allocatable as f64)
+    }
+}
+
+#[inline(always)]
+fn evenness(deviation: f64) -> i64 {
+    ((1.0 - deviation) * MAX_SCORE as f64) as i64
 }
 
 #[inline(always)]

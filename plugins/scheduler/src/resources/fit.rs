@@ -1,7 +1,6 @@
 //! NodeResourcesFit.
 
 use kubetrial_guest::prelude::*;
-use kubetrial_guest::{Column, StatusId};
 
 use super::Family;
 use super::strategy::{self, Strategy};
@@ -61,51 +60,35 @@ impl Plugin for NodeResourcesFit {
     }
 }
 
-/// What a pod asks of one resource, and what the nodes have.
-struct Need {
-    resource: Resource,
-    amount: i64,
-    allocatable: Column<Node>,
-    held: Column<Node>,
+/// One way in which nodes fall short.
+#[derive(Clone, Default)]
+struct Shortfall {
+    resources: Vec<Resource>,
+    /// The node would be too small even without any pod.
+    hopeless: bool,
 }
 
-/// How a node stands to a need.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Room {
-    Enough,
-    Taken,
-    /// Too little even without any pod.
-    TooSmall,
-}
-
-impl Need {
-    fn new(resource: Resource, amount: i64) -> Self {
-        let allocatable = NodeNumber::Allocatable(resource).column();
-        Self { resource, amount, allocatable, held: NodeNumber::Held(resource).column() }
+impl Shortfall {
+    fn and(&self, resource: Resource, hopeless: bool) -> Self {
+        let resources = [&self.resources[..], &[resource]].concat();
+        Self { resources, hopeless: self.hopeless || hopeless }
     }
 
-    #[inline(always)]
-    fn room_on(&self, node: Node) -> Room {
-        let allocatable = self.allocatable.or_zero(node);
-        if self.amount <= allocatable.saturating_sub(self.held.or_zero(node)) {
-            Room::Enough
-        } else if self.amount <= allocatable || self.resource == Resource::PODS {
-            Room::Taken
-        } else {
-            Room::TooSmall
-        }
-    }
-
-    fn reason(&self) -> String {
-        match self.resource {
-            Resource::PODS => TOO_MANY_PODS.into(),
-            resource => [INSUFFICIENT, resource.name()].concat(),
-        }
+    fn status(&self) -> Status {
+        let code = match self {
+            Self { hopeless: true, .. } => Code::UnschedulableAndUnresolvable,
+            Self { resources, .. } if resources.is_empty() => Code::Success,
+            _ => Code::Unschedulable,
+        };
+        self.resources.iter().fold(Status::new(code), |status, &resource| match resource {
+            Resource::PODS => status.with_reason(TOO_MANY_PODS),
+            _ => status.with_reason([INSUFFICIENT, resource.name()].concat()),
+        })
     }
 }
 
 impl NodeResourcesFit {
-    fn needs(&mut self, pod: Pod) -> Vec<Need> {
+    fn needs(&mut self, pod: Pod) -> Vec<(Resource, i64)> {
         let is_ignored = |name: &str| {
             let group = name.split('/').next();
             self.ignored.iter().any(|ignored| ignored == name)
@@ -121,57 +104,48 @@ impl NodeResourcesFit {
             });
             basic.into_iter().filter(|it| named.contains(it)).chain(others).collect()
         });
-        let mut needs = vec![Need::new(Resource::PODS, 1)];
+        let mut needs = vec![(Resource::PODS, 1)];
         for &resource in &*checked {
             if let amount @ 1.. = pod.request(resource) {
-                needs.push(Need::new(resource, amount));
+                needs.push((resource, amount));
             }
         }
         needs
     }
 }
 
-fn rejection(needs: &[Need], rooms: &[Room]) -> Status {
-    let hopeless = rooms.contains(&Room::TooSmall);
-    let code = if hopeless { Code::UnschedulableAndUnresolvable } else { Code::Unschedulable };
-    let short = needs.iter().zip(rooms).filter(|(_, room)| **room != Room::Enough);
-    short.fold(Status::new(code), |status, (need, _)| status.with_reason(need.reason()))
-}
-
 impl Filter for NodeResourcesFit {
     filter_as_batch!();
 
     fn filter_nodes(&mut self, _: &Handle, pod: Pod, nodes: &[Node]) -> Result<Statuses> {
-        let needs = self.needs(pod);
-        let mut short = vec![false; nodes.len()];
-        for need in &needs {
-            let (allocatable, held) = (need.allocatable.as_slice(), need.held.as_slice());
-            for (short, node) in short.iter_mut().zip(nodes) {
-                *short |= allocatable[node.index()].max(0) - held[node.index()] < need.amount;
-            }
-        }
-        if !short.contains(&true) {
-            return Ok(Statuses::all(Status::SUCCESS, nodes.len()));
-        }
-        // Nodes fall short in only a few ways, and each is put in words once.
-        let mut ways: Vec<(Vec<Room>, StatusId)> = Vec::new();
-        let mut rooms = vec![Room::Enough; needs.len()];
-        let mut statuses = Statuses::with_capacity(nodes.len());
-        for (&node, short) in nodes.iter().zip(short) {
-            if !short {
-                statuses.push_id(StatusId::SUCCESS);
-                continue;
-            }
-            rooms.iter_mut().zip(&needs).for_each(|(room, need)| *room = need.room_on(node));
-            let id = match ways.iter().find(|(way, _)| *way == rooms) {
-                Some(&(_, id)) => id,
-                None => {
-                    let id = statuses.intern(rejection(&needs, &rooms));
-                    ways.push((rooms.clone(), id));
-                    id
+        // Nodes fall short in only a few ways, so each has a number and is put in words once.
+        let mut ways = vec![Shortfall::default()];
+        let mut way_of = vec![0_usize; nodes.len()];
+        for (resource, amount) in self.needs(pod) {
+            let allocatable = NodeNumber::Allocatable(resource).column();
+            let held = NodeNumber::Held(resource).column();
+            let (allocatable, held) = (allocatable.as_slice(), held.as_slice());
+            // What each way becomes when this resource is taken, or too small; 0 until it is met.
+            let mut extended = vec![[0; 2]; ways.len()];
+            for (way, node) in way_of.iter_mut().zip(nodes) {
+                let allocatable = allocatable[node.index()].max(0);
+                if amount > allocatable - held[node.index()] {
+                    let hopeless = amount > allocatable && resource != Resource::PODS;
+                    let next = &mut extended[*way][usize::from(hopeless)];
+                    if *next == 0 {
+                        *next = ways.len();
+                        ways.push(ways[*way].and(resource, hopeless));
+                    }
+                    *way = *next;
                 }
-            };
-            statuses.push_id(id);
+            }
+        }
+        let mut statuses = Statuses::all(Status::SUCCESS, nodes.len());
+        if ways.len() > 1 {
+            let ids: Vec<_> = ways.iter().map(|way| statuses.intern(way.status())).collect();
+            for (place, &way) in way_of.iter().enumerate() {
+                statuses.set_id(place, ids[way]);
+            }
         }
         Ok(statuses)
     }

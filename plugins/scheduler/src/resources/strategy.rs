@@ -105,12 +105,10 @@ impl Strategy {
 /// `part * 100 / whole`, for a part from 0 to the whole.
 #[inline(always)]
 fn percent(part: i64, whole: i64) -> u32 {
-    /// Below this a float division truncates to the same number, and is much faster.
-    const EXACT_IN_FLOAT: i64 = (1 << 53) / 128;
-    if whole < EXACT_IN_FLOAT {
-        ((part * 100) as f64 / whole as f64) as i32 as u32
+    if whole < i64::MAX / 100 {
+        (part as u64 * 100 / whole as u64) as u32
     } else {
-        (i128::from(part) * 100 / i128::from(whole)) as u32
+        (part as u128 * 100 / whole as u128) as u32
     }
 }
 

@@ -41,7 +41,7 @@ pub struct Constraint {
     pub topology: Topology,
     pub max_skew: i64,
     pub min_domains: usize,
-    pub matches_own_pod: bool,
+    matches_own_pod: bool,
     namespace: Rc<str>,
     /// None matches no pod.
     selector: Option<Selector>,
@@ -91,6 +91,17 @@ impl Constraint {
             honours_affinity: listed.node_affinity_policy.as_deref() != Some("Ignore"),
             honours_taints: listed.node_taints_policy.as_deref() == Some("Honor"),
         })
+    }
+
+    /// How far above the emptiest a domain may be before the pod comes.
+    pub fn allowed_lead(&self) -> i64 {
+        self.max_skew - i64::from(self.matches_own_pod)
+    }
+
+    /// The pods that match, wherever they are.
+    pub fn matching(&self, handle: &Handle) -> Vec<Pod> {
+        let select = |selector| handle.select_pods(selector, Some(&self.namespace));
+        self.selector.as_ref().map(select).unwrap_or_default()
     }
 
     /// Those of the nodes whose pods count under the constraint's policies.

@@ -2,14 +2,15 @@
 
 use std::rc::Rc;
 
+use kubetrial_guest::Topology;
 use kubetrial_guest::prelude::*;
-use kubetrial_guest::{StatusId, Topology};
 
 use super::PodTopologySpread;
 use super::constraint::{Constraint, Constraints, Strictness};
+use crate::common::surplus::Surplus;
 use crate::common::{filter_as_batch, skip_if};
 
-const TOO_SKEWED: &str = "node(s) didn't match pod topology spread constraints";
+pub const TOO_SKEWED: &str = "node(s) didn't match pod topology spread constraints";
 const UNLABELLED: &str =
     "node(s) didn't match pod topology spread constraints (missing required label)";
 
@@ -75,27 +76,37 @@ impl Skews {
     }
 
     fn judge(&self, nodes: &[Node], gains: &[i64]) -> Statuses {
-        let mut statuses = Statuses::with_capacity(nodes.len());
+        let mut statuses = Statuses::all(Status::SUCCESS, nodes.len());
         let too_skewed = statuses.intern(Status::unschedulable(TOO_SKEWED));
         let unlabelled = statuses.intern(Status::unresolvable(UNLABELLED));
-        let mut ids = vec![StatusId::SUCCESS; nodes.len()];
         // Backwards, so that the first constraint that fails has the last word.
         for (place, constraint) in self.constraints.list.iter().enumerate().rev() {
             let (tally, gain) = (&self.tallies[place], gains.get(place).copied().unwrap_or(0));
-            let allowed = constraint.max_skew - i64::from(constraint.matches_own_pod);
-            for (id, &node) in ids.iter_mut().zip(nodes) {
+            let allowed = constraint.allowed_lead();
+            for (nth, &node) in nodes.iter().enumerate() {
                 match constraint.topology.domain_of(node) {
-                    None => *id = unlabelled,
+                    None => statuses.set_id(nth, unlabelled),
                     Some(domain) if tally.lead(tally.by_domain[domain.index()], gain) > allowed => {
-                        *id = too_skewed;
+                        statuses.set_id(nth, too_skewed);
                     }
                     Some(_) => {}
                 }
             }
         }
-        ids.into_iter().for_each(|id| statuses.push_id(id));
         statuses
     }
+}
+
+/// What each of the pod's own hard constraints needs gone.
+pub fn surpluses(handle: &Handle, pod: Pod) -> Vec<Surplus> {
+    let constraints = Constraints::new(handle, pod, &pod.spread(), Strictness::Hard);
+    let Skews { constraints, tallies } = Skews::new(handle, pod, Rc::new(constraints));
+    let surplus = |(constraint, tally): (&Constraint, &Tally)| {
+        let over = |&count: &u32| (tally.lead(count, 0) - constraint.allowed_lead()).max(0) as u32;
+        let by_domain = tally.by_domain.iter().map(over).collect();
+        Surplus::new(Some(constraint.topology.clone()), by_domain, constraint.matching(handle))
+    };
+    constraints.list.iter().zip(&tallies).map(surplus).collect()
 }
 
 fn read_gains(handle: &Handle) -> Result<Rc<Vec<i64>>> {

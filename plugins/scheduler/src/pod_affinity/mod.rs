@@ -1,0 +1,172 @@
+//! InterPodAffinity.
+
+mod ties;
+
+use std::rc::Rc;
+
+use kubetrial_guest::Topology;
+use kubetrial_guest::prelude::*;
+
+use crate::common::memo::Current;
+use crate::common::{check, filter_as_batch, score_as_batch, skip_if};
+pub use ties::{Rule, Ties};
+
+/// The key of a what-if's state.
+const CHANGES: &str = "changes";
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Args {
+    /// What a running pod's required affinity for the pod adds to a score, from 0 to 100. 1 if
+    /// left out.
+    hard_pod_affinity_weight: Option<i64>,
+    /// Score only pods that have preferred terms of their own.
+    ignore_preferred_terms_of_existing_pods: bool,
+}
+
+pub struct InterPodAffinity {
+    hard_weight: i64,
+    needs_own_preference: bool,
+    /// What PreFilter found for the pod being scheduled. A what-if leaves this alone, and keeps
+    /// its differences in the state.
+    found: Option<(Pod, Ties)>,
+    /// For a profile without PreFilter, and a what-if that adds pods.
+    current: Current<Ties>,
+}
+
+impl Plugin for InterPodAffinity {
+    const DESCRIPTION: &str = "Places pods near or away from others, as the terms of either ask.";
+    type Args = Args;
+
+    fn new(args: Args, _: &Handle) -> Result<Self> {
+        let hard_weight = args.hard_pod_affinity_weight.unwrap_or(1);
+        check::in_range(&"hardPodAffinityWeight", hard_weight, 0, 100)?;
+        Ok(Self {
+            hard_weight,
+            needs_own_preference: args.ignore_preferred_terms_of_existing_pods,
+            found: None,
+            current: Current::default(),
+        })
+    }
+}
+
+/// What a what-if has done to its node.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Changes {
+    /// For each region, how many of its pods have gone.
+    losses: Vec<u32>,
+    any_added: bool,
+}
+
+impl Changes {
+    fn read(handle: &Handle) -> Result<Self> {
+        Ok(handle.read_state(CHANGES)?.map(Rc::unwrap_or_clone).unwrap_or_default())
+    }
+}
+
+impl InterPodAffinity {
+    fn ties(&mut self, handle: &Handle, pod: Pod) -> &Ties {
+        match &self.found {
+            Some((subject, ties)) if *subject == pod => ties,
+            _ => self.current.get(handle, pod, || Ties::of(handle, pod, self.hard_weight)),
+        }
+    }
+
+    fn pulls(&mut self, handle: &Handle, pod: Pod) -> &[(Topology, Vec<i64>)] {
+        let needs_own_preference = self.needs_own_preference;
+        let ties = self.ties(handle, pod);
+        if needs_own_preference && !ties.has_own_preference { &[] } else { &ties.pulls }
+    }
+}
+
+impl PreFilter for InterPodAffinity {
+    fn pre_filter(&mut self, handle: &Handle, pod: Pod) -> Result<PreFilterResult> {
+        let (_, ties) = self.found.insert((pod, Ties::of(handle, pod, self.hard_weight)));
+        // A what-if may add a pod that the pod's own terms shun, though none is placed now.
+        skip_if(ties.regions.is_empty() && pod.required_anti_affinity_terms() == 0)
+    }
+}
+
+impl PreFilterExtensions for InterPodAffinity {
+    fn add_pod(&mut self, handle: &Handle, _: Pod, _: Pod, _: Node) -> Result<()> {
+        handle.write_state(CHANGES, &Changes { any_added: true, ..Changes::default() })
+    }
+
+    fn remove_pod(&mut self, handle: &Handle, pod: Pod, removed: Pod, node: Node) -> Result<()> {
+        self.remove_pods(handle, pod, &[removed], node).map(drop)
+    }
+
+    fn remove_pods(
+        &mut self,
+        handle: &Handle,
+        pod: Pod,
+        removed: &[Pod],
+        node: Node,
+    ) -> Result<Status> {
+        let (regions, mut changes) = (&self.ties(handle, pod).regions, Changes::read(handle)?);
+        changes.losses.resize(regions.len(), 0);
+        for (loss, region) in changes.losses.iter_mut().zip(regions) {
+            *loss += region.count_among(removed, node);
+        }
+        handle.write_state(CHANGES, &changes).map(|()| Status::SUCCESS)
+    }
+}
+
+impl Filter for InterPodAffinity {
+    filter_as_batch!();
+
+    fn filter_nodes(&mut self, handle: &Handle, pod: Pod, nodes: &[Node]) -> Result<Statuses> {
+        let (ties, losses) = match Changes::read(handle)? {
+            Changes { any_added: false, losses } => (self.ties(handle, pod), losses),
+            _ => (self.current.get(handle, pod, || Ties::of(handle, pod, 0)), Vec::new()),
+        };
+        let loss = |place: usize| losses.get(place).copied().unwrap_or(0);
+        // The first of a group of pods that want each other may go wherever the keys are.
+        let is_first = ties.wants_its_own_kind
+            && (ties.regions.iter().enumerate())
+                .all(|(place, region)| region.rule != Rule::Near || region.total == loss(place));
+        let mut statuses = Statuses::all(Status::SUCCESS, nodes.len());
+        // Backwards, so that the first rule that fails has the last word.
+        for (place, region) in ties.regions.iter().enumerate().rev() {
+            let (rejected, loss) = (statuses.intern(region.rule.status()), loss(place));
+            let wants_pods = region.rule == Rule::Near;
+            for (nth, &node) in nodes.iter().enumerate() {
+                let passes = match region.count_around(node) {
+                    None => !wants_pods,
+                    Some(count) if wants_pods => count > loss || is_first,
+                    Some(count) => count <= loss,
+                };
+                if !passes {
+                    statuses.set_id(nth, rejected);
+                }
+            }
+        }
+        Ok(statuses)
+    }
+}
+
+impl PreScore for InterPodAffinity {
+    fn pre_score(&mut self, handle: &Handle, pod: Pod, _: &[Node]) -> Result<Status> {
+        skip_if(self.pulls(handle, pod).is_empty())
+    }
+}
+
+impl Score for InterPodAffinity {
+    score_as_batch!();
+
+    fn score_nodes(&mut self, handle: &Handle, pod: Pod, nodes: &[Node]) -> Result<Vec<i64>> {
+        let mut scores = vec![0; nodes.len()];
+        for (topology, by_domain) in self.pulls(handle, pod) {
+            for (score, &node) in scores.iter_mut().zip(nodes) {
+                *score += topology.domain_of(node).map_or(0, |domain| by_domain[domain.index()]);
+            }
+        }
+        let lowest = scores.iter().copied().min().unwrap_or(0);
+        let range = (scores.iter().copied().max().unwrap_or(0) - lowest).max(1);
+        for score in &mut scores {
+            // Upstream divides first, so that 29 of 100 scores 28.
+            *score = (MAX_SCORE as f64 * ((*score - lowest) as f64 / range as f64)) as i64;
+        }
+        Ok(scores)
+    }
+}

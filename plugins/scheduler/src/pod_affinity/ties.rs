@@ -1,0 +1,181 @@
+//! How the pods that are placed bear on one pod.
+
+use kubetrial_guest::prelude::*;
+use kubetrial_guest::values::TermKind;
+use kubetrial_guest::{TermPods, Topology};
+
+use crate::common::surplus::Surplus;
+
+/// The kinds of required term, in the order in which they are checked.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rule {
+    /// The pod's own affinity.
+    Near,
+    /// Its own anti-affinity.
+    Shunned,
+    /// The anti-affinity of others.
+    Barred,
+}
+
+impl Rule {
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Near => "node(s) didn't match pod affinity rules",
+            Self::Shunned => "node(s) didn't match pod anti-affinity rules",
+            Self::Barred => "node(s) didn't satisfy existing pods anti-affinity rules",
+        }
+    }
+
+    pub(super) fn status(self) -> Status {
+        match self {
+            Self::Near => Status::unresolvable(self.reason()),
+            Self::Shunned | Self::Barred => Status::unschedulable(self.reason()),
+        }
+    }
+}
+
+/// Where the pods are that the terms of one rule and key are about. A pod counts once for each term.
+pub(super) struct Region {
+    pub rule: Rule,
+    topology: Topology,
+    pods: Vec<Pod>,
+    nodes: Vec<Node>,
+    by_domain: Vec<u32>,
+    /// How many are on nodes that have the key.
+    pub total: u32,
+}
+
+impl Region {
+    fn new(handle: &Handle, rule: Rule, key: &str) -> Self {
+        let topology = handle.topology(key);
+        let by_domain = vec![0; topology.len()];
+        Self { rule, topology, pods: Vec::new(), nodes: Vec::new(), by_domain, total: 0 }
+    }
+
+    fn add(&mut self, pods: &[Pod], nodes: &[Node]) {
+        self.pods.extend_from_slice(pods);
+        self.nodes.extend_from_slice(nodes);
+        for &node in nodes {
+            if let Some(domain) = self.topology.domain_of(node) {
+                self.by_domain[domain.index()] += 1;
+                self.total += 1;
+            }
+        }
+    }
+
+    /// How many are in the node's domain, if it has one.
+    #[inline(always)]
+    pub fn count_around(&self, node: Node) -> Option<u32> {
+        self.topology.domain_of(node).map(|domain| self.by_domain[domain.index()])
+    }
+
+    /// How many of these pods, all from one node, are counted.
+    pub fn count_among(&self, pods: &[Pod], node: Node) -> u32 {
+        if self.count_around(node).unwrap_or(0) == 0 {
+            return 0;
+        }
+        let placed = self.nodes.iter().zip(&self.pods);
+        placed.filter(|&(&on, pod)| on == node && pods.contains(pod)).count() as u32
+    }
+}
+
+#[derive(Default)]
+pub struct Ties {
+    /// In the order of their rules.
+    pub(super) regions: Vec<Region>,
+    /// Whether the pod matches all of its own required affinity.
+    pub(super) wants_its_own_kind: bool,
+    /// What each domain of a key adds to a raw score.
+    pub(super) pulls: Vec<(Topology, Vec<i64>)>,
+    pub(super) has_own_preference: bool,
+}
+
+impl Ties {
+    pub fn of(handle: &Handle, pod: Pod, hard_weight: i64) -> Self {
+        let own = if pod.pod_affinity_terms() > 0 { handle.affinity_targets(pod) } else { vec![] };
+        let mut ties = Self::default();
+        ties.require(handle, &own);
+        for term in own {
+            match term.kind {
+                TermKind::RequiredAffinity => {}
+                TermKind::RequiredAntiAffinity => ties.avoid(handle, Rule::Shunned, &term),
+                _ => {
+                    ties.has_own_preference = true;
+                    ties.prefer(handle, &term);
+                }
+            }
+        }
+        for term in handle.affinity_holders(pod) {
+            match term.kind {
+                TermKind::RequiredAffinity if hard_weight == 0 => {}
+                TermKind::RequiredAffinity => ties.pull(handle, &term, hard_weight),
+                TermKind::RequiredAntiAffinity => ties.avoid(handle, Rule::Barred, &term),
+                _ => ties.prefer(handle, &term),
+            }
+        }
+        ties
+    }
+
+    /// What the anti-affinity terms need gone, each with the reason that it rejects a node for.
+    pub fn into_surpluses(self) -> impl Iterator<Item = (&'static str, Surplus)> {
+        self.regions.into_iter().filter(|region| region.rule != Rule::Near).map(|region| {
+            let Region { rule, topology, by_domain, pods, .. } = region;
+            (rule.reason(), Surplus::new(Some(topology), by_domain, pods))
+        })
+    }
+
+    /// Only a pod that matches all of the required affinity terms counts for any of them.
+    fn require(&mut self, handle: &Handle, own: &[TermPods]) {
+        let terms = || own.iter().filter(|term| term.kind == TermKind::RequiredAffinity);
+        let Some(first) = terms().next() else { return };
+        let mut placed: Vec<_> = first.pods.iter().copied().zip(first.nodes.clone()).collect();
+        for term in terms().skip(1) {
+            let mut matched = term.pods.clone();
+            matched.sort_unstable();
+            placed.retain(|(pod, _)| matched.binary_search(pod).is_ok());
+        }
+        let (pods, nodes): (Vec<_>, Vec<_>) = placed.into_iter().unzip();
+        for term in terms() {
+            self.region(handle, Rule::Near, &term.topology_key).add(&pods, &nodes);
+        }
+        self.wants_its_own_kind = terms().all(|term| term.matches_subject);
+    }
+
+    fn avoid(&mut self, handle: &Handle, rule: Rule, term: &TermPods) {
+        if !term.pods.is_empty() {
+            self.region(handle, rule, &term.topology_key).add(&term.pods, &term.nodes);
+        }
+    }
+
+    fn region(&mut self, handle: &Handle, rule: Rule, key: &str) -> &mut Region {
+        let known = self.regions.iter().position(|it| it.rule == rule && it.topology.key() == key);
+        let place = known.unwrap_or_else(|| {
+            self.regions.push(Region::new(handle, rule, key));
+            self.regions.len() - 1
+        });
+        &mut self.regions[place]
+    }
+
+    fn prefer(&mut self, handle: &Handle, term: &TermPods) {
+        let sign = if term.kind == TermKind::PreferredAntiAffinity { -1 } else { 1 };
+        self.pull(handle, term, sign * i64::from(term.weight));
+    }
+
+    fn pull(&mut self, handle: &Handle, term: &TermPods, weight: i64) {
+        let topology = handle.topology(&term.topology_key);
+        if !term.nodes.iter().any(|&node| topology.nodes().contains(node)) {
+            return;
+        }
+        let known = self.pulls.iter().position(|(it, _)| it.key() == term.topology_key);
+        let place = known.unwrap_or_else(|| {
+            self.pulls.push((topology.clone(), vec![0; topology.len()]));
+            self.pulls.len() - 1
+        });
+        let by_domain = &mut self.pulls[place].1;
+        for &node in &term.nodes {
+            if let Some(domain) = topology.domain_of(node) {
+                by_domain[domain.index()] += weight;
+            }
+        }
+    }
+}

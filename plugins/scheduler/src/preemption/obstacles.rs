@@ -1,0 +1,137 @@
+//! What arithmetic alone says of a node.
+//!
+//! It goes only by the reasons that the node was rejected for, since nothing else shows that the
+//! profile checks a thing. A reason that it does not know is left to the what-ifs.
+
+use kubetrial_guest::prelude::*;
+
+use super::cost::Ranking;
+use super::prospect::{Prospect, Shortage};
+use super::refusals::Refusals;
+use crate::common::surplus::{Surplus, count_by_node};
+use crate::pod_affinity::{Rule, Ties};
+use crate::resources::resource_named_by;
+use crate::{node_ports, spread};
+
+enum Obstacle {
+    Scarce(Resource),
+    /// With how many of those pods on each node may be victims.
+    Crowd(Surplus, Vec<u32>),
+}
+
+pub struct Obstacles<'a> {
+    handle: &'a Handle,
+    pod: Pod,
+    ranking: &'a Ranking,
+    nodes: &'a [Node],
+    by_reason: Vec<(&'a str, Vec<Obstacle>)>,
+}
+
+impl<'a> Obstacles<'a> {
+    pub fn new(handle: &'a Handle, pod: Pod, ranking: &'a Ranking, nodes: &'a [Node]) -> Self {
+        Self { handle, pod, ranking, nodes, by_reason: Vec::new() }
+    }
+
+    /// For a node that has pods of lower priority. None if they do not hold enough.
+    pub fn prospect(
+        &mut self,
+        node: Node,
+        rejection: &'a Status,
+        refusals: &mut Refusals,
+    ) -> Option<Prospect> {
+        let (preemptor, ranking) = (self.pod, self.ranking);
+        let (mut pods, mut shortages, mut hopeless) = (None, Vec::new(), false);
+        let ranked = || {
+            let mut pods = node.pods();
+            pods.retain(|&pod| ranking.is_below(pod, preemptor));
+            ranking.sort(&mut pods);
+            pods
+        };
+        for reason in rejection.reasons() {
+            let obstacles = self.behind(reason);
+            let mut stands = obstacles.iter().any(|it| it.outlasts_preemption(node, preemptor));
+            for obstacle in obstacles {
+                if !stands && let lacking @ 1.. = obstacle.lacking(node, preemptor) {
+                    let held = obstacle.held_by(pods.get_or_insert_with(ranked));
+                    let shortage = Shortage::new(lacking, held);
+                    stands = shortage.spare < 0;
+                    shortages.push(shortage);
+                }
+            }
+            if stands {
+                refusals.add(reason);
+                hopeless = true;
+            }
+        }
+        (!hopeless).then(|| Prospect::new(node, pods.unwrap_or_else(ranked), shortages, ranking))
+    }
+
+    fn behind(&mut self, reason: &'a str) -> &[Obstacle] {
+        let known = self.by_reason.iter().position(|&(known, _)| known == reason);
+        let place = known.unwrap_or_else(|| {
+            self.learn(reason);
+            self.by_reason.iter().position(|&(known, _)| known == reason).unwrap_or_default()
+        });
+        &self.by_reason[place].1
+    }
+
+    fn learn(&mut self, reason: &'a str) {
+        let (handle, pod, ranking) = (self.handle, self.pod, self.ranking);
+        let crowd = |surplus: Surplus| {
+            let mut lower = surplus.pods().iter().filter(|&&it| ranking.is_below(it, pod));
+            let removable = count_by_node(handle, &mut lower);
+            Obstacle::Crowd(surplus, removable)
+        };
+        let anti_affinity = [Rule::Shunned.reason(), Rule::Barred.reason()];
+        let obstacles = match reason {
+            spread::TOO_SKEWED => spread::surpluses(handle, pod).into_iter().map(crowd).collect(),
+            node_ports::TAKEN => {
+                let rivals = node_ports::rivals(handle, pod, self.nodes);
+                vec![crowd(Surplus::new(None, count_by_node(handle, &mut rivals.iter()), rivals))]
+            }
+            _ if anti_affinity.contains(&reason) => {
+                let mut both = anti_affinity.map(|reason| (reason, Vec::new()));
+                for (reason, surplus) in Ties::of(handle, pod, 0).into_surpluses() {
+                    both[usize::from(reason != anti_affinity[0])].1.push(crowd(surplus));
+                }
+                return self.by_reason.extend(both);
+            }
+            _ => resource_named_by(reason).map(Obstacle::Scarce).into_iter().collect(),
+        };
+        self.by_reason.push((reason, obstacles));
+    }
+}
+
+impl Obstacle {
+    /// A quick test, which may miss that it does.
+    fn outlasts_preemption(&self, node: Node, preemptor: Pod) -> bool {
+        match self {
+            Self::Scarce(_) => false,
+            Self::Crowd(_, removable) => {
+                i64::from(removable[node.index()]) < self.lacking(node, preemptor)
+            }
+        }
+    }
+
+    /// How much has to be freed on the node.
+    fn lacking(&self, node: Node, preemptor: Pod) -> i64 {
+        match *self {
+            Self::Scarce(resource) => {
+                let free = node.allocatable(resource).saturating_sub(node.held(resource));
+                let request =
+                    if resource == Resource::PODS { 1 } else { preemptor.request(resource) };
+                request.saturating_sub(free)
+            }
+            Self::Crowd(ref surplus, _) => surplus.around(node).into(),
+        }
+    }
+
+    fn held_by(&self, pods: &[Pod]) -> Vec<i64> {
+        let held = |&pod: &Pod| match *self {
+            Self::Scarce(Resource::PODS) => 1,
+            Self::Scarce(resource) => pod.held(resource),
+            Self::Crowd(ref surplus, _) => surplus.share_of(pod) as i64,
+        };
+        pods.iter().map(held).collect()
+    }
+}
