@@ -1,0 +1,244 @@
+"""What is measured, and the target of each figure."""
+import json
+import os
+import shutil
+import statistics
+import subprocess
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import upstream
+from control_plane import ControlPlane
+from inputs import NOW, REPOSITORY
+from measure import Failed, measure
+
+BROAD, NODEFIT = (REPOSITORY / "bench" / name for name in ("broad.yaml", "nodefit.yaml"))
+# What upstream's dry run of broad.yaml evicted at commit 7d2b28bf2, by the number of nodes.
+RECORDED_EVICTIONS = {500: 2526, 5000: 23003}
+
+
+class Line(NamedTuple):
+    work: str
+    ours: str
+    baseline: str
+    ratio: str
+    target: str
+    met: str
+
+
+class Run(NamedTuple):
+    """One run of kubetrial, or the median of several."""
+    process_seconds: float
+    peak_mib: float
+    run_seconds: float
+    count: int
+
+
+def duration(seconds):
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    return f"{seconds * scale:.3g} {unit}" if seconds * scale < 100 else f"{seconds * scale:.0f} {unit}"
+
+
+def mebibytes(amount):
+    return f"{amount:,.0f} MiB"
+
+
+def verdict(met):
+    return "yes" if met else "NO"
+
+
+def faster(work, ours, theirs, times):
+    target = f"{times}x faster" if times > 1 else "faster"
+    if theirs is None:
+        return Line(work, duration(ours), "lacking", "", target, "")
+    return Line(work, duration(ours), duration(theirs), f"{theirs / ours:.1f}x faster", target, verdict(theirs >= times * ours))
+
+
+def within(work, ours, theirs, times, show=duration):
+    target = f"at most {times:.2g}x"
+    if theirs is None:
+        return Line(work, show(ours), "lacking", "", target, "")
+    return Line(work, show(ours), show(theirs), f"{ours / theirs:.2f}x", target, verdict(ours <= times * theirs))
+
+
+def under(work, ours, limit):
+    return Line(work, duration(ours), "", "", f"under {duration(limit)}", verdict(ours < limit))
+
+
+class Bench:
+    """Takes each measurement once, however many rows need it."""
+
+    def __init__(self, options, inputs, work):
+        self.options, self.inputs, self.work, self.nodes = options, inputs, work, options.nodes
+        self.environment = {**os.environ, "KUBETRIAL_CACHE_DIR": str(work / "cache")}
+        self.notes, self.faults = [], []
+
+    def note(self, text):
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def kubetrial(self, *arguments, **how):
+        command = [self.options.kubetrial, *arguments]
+        return measure(command, self.work, self.options.patience, **{"env": self.environment, **how})
+
+    @cache
+    def warm_up(self):
+        """Fills the compile cache with both bundles."""
+        self.kubetrial("deschedule", "--cluster", self.inputs.compact(20), "--policy", BROAD)
+        self.kubetrial("schedule", "--cluster", self.inputs.compact(20))
+
+    def report(self, arguments, count, repeats, **how):
+        self.warm_up()
+        runs = []
+        for _ in range(repeats):
+            cost = self.kubetrial(*arguments, "--now", NOW, "-o", "json", **how)
+            report = json.loads((self.work / "stdout").read_bytes())
+            if report["failures"]:
+                raise Failed(f"a plugin failed: {report['failures'][0]}")
+            runs.append(Run(*cost, report["timings"]["runSeconds"], count(report)))
+        return Run(*map(statistics.median_low, zip(*runs)))
+
+    @cache
+    def deschedule(self, dump, policy=BROAD, repeats=None, **how):
+        arguments = ["deschedule", "--cluster", dump, "--policy", policy, "--ignore-budgets"]
+        return self.report(arguments, lambda report: len(report["evictions"]), repeats or self.options.repeats, **how)
+
+    def broad(self):
+        return self.deschedule(self.inputs.compact(self.nodes))
+
+    def baseline(self, what, lacking, dump, run):
+        """None, with a note or a fault, if upstream cannot be measured."""
+        binaries = self.options.kubernetes_bin
+        servers = [name for name in ("etcd", "kube-apiserver") if not (binaries and (binaries / name).exists())]
+        if lacking or servers:
+            names = ", ".join(lacking + servers)
+            return self.note(f"No baseline from {what}: lacking {names}. See --descheduler and --kubernetes-bin.")
+        folder = self.work / "control-plane"
+        try:
+            with ControlPlane(binaries, folder, self.options.port) as plane:
+                plane.load(dump, self.options.patience)
+                return run(plane)
+        except Failed as failure:
+            return self.faults.append(f"No baseline from {what}: {failure}")
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    @cache
+    def upstream_cycle(self):
+        binary, patience = self.options.descheduler, self.options.patience
+        cycle = self.baseline("upstream's descheduler", [] if binary else ["descheduler"], self.inputs.compact(self.nodes),
+                              lambda plane: upstream.deschedule(binary, plane, BROAD, patience))
+        if cycle:
+            self.note(f"Upstream's descheduler loads from an API server and posts each eviction ({cycle.evictions:,} here, "
+                      f"which took {duration(cycle.doorman_cpu_seconds)} of CPU to answer). kubetrial on a dump does neither.")
+        return cycle
+
+    def upstream_algorithm(self, dump):
+        options = self.options
+        binary = options.kubernetes_bin and options.kubernetes_bin / "kube-scheduler"
+        return self.baseline("kube-scheduler", [] if binary and binary.exists() else ["kube-scheduler"], dump,
+                             lambda plane: upstream.schedule(binary, plane, options.pending, options.patience))
+
+    @cache
+    def built(self, suffix, *arguments):
+        """Has cargo build something, and returns the last file that it names with this suffix."""
+        command = ["cargo", "build", "--message-format=json-render-diagnostics", *arguments]
+        done = subprocess.run(command, cwd=REPOSITORY, stdout=subprocess.PIPE, text=True)
+        if done.returncode != 0:
+            raise Failed(f"{' '.join(command)} failed")
+        files = [file for line in done.stdout.splitlines() for file in json.loads(line).get("filenames", [])]
+        return [file for file in files if suffix in Path(file).name][-1]
+
+    def in_process(self, *arguments):
+        program = self.options.in_process or self.built("in_process-", "--locked", "--release", "--workspace", "--bench=in-process")
+        runs = []
+        for _ in range(self.options.repeats):
+            measure([program, *arguments], self.work, self.options.patience, env=self.environment)
+            runs.append(json.loads((self.work / "stdout").read_bytes()))
+        return {key: statistics.median_low(run[key] for run in runs) for key in runs[0]}
+
+
+def cycle(bench):
+    ours, theirs = bench.broad(), bench.upstream_cycle()
+    yield faster("One cycle of broad.yaml", ours.run_seconds, theirs and theirs.seconds, 50)
+    if recorded := RECORDED_EVICTIONS.get(bench.nodes):
+        change = ours.count / recorded - 1
+        yield Line("Its evictions", f"{ours.count:,}", f"{recorded:,} (recorded)", f"{change:+.1%}", "within 3%", verdict(abs(change) <= 0.03))
+
+
+def process(bench):
+    ours, theirs = bench.broad(), bench.upstream_cycle()
+    yield faster("The whole process", ours.process_seconds, theirs and theirs.process.seconds, 15)
+    yield within("Its peak memory", ours.peak_mib, theirs and theirs.process.peak_mib, 1 / 3, mebibytes)
+
+
+def nodefit(bench):
+    with_fit = bench.deschedule(bench.inputs.compact(bench.nodes), NODEFIT)
+    yield within("One cycle of nodefit.yaml, against broad.yaml", with_fit.run_seconds, bench.broad().run_seconds, 2)
+
+
+def schedule(bench):
+    pods = bench.options.pending
+    for kind in ("plain", "rules"):
+        dump = bench.inputs.pending(kind, bench.nodes, pods)
+        ours = bench.report(["schedule", "--cluster", dump], lambda report: sum(bool(it["node"]) for it in report["placements"]),
+                            bench.options.repeats)
+        if ours.count != pods:
+            raise Failed(f"only {ours.count} of {pods} pods found a node; choose more nodes or fewer pods")
+        yield faster(f"Scheduling a pod, {kind}", ours.run_seconds / pods, bench.upstream_algorithm(dump), 10)
+
+
+def trial(bench):
+    arguments = ["trial", "--cluster", bench.inputs.compact(bench.nodes), "--policy", BROAD, "--rounds", "3"]
+    # Status 1 is the verdict `fail`, which is a result like any other.
+    ours = bench.report(arguments, lambda report: sum(len(it["evictions"]) for it in report["rounds"]), 1, statuses=(0, 1))
+    theirs = bench.upstream_cycle()
+    yield faster(f"A three-round trial ({ours.count:,} evictions), against one cycle", ours.run_seconds, theirs and theirs.seconds, 1)
+
+
+def forms(bench):
+    def compare(form, run):
+        if run.count != bench.broad().count:
+            raise Failed(f"the dump {form} gave {run.count} evictions, and the compact one {bench.broad().count}")
+        work = f"Peak memory {form} ({duration(run.process_seconds)}), against compact"
+        return within(work, run.peak_mib, bench.broad().peak_mib, 1.1, mebibytes)
+
+    yield compare("indented", bench.deschedule(bench.inputs.indented(bench.nodes), repeats=1))
+    yield compare("as YAML", bench.deschedule(bench.inputs.yaml(bench.nodes), repeats=1))
+    with subprocess.Popen(["cat", bench.inputs.compact(bench.nodes)], stdout=subprocess.PIPE) as cat:
+        yield compare("through a pipe", bench.deschedule("-", repeats=1, stdin=cat.stdout))
+
+
+def growth(bench):
+    tenth = bench.nodes // 10
+    small, large = bench.deschedule(bench.inputs.compact(tenth)), bench.broad()
+    yield within(f"One cycle, against {tenth:,} nodes", large.run_seconds, small.run_seconds, 15)
+    yield within(f"The whole process, against {tenth:,} nodes", large.process_seconds, small.process_seconds, 15)
+    yield within(f"Peak memory, against {tenth:,} nodes", large.peak_mib, small.peak_mib, 15, mebibytes)
+
+
+def sandbox(bench):
+    plugin = bench.options.plugin or bench.built(".wasm", "--profile=guest", "--target=wasm32-wasip2", "--package=cool-nodes")
+    for nodes in (bench.nodes, bench.nodes // 10):
+        seconds = bench.in_process("sandbox", plugin, str(nodes), str(bench.options.pending))
+        yield within(f"Filter and Score on {nodes:,} nodes, against native Rust", seconds["sandboxed"], seconds["native"], 2)
+
+
+def demo(bench):
+    def seconds(cache_folder):
+        environment = {**bench.environment, "KUBETRIAL_CACHE_DIR": str(bench.work / cache_folder)}
+        return bench.kubetrial("demo", env=environment, statuses=(0, 1)).seconds
+
+    folders = [f"demo-cache-{n}" for n in range(bench.options.repeats)]
+    yield under("The demo, with an empty compile cache", statistics.median_low(map(seconds, folders)), 3)
+    yield under("The demo, warm", statistics.median_low(map(seconds, folders)), 0.2)
+
+
+def fake(bench):
+    seconds = bench.in_process("fake")
+    yield under("A descheduler test with a fake, after the first", seconds["descheduler"], 0.005)
+    yield under("A scheduler test with a fake, after the first", seconds["scheduler"], 0.005)
+
+
+ROWS = {row.__name__: row for row in (cycle, process, nodefit, schedule, trial, forms, growth, sandbox, demo, fake)}
