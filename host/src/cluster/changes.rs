@@ -17,6 +17,9 @@ pub(super) struct Place {
     /// It is bound to a node that the dump lacks.
     elsewhere: bool,
     removed: bool,
+    /// Copied from its record, so that a query over many pods need not visit each.
+    finished: bool,
+    terminating: bool,
 }
 
 /// A node's pods, and sums over those that have not finished.
@@ -148,13 +151,18 @@ impl Cluster {
 
     /// Whether the pod waits for a scheduler to give it a node.
     pub(crate) fn is_unscheduled(&self, pod: PodId) -> bool {
-        let Place { node, elsewhere, removed } = self.places[pod.index()];
-        node.is_none() && !elsewhere && !removed && !self.pod_record(pod).is_finished()
+        let Place { node, elsewhere, removed, finished, .. } = self.places[pod.index()];
+        node.is_none() && !elsewhere && !removed && !finished
     }
 
     /// The node of a pod that is on one and has not finished.
     pub(crate) fn active_node_of(&self, pod: PodId) -> Option<NodeId> {
-        self.node_of(pod).filter(|_| !self.is_removed(pod) && !self.pod_record(pod).is_finished())
+        let Place { node, removed, finished, .. } = self.places[pod.index()];
+        node.filter(|_| !removed && !finished)
+    }
+
+    pub(super) fn is_terminating(&self, pod: PodId) -> bool {
+        self.places[pod.index()].terminating
     }
 
     /// In the order of their ids, finished ones included.
@@ -207,9 +215,10 @@ impl Cluster {
         let pod = PodId(self.pods.len() as u32);
         let node = self.find_node(node_name);
         Arc::make_mut(&mut self.index).insert(pod, &record);
+        let (finished, terminating) = (record.is_finished(), record.terminating);
         self.pods.push(record);
         let elsewhere = node.is_none() && !node_name.is_empty();
-        self.places.push(Place { node, elsewhere, removed: true });
+        self.places.push(Place { node, elsewhere, removed: true, finished, terminating });
         self.restore_pod(pod);
         self.journal.arrivals.push(self.journal.revision);
         pod

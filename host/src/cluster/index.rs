@@ -194,10 +194,16 @@ impl Cluster {
     ) -> Vec<(u32, u32)> {
         let topology = self.topology(topology_key);
         let mut domains: Vec<u32> = (self.index.select(selector.as_manifest(), namespace))
-            .filter(|pod| !self.pod_record(*pod).terminating)
+            .filter(|pod| !self.is_terminating(*pod))
             .filter_map(|pod| self.active_node_of(pod).filter(|node| among.contains(*node)))
             .filter_map(|node| topology.domain_of(node))
             .collect();
+        // With many pods for few domains, a table is quicker than sorting.
+        if topology.domain_count() <= 8 * domains.len() {
+            let mut counts = vec![0; topology.domain_count()];
+            domains.into_iter().for_each(|domain| counts[domain as usize] += 1);
+            return (0..).zip(counts).filter(|(_, count)| *count > 0).collect();
+        }
         domains.sort_unstable();
         domains.chunk_by(|a, b| a == b).map(|run| (run[0], run.len() as u32)).collect()
     }

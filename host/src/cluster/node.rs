@@ -116,6 +116,10 @@ impl Topology {
         *table.get(node.index())?
     }
 
+    pub(super) fn domain_count(&self) -> usize {
+        self.domains.len()
+    }
+
     pub(super) fn nodes_with(&self, value: &str) -> impl Iterator<Item = NodeId> {
         self.domains.get(value).into_iter().flatten().copied()
     }

@@ -31,6 +31,7 @@ manifest! {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
+#[expect(clippy::enum_variant_names, reason = "these are the names in the WIT")]
 pub(crate) enum TermKind {
     RequiredAffinity,
     RequiredAntiAffinity,
