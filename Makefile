@@ -42,5 +42,11 @@ lint: guest-target
 package: guest-target
 	tools/package
 
+# bench/README.md explains the variables.
+bench: build
+	bench/run $(ROWS) --kubetrial "$(KUBETRIAL)" --nodes $(or $(NODES),5000) \
+		--inputs "$(or $(BENCH_INPUTS),$(TARGET)/bench-inputs)" \
+		--descheduler "$(DESCHEDULER)" --kubernetes-bin "$(KUBERNETES_BIN)"
+
 guest-target:
 	@test -d "$$(rustc --print target-libdir --target $(GUEST_TARGET))" || rustup target add $(GUEST_TARGET)

@@ -4,7 +4,7 @@ use std::sync::mpsc;
 
 use kubetrial::descheduler::{Descheduler, Policy, Profile};
 use kubetrial::testing::{FakePlugin, Reactor, cluster, node, pod};
-use kubetrial::{Cluster, Host, Point, Result};
+use kubetrial::{Cluster, Host, Result};
 
 fn two_pods() -> Result<Cluster> {
     let pods = ["web", "db"].map(|app| pod(app).on("a").label("app", app));

@@ -76,7 +76,7 @@ impl Instance {
         context: Rc<Context>,
         served: &[Point],
         first_call: impl FnOnce(&points::plugin::Guest, &mut Store<State>) -> Result<T>,
-    ) -> Result<(Box<Self>, T), Failure> {
+    ) -> Result<(Self, T), Failure> {
         let limits = context.limits;
         let mut store = Store::new(component.engine(), State::new(context));
         store.limiter(|state| &mut state.memory);
@@ -87,7 +87,7 @@ impl Instance {
             store.data().check_deadline().map(|()| UpdateDeadline::Continue(1))
         });
 
-        let mut this = Box::new(Self { store, exports: Exports::default() });
+        let mut this = Self { store, exports: Exports::default() };
         let (exports, answer) = this.call(None, |_, store| {
             let instance = component.instantiate(&mut *store)?;
             store.data_mut().wasi.started = true;

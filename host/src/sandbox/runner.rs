@@ -41,7 +41,7 @@ pub(crate) struct Runner {
     profile: String,
     args: Value,
     /// A call takes its instance out of here, so a call from within it gets another.
-    idle: RefCell<Vec<Box<Instance>>>,
+    idle: RefCell<Vec<Instance>>,
     restarts: Cell<u32>,
     fatal: RefCell<Option<Failure>>,
 }
@@ -127,7 +127,7 @@ impl Runner {
         }
     }
 
-    fn create(&self) -> Result<Box<Instance>, Failure> {
+    fn create(&self) -> Result<Instance, Failure> {
         let (instance, built) = Instance::start(
             self.plugin.component.linked(),
             Rc::clone(&self.context),
