@@ -68,6 +68,7 @@ impl Registry {
         request: impl AsyncFnOnce(&Client, &RegistryAuth) -> Result<Vec<u8>, Failure>,
     ) -> Result<Vec<u8>, Failure> {
         // This fails only if a provider is installed already.
+        #[allow(deprecated, reason = "ring builds without CMake")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let host = self.0.registry();
         let client = Client::try_from(ClientConfig {
