@@ -1,4 +1,5 @@
 //! End-to-end tests: making a project, completions, and plugins of released versions.
 
+mod compatibility;
 mod completions;
 mod new;
