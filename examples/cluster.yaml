@@ -190,3 +190,10 @@ items:
   - {kind: Pod, metadata: {name: logs-b2, <<: *logs}, spec: {nodeName: node-b2, <<: *logs-spec}, status: *running}
   - {kind: Pod, metadata: {name: logs-c1, <<: *logs}, spec: {nodeName: node-c1, <<: *logs-spec}, status: *running}
   - {kind: Pod, metadata: {name: logs-c2, <<: *logs}, spec: {nodeName: node-c2, <<: *logs-spec}, status: *running}
+
+  # The scheduler spreads replicas by their controllers' selectors.
+  - {apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: web-7d9f, namespace: shop}, spec: {selector: {matchLabels: {app: web}}}}
+  - {apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: api-5c6b, namespace: shop}, spec: {selector: {matchLabels: {app: api}}}}
+  - {apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: search-68f4, namespace: shop}, spec: {selector: {matchLabels: {app: search}}}}
+  - {apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: mailer-9b7c, namespace: jobs}, spec: {selector: {matchLabels: {app: mailer}}}}
+  - {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db, namespace: shop}, spec: {selector: {matchLabels: {app: db}}}}

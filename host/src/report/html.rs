@@ -12,7 +12,7 @@ use indexmap::IndexSet;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::trial::summary::{OUTCOMES, USAGE_HEADINGS, change};
+use super::trial::summary::{OUTCOMES, USAGE_HEADINGS, change, percent};
 use crate::text::{Plain, count, thousands};
 use crate::trial::{Finding, Load, Preemption, Report, Scheduling};
 
@@ -106,8 +106,8 @@ impl Page<'_> {
                 if zone.name.is_empty() { "(none)".into() } else { plain(&zone.name) },
                 thousands(zone.nodes),
                 both(|load| thousands(load.pods)),
-                both(|load| format!("{:.0}%", load.cpu_percent)),
-                both(|load| format!("{:.0}%", load.memory_percent)),
+                both(|load| percent(load.cpu_percent)),
+                both(|load| percent(load.memory_percent)),
             ]
         });
         rows.collect()

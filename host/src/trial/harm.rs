@@ -69,6 +69,7 @@ impl<'a> Assessor<'a> {
         for (pod, displacement) in &history.displacements {
             this.of_displacement(*pod, displacement, &mut harms);
         }
+        harms.extend(this.unspread(&harms));
         harms.extend(this.refusals());
         harms.extend(
             history
@@ -126,7 +127,8 @@ impl<'a> Assessor<'a> {
                 Some(gone) => (self.history.displacements[&gone].stage, self.culprit(gone)),
                 None => (Stage::Start, "it is pending in the dump".into()),
             };
-            let cause = format!("{story}, and the scheduler says: {}", waiting.obstacle);
+            let why = waiting.obstacle.split(" preemption: ").next().unwrap_or_default();
+            let cause = format!("{story}, and the scheduler says: {why}");
             let harm =
                 Harm::counted(FindingKind::LeftPending, self.history.original_of(*pod), cause);
             Harm { is_prior: self.is_prior(stage), ..harm }
@@ -219,6 +221,29 @@ impl<'a> Assessor<'a> {
         }
     }
 
+    /// kube-scheduler parts replicas by their controller's selector, so a pod that came back here
+    /// for want of that might not on the real cluster.
+    fn unspread(&self, harms: &[Harm]) -> Vec<Harm> {
+        let returned = harms
+            .iter()
+            .filter(|harm| matches!(harm.kind, FindingKind::SameNode | FindingKind::EvictionLoop));
+        let doubtful = returned.filter_map(|Harm { pod, .. }| {
+            let record = self.dump.pod_record(*pod);
+            let kind = record.controller()?.kind.as_str();
+            let would_spread =
+                matches!(kind, "ReplicaSet" | "StatefulSet" | "ReplicationController")
+                    && record.spread.is_empty()
+                    && self.workloads.get(self.workloads.of(*pod)?).replicas.len() > 1;
+            (would_spread && !self.dump.has_kind(&kind.into())).then(|| {
+                let cause = format!(
+                    "the dump has no {kind}s, without which the scheduler does not spread replicas"
+                );
+                Harm::new(FindingKind::NotModelled, *pod, kind, cause)
+            })
+        });
+        doubtful.collect()
+    }
+
     fn refusals(&self) -> impl Iterator<Item = Harm> {
         self.run.cycles.iter().flat_map(move |cycle| {
             let is_untrusted = |name: &String| {
@@ -236,9 +261,11 @@ impl<'a> Assessor<'a> {
                     Cause::Budget => {
                         Harm::new(FindingKind::Refused, pod, "budget", message.clone())
                     }
-                    Cause::Guard => {
-                        Harm::counted(FindingKind::Refused, pod, format!("the guard: {message}"))
-                    }
+                    Cause::Guard => Harm::counted(
+                        FindingKind::Refused,
+                        pod,
+                        format!("the guard found that {message}"),
+                    ),
                     _ => Harm::counted(FindingKind::Refused, pod, message.clone()),
                 })
             })

@@ -127,6 +127,10 @@ impl Case<'_> {
                 finding.next_step = "Check that the autoscaler may add the nodes for them.".into();
             } else if kind == FindingKind::LeftPending && self.setups.tries_scheduler {
                 finding.next_step = "Check that these pods are meant to be turned away.".into();
+            } else if kind == FindingKind::WorkloadDown
+                && !self.dump.has_kind(&"PodDisruptionBudget".into())
+            {
+                finding.next_step += " The dump has no budgets; if the cluster has, dump them too.";
             }
             findings.push(finding, is_prior);
         }
@@ -186,6 +190,7 @@ impl Case<'_> {
                 let causes = refused.map(|it| it.cause.name()).unique().join(", ");
                 format!("every eviction that it asked for was refused ({causes})")
             }));
+            let was_refused = !causes.is_empty();
             let notes = report.notes.iter().filter_map(|note| match &note.plugin {
                 Some(plugin) => {
                     self.is_on_trial(plugin).then(|| format!("{plugin}: {}", note.message))
@@ -193,7 +198,8 @@ impl Case<'_> {
                 None => Some(note.message.clone()),
             });
             causes.extend(notes.take(NOTES));
-            let kept = report.kept.iter().filter(|_| self.comparison.is_none()).take(NOTES);
+            let kept = report.kept.iter().filter(|_| self.comparison.is_none() && !was_refused);
+            let kept = kept.take(NOTES);
             causes.extend(kept.map(|it| {
                 format!(
                     "{}: {} keeps it, because it {}",

@@ -47,7 +47,8 @@ pub(super) fn looping(run: &Simulation) -> IndexMap<PodId, Vec<Move<'_>>> {
         futile_rounds.len() > known
     });
     // Once may be bad luck in a tie, unless the trial was too short for twice.
-    let is_repeated = futile_rounds.iter().unique().count() >= 2 || last_round <= 3;
+    let is_repeated = futile_rounds.iter().unique().count() >= 2
+        || (last_round <= 3 && futile_rounds.contains(&last_round));
     let goes_on = futile_rounds.iter().any(|round| round + 2 > last_round);
     if is_repeated && goes_on { moves } else { IndexMap::new() }
 }

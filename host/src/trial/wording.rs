@@ -11,7 +11,7 @@ use crate::cluster::Cluster;
 use crate::text::{count, shorten};
 
 /// The most causes that a finding spells out.
-const CAUSES: usize = 5;
+const CAUSES: usize = 4;
 const CAUSE_BYTES: usize = 600;
 
 /// A line for each class of harm, the commonest first.
@@ -22,9 +22,15 @@ pub(super) fn causes(dump: &Cluster, harms: &[&Harm]) -> Vec<String> {
     let lines = classes.values().take(CAUSES).map(|harms| {
         let (pod, cause) = (dump.pod_key(harms[0].pod), &harms[0].cause);
         let line = match harms.len() {
+            _ if harms[0].kind == FindingKind::WorkloadDown => {
+                match harms.iter().map(|harm| &harm.cause).unique().count() - 1 {
+                    0 => cause.clone(),
+                    more => format!("{cause}; likewise {}", count(more, "other workload")),
+                }
+            }
             1 => format!("{pod}: {cause}"),
             pods if harms.iter().map(|harm| &harm.cause).all_equal() => {
-                format!("{}: {cause}", count(pods, "pod"))
+                format!("each of {}: {cause}", count(pods, "pod"))
             }
             pods => format!("{}, such as {pod}: {cause}", count(pods, "pod")),
         };
@@ -47,7 +53,7 @@ pub(super) fn message(kind: FindingKind, pods: usize, workloads: usize) -> Strin
         FindingKind::SameNode => {
             format!("{pods} came back to the same node, though the aim was to move.")
         }
-        FindingKind::PodLost => format!("{pods} lost {its} work for good."),
+        FindingKind::PodLost => format!("{pods} lost {its} work."),
         FindingKind::ProtectedPod => format!("A plugin tried to evict {pods} that {is} protected."),
         FindingKind::Preempted => format!("{pods} {was} preempted."),
         FindingKind::Delayed => format!("{pods} had to wait a round or more for a node."),

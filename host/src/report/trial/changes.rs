@@ -4,7 +4,7 @@ use std::fmt::{self, Formatter};
 
 use itertools::Itertools;
 
-use super::summary::{OUTCOMES, change};
+use super::summary::{OUTCOMES, change, percent};
 use crate::report::layout::{ROWS, heading, rest, table};
 use crate::text::{Plain, count, shorten, thousands};
 use crate::trial::{Eviction, Load, NodeLoad, Report, Round};
@@ -99,9 +99,7 @@ fn bar(before: f64, after: f64) -> String {
 }
 
 fn load_row(name: &str, detail: String, before: Load, after: Load) -> [String; 6] {
-    let percents = |of: fn(Load) -> f64| {
-        change(format!("{:.0}%", of(before)), format!("{:.0}%", of(after)), "->")
-    };
+    let percents = |of: fn(Load) -> f64| change(percent(of(before)), percent(of(after)), "->");
     [
         name.into(),
         detail,

@@ -198,6 +198,11 @@ impl PluginUsage {
     }
 }
 
+/// Rounds as the HTML report's script does.
+pub(in crate::report) fn percent(share: f64) -> String {
+    format!("{}%", share.round())
+}
+
 /// A figure that may have changed, such as `20% -> 35%`.
 pub(in crate::report) fn change(before: String, after: String, arrow: &str) -> String {
     if before == after { before } else { format!("{before} {arrow} {after}") }
