@@ -1,1 +1,9 @@
-//! End-to-end tests: trial.
+//! Trials: the closed loop, the verdict, the comparison and the guard.
+
+mod command;
+mod comparison;
+mod controllers;
+mod findings;
+mod loops;
+mod reported;
+mod rig;
