@@ -123,7 +123,9 @@ fn only_on(nodes: &[&str]) -> FakePlugin {
 }
 
 fn roomy_and_tight() -> ClusterBuilder {
-    cluster().with(node("roomy").allocatable("cpu", "64")).with(node("tight"))
+    cluster()
+        .with(node("roomy").allocatable("cpu", "64").allocatable("memory", "256Gi"))
+        .with(node("tight"))
 }
 
 #[test]

@@ -151,11 +151,11 @@ fn an_untrusted_plugin_that_reaches_for_a_protected_pod_is_named() {
 
 #[test]
 fn a_kind_that_the_dump_lacks_is_a_warning_and_one_that_is_denied_fails() {
-    let report = untrusted("Curious", json!({"kind": "Widget"}));
+    let report = untrusted("Curious", json!({"lists": "Widget"}));
     assert_eq!(report.verdict, Verdict::Warn);
     assert_says(&report, "not-exercised: The dump lacks Widget");
 
-    let report = untrusted("Curious", json!({"kind": "Secret"}));
+    let report = untrusted("Curious", json!({"lists": "Secret"}));
     assert_eq!(charges(&report), ["fail plugin-failed"]);
     assert_says(&finding(&report, "plugin-failed").causes[0], "read:Secret");
 }

@@ -21,11 +21,11 @@ const NOW: Time = Time(1_772_442_000_000);
 
 const BEFORE: &str = "\
 PackTight is an example plugin that drains the emptiest node, so that an autoscaler can remove it.
-One dry run of it looks fine. This is its trial on a sample cluster, as untrusted code in the sandbox.
+One dry run of it looks fine. Here is its trial on a sample cluster, as untrusted code in a sandbox.
 
 ";
 const AFTER: &str = "
-The scheduler prefers the emptiest node, so it undoes every eviction. To see the guard stop that:
+The scheduler prefers the emptiest node, so it is never drained. To see the guard end the loop:
   kubetrial demo --guard
 To try your own plugin or policy:
   kubetrial snapshot --out cluster.json

@@ -156,7 +156,13 @@ pub(super) fn run(mut args: Args) -> Result<ExitCode> {
             let plugins = args.plugins_on_trial(&ready, is_enabled)?;
             ready.warn_of_unused(|name| is_enabled(name) || plugins.iter().any(|it| it == name));
 
-            let mut trial = with_plugins(args.trial(&ready.host), &plugins, plugin_args)?;
+            let mut trial = args.trial(&ready.host);
+            if policy.is_none() && config.is_none() {
+                // An error about a missing arg should point at the flag, not at a made policy.
+                let none = Document::read_one(&Source::text("--args", "{}"));
+                trial = plugins.iter().fold(trial, |it, name| it.args_document(name, none.clone()));
+            }
+            trial = with_plugins(trial, &plugins, plugin_args)?;
             trial = policy.iter().fold(trial, Trial::policy);
             trial = config.iter().fold(trial, Trial::config);
             let mut report = trial.run(ready.cluster)?;

@@ -201,15 +201,15 @@ impl Trial<'_> {
         #[derive(Serialize, serde::Deserialize)]
         struct FileConfig {
             name: String,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            args: Option<serde_json::Value>,
+            #[serde(default, skip_serializing_if = "serde_json::Map::is_empty")]
+            args: serde_json::Map<String, serde_json::Value>,
         }
         let unwritable = |why: String| Error::System(format!("cannot write the policy: {why}"));
         let mut file: File = serde_json::from_value(policy.to_json(self.host)?)
             .map_err(|why| unwritable(why.to_string()))?;
         // Every profile has DefaultEvictor without saying so.
         for profile in &mut file.profiles {
-            profile.plugin_config.retain(|it| it.name != "DefaultEvictor" || it.args.is_some());
+            profile.plugin_config.retain(|it| it.name != "DefaultEvictor" || !it.args.is_empty());
             profile.plugins.retain(|_, set| set["enabled"] != json!(["DefaultEvictor"]));
         }
         serde_saphyr::to_string(&file).map_err(|why| unwritable(why.to_string()))

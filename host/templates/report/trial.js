@@ -73,10 +73,10 @@ function drawCurves(svg, members, left, width, measure, y) {
     const values = members.map((node) => node[when][measure.place] ?? 0).sort((a, b) => b - a);
     const x = (place) => (left + (width * place) / values.length).toFixed(1);
     const step = (value, place) => (value === values[place + 1] ? "" : `V${y(value).toFixed(1)}H${x(place + 1)}`);
-    return values.map(step).join("");
+    return `M${left} ${y(values[0])}${values.map(step).join("")}`;
   };
-  add(svg, "path", { class: "before", d: `M${left} ${FLOOR}${steps("before")}V${FLOOR}Z` });
-  add(svg, "path", { class: "after", d: `M${left} ${FLOOR}${steps("after")}V${FLOOR}` });
+  add(svg, "path", { class: "before", d: `${steps("before")}V${FLOOR}H${left}Z` });
+  add(svg, "path", { class: "after", d: steps("after") });
   add(svg, "text", { x: left + width / 2, y: FLOOR + 16 }, fitted(`${figure(members.length)} nodes`, width));
 }
 

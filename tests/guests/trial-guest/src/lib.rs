@@ -29,12 +29,12 @@ impl Deschedule for Reckless {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Curious {
-    kind: Option<String>,
+    lists: Option<String>,
 }
 
 impl Deschedule for Curious {
     fn deschedule(&mut self, handle: &Handle, _: &[Node]) -> Result<()> {
-        let kind = self.kind.as_deref().unwrap_or("Widget");
+        let kind = self.lists.as_deref().unwrap_or("Widget");
         _ = handle.list_objects::<serde::de::IgnoredAny>(kind, None, &Selector::default());
         Ok(())
     }
