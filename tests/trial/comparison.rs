@@ -184,3 +184,26 @@ fn a_configuration_alone_is_compared_with_the_default() {
     assert_eq!(differences(&report), ["default/web tight roomy"]);
     assert_says(&report, "with the default configuration");
 }
+
+#[test]
+fn a_bundled_scheduler_plugin_is_compared_with_its_former_args() {
+    let cluster = roomy_and_tight()
+        .with(pod("web").requests("cpu", "3").requests("memory", "12Gi"))
+        .with(pod("hopeless").requests("cpu", "99"));
+    let (host, name) = (Host::new().unwrap(), "NodeResourcesFit");
+    let packing = json!({"scoringStrategy": {"type": "MostAllocated"}});
+    let trial = Trial::new(&host).plugin(name).args(name, packing);
+    let report = trial.run(&cluster.build().unwrap()).unwrap();
+    assert_eq!(report.verdict, Verdict::Pass);
+    assert_eq!(differences(&report), ["default/web tight roomy"]);
+}
+
+#[test]
+fn the_run_without_the_only_sorter_and_binder_gets_the_default_ones() {
+    let fake = FakePlugin::at("mine", [Point::QueueSort, Point::Bind]).on_any(Reactor::pass());
+    let config = Config::empty().queue_sort("mine").bind("mine");
+    let cluster = roomy_and_tight().with(pod("web")).build().unwrap();
+    let host = Host::with_fakes([&fake]).unwrap();
+    let report = Trial::new(&host).plugin("mine").config(&config).run(&cluster).unwrap();
+    assert_eq!(report.comparison.unwrap().without.placed, 1);
+}

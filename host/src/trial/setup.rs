@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Subject, Trial};
 use crate::descheduler::{Policy, Profile};
-use crate::sandbox::Plugin;
+use crate::sandbox::{Bundle, Plugin};
 use crate::scheduler::Config;
 use crate::text::{nearest, shorten};
 use crate::{Error, Point, Result};
@@ -84,9 +84,7 @@ impl Trial<'_> {
             |profile| self.plugins.iter().fold(profile, |it: Profile, name| it.without(name));
         let without = (!is_alone).then(|| Setup {
             descheduling: descheduling.map(|policy| policy.map_profiles(strip)),
-            config: of_scheduler
-                .iter()
-                .fold(config.clone(), |all, it| all.without_plugin(it.name())),
+            config: self.config_without(&of_scheduler),
         });
         let (name, plugins) = (self.plugins.join(", "), self.plugins.clone());
         Ok(Setups {
@@ -180,6 +178,21 @@ impl Trial<'_> {
             Some(args) => config.args(name, args.clone()?.without_nulls()),
             None => Ok(config),
         }
+    }
+
+    /// A bundled plugin stays, with the args that it had before: without it, pods would land where
+    /// no real scheduler puts them. The default plugin takes over a point that cannot be empty.
+    fn config_without(&self, plugins: &[&Plugin]) -> Config {
+        let added = plugins.iter().filter(|it| !Bundle::Scheduler.names().contains(&it.name()));
+        let given = self.config.cloned().unwrap_or_default();
+        let bare = added.fold(given, |config, plugin| config.without_plugin(plugin.name()));
+        let sorted = bare.clone().queue_sort("PrioritySort");
+        let mended =
+            [bare.clone().bind("DefaultBinder"), sorted.clone(), sorted.bind("DefaultBinder")];
+        let is_complete = |config: &Config| {
+            config.plan(self.host).is_ok_and(|plan| plan.check_complete().is_ok())
+        };
+        if is_complete(&bare) { bare } else { mended.into_iter().find(is_complete).unwrap_or(bare) }
     }
 
     /// With the keys in the order that people write them in.
