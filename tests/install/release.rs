@@ -109,7 +109,7 @@ impl User {
     }
 
     fn runs_trials(&self) {
-        assert_says(self.kubetrial("", &["demo"]).exits(0).stdout, "erdict");
+        assert_says(self.kubetrial("", &["demo"]).exits(0).stdout, "eviction-loop");
 
         let link = self.programs.path("bin/kubectl-trial");
         std::os::unix::fs::symlink("kubetrial", &link).unwrap();
