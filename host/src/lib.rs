@@ -1,4 +1,29 @@
 //! Runs Kubernetes descheduler and scheduler plugins as sandboxed WebAssembly components.
+//!
+//! ```
+//! use kubetrial::descheduler::{Descheduler, Profile};
+//! use kubetrial::testing::{FakePlugin, Reactor, cluster, node, pod};
+//! use kubetrial::{Host, Point};
+//!
+//! let cluster = cluster()
+//!     .with_all([node("a"), node("b")])
+//!     .with(pod("shop/web-0").on("a").label("app", "web"))
+//!     .build()?;
+//! let evicts_web = Reactor::evict_matching("app=web")?;
+//! let fake = FakePlugin::deschedule("fake").on(Point::Deschedule, evicts_web);
+//! let policy = Profile::new("main").plugin(&fake).into();
+//!
+//! let report = Descheduler::new(&Host::with_fakes([fake])?, &policy).run(&cluster)?;
+//! assert_eq!(report.evicted(), ["shop/web-0"], "{report}");
+//! # Ok::<(), kubetrial::Error>(())
+//! ```
+//!
+//! A [`Host`] holds plugins, and a [`Cluster`] a dump. [`descheduler`], [`scheduler`] and [`trial`]
+//! run the one on the other, and [`testing`] has fakes and builders. A plugin's failure is part of
+//! a run's report; an [`Error`] means that the run could not take place.
+//!
+//! The default feature `cli` builds the command, with its Kubernetes client and async runtime.
+//! Turn it off to embed the library.
 
 #![warn(missing_docs)]
 
@@ -22,3 +47,20 @@ pub mod trial;
 pub use cluster::Cluster;
 pub use error::{Error, InputError, Result};
 pub use sandbox::{Host, Point};
+
+/// Runs the examples in the manual.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../../docs/descheduling.md")]
+    struct Descheduling;
+    #[doc = include_str!("../../docs/dumps.md")]
+    struct Dumps;
+    #[doc = include_str!("../../docs/sandbox.md")]
+    struct Sandbox;
+    #[doc = include_str!("../../docs/scheduling.md")]
+    struct Scheduling;
+    #[doc = include_str!("../../docs/testing-with-fakes.md")]
+    struct TestingWithFakes;
+    #[doc = include_str!("../../docs/trials.md")]
+    struct Trials;
+}
