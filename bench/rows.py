@@ -141,14 +141,14 @@ class Bench:
                              lambda plane: upstream.schedule(binary, plane, options.pending, options.patience))
 
     @cache
-    def built(self, suffix, *arguments):
-        """Has cargo build something, and returns the last file that it names with this suffix."""
+    def built(self, prefix, *arguments):
+        """Has cargo build something, and returns the file whose name starts like this."""
         command = ["cargo", "build", "--message-format=json-render-diagnostics", *arguments]
         done = subprocess.run(command, cwd=REPOSITORY, stdout=subprocess.PIPE, text=True)
         if done.returncode != 0:
             raise Failed(f"{' '.join(command)} failed")
         files = [file for line in done.stdout.splitlines() for file in json.loads(line).get("filenames", [])]
-        return [file for file in files if suffix in Path(file).name][-1]
+        return [file for file in files if Path(file).name.startswith(prefix)][-1]
 
     def in_process(self, *arguments):
         program = self.options.in_process or self.built("in_process-", "--locked", "--release", "--workspace", "--bench=in-process")
@@ -219,10 +219,13 @@ def growth(bench):
 
 
 def sandbox(bench):
-    plugin = bench.options.plugin or bench.built(".wasm", "--profile=guest", "--target=wasm32-wasip2", "--package=cool-nodes")
-    for nodes in (bench.nodes, bench.nodes // 10):
-        seconds = bench.in_process("sandbox", plugin, str(nodes), str(bench.options.pending))
-        yield within(f"Filter and Score on {nodes:,} nodes, against native Rust", seconds["sandboxed"], seconds["native"], 2)
+    for style, package in (("in batches", "cool-nodes-batched"), ("node by node", "cool-nodes")):
+        file, folder = package.replace("-", "_") + ".wasm", bench.options.guests
+        plugin = folder / file if folder else bench.built(file, "--profile=guest", "--target=wasm32-wasip2", "--package", package)
+        for nodes in (bench.nodes, bench.nodes // 10):
+            seconds = bench.in_process("sandbox", plugin, str(nodes), str(bench.options.pending))
+            work = f"Filter and Score {style} on {nodes:,} nodes, against native Rust"
+            yield within(work, seconds["sandboxed"], seconds["native"], 2)
 
 
 def demo(bench):
