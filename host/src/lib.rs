@@ -26,6 +26,8 @@
 //! Turn it off to embed the library.
 
 #![warn(missing_docs)]
+// Some internals serve only the command. The default build still finds code that nothing uses.
+#![cfg_attr(not(feature = "cli"), allow(dead_code))]
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]

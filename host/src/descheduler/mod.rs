@@ -41,6 +41,7 @@ use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 pub(crate) use evictor::{Backend, Guard};
+#[cfg(feature = "cli")]
 pub(crate) use policy::Prometheus;
 pub use policy::{Policy, Profile};
 pub use report::{Eviction, Explanation, Kept, MisfitCount, Note, Refused, Remark, Report};
