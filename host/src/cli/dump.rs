@@ -7,7 +7,7 @@ use std::{panic, thread};
 use anyhow::Result;
 use bytesize::ByteSize;
 
-use super::host::{HostArgs, Loaded};
+use super::host::{self, HostArgs, Loaded};
 use super::terminal;
 use crate::cluster::Time;
 use crate::input::Source;
@@ -87,14 +87,7 @@ impl Ready {
         timings.compile_seconds += self.compile_seconds;
     }
 
-    /// Warns of each component none of whose plugins the policy or configuration enables.
     pub(super) fn warn_of_unused(&self, is_enabled: impl Fn(&str) -> bool) {
-        for component in &self.components {
-            let names: Vec<_> = component.plugins().iter().map(|it| it.name.as_str()).collect();
-            if !names.iter().any(|name| is_enabled(name)) {
-                let (file, names) = (component.file(), names.join(", "));
-                terminal::warn(format_args!("{file} is loaded, but nothing enables {names}"));
-            }
-        }
+        host::warn_of_unused(&self.components, is_enabled);
     }
 }

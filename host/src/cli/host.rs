@@ -7,7 +7,7 @@ use std::str::FromStr;
 use anyhow::{Context, Result, anyhow, bail};
 use bytesize::ByteSize;
 
-use super::oci;
+use super::{oci, terminal};
 use crate::sandbox::{Component, Grant, Limits};
 use crate::text::nearest;
 use crate::{Host, progress};
@@ -84,6 +84,17 @@ impl HostArgs {
             host.set_limits_of(plugin, limits);
         }
         Ok(())
+    }
+}
+
+/// Warns of each component none of whose plugins the policy or configuration enables.
+pub(super) fn warn_of_unused(components: &[Component], is_enabled: impl Fn(&str) -> bool) {
+    for component in components {
+        let names: Vec<_> = component.plugins().iter().map(|it| it.name.as_str()).collect();
+        if !names.iter().any(|name| is_enabled(name)) {
+            let (file, names) = (component.file(), names.join(", "));
+            terminal::warn(format_args!("{file} is loaded, but nothing enables {names}"));
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use super::host::{HostArgs, Loaded};
+use super::host::{HostArgs, Loaded, warn_of_unused};
 use super::terminal;
 use crate::live::{Listen, Session, Target, Tls};
 use crate::sandbox::{Component, Descriptor};
@@ -86,16 +86,12 @@ impl ServiceArgs {
 
 /// Warns of a file that nothing uses, and of grants that a trial gave unasked and a cluster does not.
 pub(super) fn warn_of_gaps(loaded: &Loaded, is_enabled: impl Fn(&str) -> bool) -> Result<()> {
-    for component in &loaded.components {
-        let mut enabled = component.plugins().iter().filter(|it| is_enabled(&it.name)).peekable();
-        if enabled.peek().is_none() {
-            terminal::warn(format_args!("nothing enables a plugin of {}", component.file()));
-        }
-        for Descriptor { name, grants: wanted, .. } in enabled {
-            let given = loaded.host.plugin(name)?.map(|plugin| plugin.grants).unwrap_or_default();
-            for grant in wanted.iter().filter(|grant| !given.iter().any(|it| it.covers(grant))) {
-                terminal::warn(format_args!("{name} wants a grant that it lacks: --allow {grant}"));
-            }
+    warn_of_unused(&loaded.components, &is_enabled);
+    let plugins = loaded.components.iter().flat_map(Component::plugins);
+    for Descriptor { name, grants: wanted, .. } in plugins.filter(|it| is_enabled(&it.name)) {
+        let given = loaded.host.plugin(name)?.map(|plugin| plugin.grants).unwrap_or_default();
+        for grant in wanted.iter().filter(|grant| !given.iter().any(|it| it.covers(grant))) {
+            terminal::warn(format_args!("{name} wants a grant that it lacks: --allow {grant}"));
         }
     }
     Ok(())

@@ -14,6 +14,8 @@ use crate::text::{Plain, count, thousands};
 /// Up to this many evictions get a line each. Of more, each plugin shows its first few.
 const IN_FULL: usize = 100;
 const SAMPLE: usize = 5;
+/// The most reasons for refusals that are shown. Each takes two lines, and a guard's are long.
+const REFUSALS: usize = 8;
 
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -100,11 +102,11 @@ fn refusals(f: &mut Formatter<'_>, report: &Report) -> fmt::Result {
     )?;
     let mut groups = grouped(&report.refused, |it| (&it.plugin, &it.message));
     groups.sort_by_key(|_, all| Reverse(all.len()));
-    for ((plugin, message), all) in groups.iter().take(ROWS) {
+    for ((plugin, message), all) in groups.iter().take(REFUSALS) {
         writeln!(f, "  {plugin}: {}", Plain(message))?;
         writeln!(f, "    {}", Plain(&some_of(all.iter().map(|it| it.pod.as_str()))))?;
     }
-    rest(f, report.refused.len(), groups.values().take(ROWS).map(Vec::len).sum())
+    rest(f, report.refused.len(), groups.values().take(REFUSALS).map(Vec::len).sum())
 }
 
 fn kept(f: &mut Formatter<'_>, report: &Report) -> fmt::Result {
