@@ -97,3 +97,7 @@ pub mod __private {
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/writing-a-plugin.md")]
 struct Manual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;
