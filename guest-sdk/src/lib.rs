@@ -56,7 +56,7 @@ pub use cluster::values;
 pub use handle::evictor::{Aim, Cause, Eviction, Evictor, Refusal};
 pub use handle::matching::{Effects, FitRule, Misfit, TermPods};
 pub use handle::objects::{ReadCause, ReadError};
-pub use handle::{Budget, Handle, Image, Level};
+pub use handle::{Budget, Handle, Image, LogLevel};
 pub use plugin::{NoArgs, Plugin};
 pub use points::descheduler::{Balance, Deschedule, EvictorFilter, PreEvictionFilter};
 pub use points::outcomes::{Candidate, Permission, PostFilterResult, PreFilterResult};
@@ -76,7 +76,7 @@ pub mod prelude {
     pub use crate::values::{Effect, Phase, QosClass};
     pub use crate::{
         Aim, Balance, Bind, ByClass, Candidate, Cause, Code, Deschedule, Effects, Eviction,
-        Evictor, EvictorFilter, Filter, Handle, LabelSelector, Level, MAX_SCORE, NoArgs, Node,
+        Evictor, EvictorFilter, Filter, Handle, LabelSelector, LogLevel, MAX_SCORE, NoArgs, Node,
         NodeNumber, NodeSet, NodeValue, Permission, Permit, Plugin, Pod, PodNumber, PodValue,
         PostBind, PostFilter, PostFilterResult, PreBind, PreEnqueue, PreEvictionFilter, PreFilter,
         PreFilterExtensions, PreFilterResult, PreScore, QueueSort, Reserve, Resource, Result,

@@ -39,5 +39,5 @@ fn a_batch_keeps_every_answer_however_many_differ() {
         _ => Verdict::keep(reason(place / 6)),
     };
     let verdicts: Verdicts = (0..1000).map(verdict).collect();
-    assert!((0..1000).all(|place| verdicts.get(place) == verdict(place)));
+    assert!((0..1000).all(|place| verdicts.at(place) == verdict(place)));
 }

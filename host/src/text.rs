@@ -46,6 +46,23 @@ pub(crate) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) 
         .map(|(_, candidate)| candidate)
 }
 
+/// A field or variant that serde did not know.
+pub(crate) struct Misspelling<'a> {
+    pub wrong: &'a str,
+    pub meant: Option<&'a str>,
+}
+
+impl<'a> Misspelling<'a> {
+    /// Serde's message has the wrong name and then the known ones, each in backquotes.
+    pub(crate) fn in_message(message: &'a str) -> Option<Self> {
+        let after = |words| message.split_once(words).map(|(_, rest)| rest);
+        let rest = after("unknown field ").or_else(|| after("unknown variant "))?;
+        let mut quoted = rest.split('`').skip(1).step_by(2);
+        let wrong = quoted.next()?;
+        Some(Self { wrong, meant: nearest(wrong, quoted) })
+    }
+}
+
 /// A number with its noun, such as `1 pod` or `2,000 pods`.
 pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{} {noun}{}", thousands(number), if number == 1 { "" } else { "s" })

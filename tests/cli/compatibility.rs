@@ -41,7 +41,7 @@ fn a_scheduler_plugin_of_the_first_release_filters_and_scores() -> Result<()> {
     let (host, cluster) = (host_with("cool-nodes-0.1.0.wasm")?, Cluster::from_yaml(CLUSTER)?);
     let place = |max_percent: u8| {
         let config = Config::default().multi_point("CoolNodes", 1);
-        let config = config.args("CoolNodes", json!({"maxPercent": max_percent}))?;
+        let config = config.args("CoolNodes", json!({"maxPercent": max_percent}));
         Scheduler::new(&host, &config).explain().run(&cluster).map(|mut it| it.placements.remove(0))
     };
     let explanation = place(80)?.explanation.unwrap();

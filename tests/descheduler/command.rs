@@ -40,7 +40,7 @@ fn a_run_that_evicts_nothing_counts_what_each_protection_kept() {
     objects.push(pod("bare", "b", json!({"metadata": {"ownerReferences": null}})));
     let case = old_pods(objects);
     let kept = &case.run(&["-o", "json"]).exits(0).json()["kept"];
-    assert_eq!([&kept[0]["pods"], &kept[1]["pods"]], [2, 1]);
+    assert_eq!([&kept[0]["podCount"], &kept[1]["podCount"]], [2, 1]);
     assert_says(&kept[0]["reason"], "local storage");
     assert_says(case.report(), "No evictions, among 3 pods on 2 nodes");
     assert_says(case.report(), "2 pods  DefaultEvictor");

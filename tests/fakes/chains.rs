@@ -99,7 +99,10 @@ fn a_filter_fake_gives_its_verdict_through_any_reactor() -> Result<()> {
             .on_any(Reactor::pass());
         let report = run_filter(&filter, point)?;
         assert_eq!(report.evicted(), ["default/db-0"]);
-        assert_eq!((report.kept[0].reason.as_str(), report.kept[0].pods), ("serves the web", 2));
+        assert_eq!(
+            (report.kept[0].reason.as_str(), report.kept[0].pod_count),
+            ("serves the web", 2)
+        );
     }
     Ok(())
 }

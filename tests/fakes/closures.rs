@@ -7,8 +7,9 @@ use std::thread;
 use std::time::Duration;
 
 use kubetrial::Point::{Balance, Deschedule, EvictorFilter};
+use kubetrial::descheduler::{Aim, Cause};
 use kubetrial::descheduler::{Descheduler, Policy};
-use kubetrial::sandbox::{Aim, Cause, Limits};
+use kubetrial::sandbox::Limits;
 use kubetrial::testing::{Action, Eviction, FakePlugin, Reaction, Reactor};
 use kubetrial::{Host, Result};
 use serde_json::{Value, json};
@@ -172,7 +173,7 @@ fn an_eviction_can_be_made_to_fail() -> Result<()> {
         seen.send(Vec::from_iter(sweep(action).iter().filter_map(Eviction::cause))).unwrap();
         Reaction::Pass
     }));
-    let policy = Policy::from(profile(&[(Deschedule, "fake")])).max_evictions(2);
+    let policy = Policy::from(profile(&[(Deschedule, "fake")])).max_evictions_total(2);
     let report = Descheduler::new(&Host::with_fakes([fake])?, &policy)
         .fail_evictions(|eviction| (eviction.pod == "default/web-0").then(|| "etcd is down".into()))
         .run(&two_nodes().build()?)?;

@@ -21,7 +21,7 @@ fn two_nodes() -> ClusterBuilder {
 }
 
 fn profile(enabled: &[(Point, &str)]) -> Profile {
-    enabled.iter().fold(Profile::new("main"), |profile, (point, name)| profile.enable(*point, name))
+    enabled.iter().fold(Profile::new("main"), |profile, (point, name)| profile.at(name, [*point]))
 }
 
 fn run(host: &Host, profile: Profile) -> Result<Report> {

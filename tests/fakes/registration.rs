@@ -71,7 +71,7 @@ fn the_build_callback_sees_the_handle_once_for_each_profile() -> Result<()> {
         },
     );
     // Its own filter runs inside its Deschedule, which takes a second instance.
-    let both = |name| Profile::new(name).enable(Deschedule, "fake").enable(EvictorFilter, "fake");
+    let both = |name| Profile::new(name).at("fake", [Deschedule, EvictorFilter]);
     let (host, policy) =
         (Host::with_fakes([fake])?, Policy::from(both("one")).profile(both("two")));
     Descheduler::new(&host, &policy).run(&two_nodes().build()?)?;
@@ -107,7 +107,7 @@ fn a_reactor_that_is_added_during_a_run_reaches_both_instances() -> Result<()> {
         [(Deschedule, "fake"), (Deschedule, "adder"), (Balance, "fake"), (EvictorFilter, "fake")];
     let report = run(&Host::with_fakes([fake, adder])?, profile(&enabled))?;
     assert_eq!((report.evicted(), report.failures.len()), (vec!["default/db-0"], 0));
-    assert_eq!((&*report.kept[0].reason, report.kept[0].pods), ("came late", 2));
+    assert_eq!((&*report.kept[0].reason, report.kept[0].pod_count), ("came late", 2));
     Ok(())
 }
 

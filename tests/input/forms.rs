@@ -137,7 +137,7 @@ fn the_later_copy_stays_when_threads_parse_the_dump() {
     let padding = "x".repeat(4000);
     let copies =
         (0..2000).map(|copy| node(&format!("n{}", copy % 10), &format!("{copy} {padding}")));
-    let cluster = Cluster::from_json(&copies.collect::<String>()).unwrap();
+    let cluster = Cluster::from_yaml(&copies.collect::<String>()).unwrap();
     let kept = cluster.nodes().map(|node| node.label("copy").unwrap()[..4].parse().unwrap());
     assert_eq!(kept.collect::<Vec<u32>>(), (1990..2000).collect_vec());
 }

@@ -53,7 +53,7 @@ fn from_the_packaged_crates() {
     user.tests_and_tries("crashers", "Crashers", "shop/web-0");
 
     let code = fs::read_to_string(user.home.path("crashers/src/lib.rs")).unwrap();
-    let slip = r#"handle.log(Level::Info, "about to slip"); assert!(nodes.is_empty(), "a slip"); for pod in"#;
+    let slip = r#"handle.log(LogLevel::Info, "about to slip"); assert!(nodes.is_empty(), "a slip"); for pod in"#;
     user.home.write("crashers/src/lib.rs", code.replace("for pod in", slip));
     let failed = user.cargo_test("crashers").exits(101).stdout;
     assert_says(&failed, "about to slip");

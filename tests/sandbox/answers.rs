@@ -1,7 +1,7 @@
 //! Crashes, forged ids and answers that break the contract.
 
 use kubetrial::Point;
-use kubetrial::sandbox::Cause;
+use kubetrial::descheduler::Cause;
 use kubetrial::sandbox::FailureKind::{Invalid, Trap};
 use kubetrial::scheduler::{Config, Scheduler};
 use kubetrial::testing::{FakePlugin, Reactor};
@@ -97,7 +97,7 @@ fn a_sort_must_return_the_pods_that_it_was_given() {
 fn a_victim_must_be_on_the_nominated_node() -> kubetrial::Result<()> {
     let full = FakePlugin::new("full").on_any(Reactor::reject("is full"));
     let config = Config::empty().queue_sort("PrioritySort").filter(&full).bind("DefaultBinder");
-    let config = config.at(GUEST, [Point::PostFilter]).args(GUEST, amount("victim", 1))?;
+    let config = config.at(GUEST, [Point::PostFilter]).args(GUEST, amount("victim", 1));
     let report = Scheduler::new(host().register(&full)?, &config).run(&objects().build()?)?;
     assert_blamed(&report.failures, Invalid, "named default/last, which is not on that node");
     assert_eq!(report.placements[0].preemption, None);
@@ -120,7 +120,7 @@ fn a_plugin_that_skips_the_filters_cannot_evict_a_protected_pod() {
 fn nor_one_that_only_the_last_filter_point_keeps() {
     let keeper = FakePlugin::new("keeper").on(Point::PreEvictionFilter, Reactor::reject("stays"));
     let profile =
-        at(Point::Deschedule, misdeed("evict-all")).enable(Point::PreEvictionFilter, &keeper);
+        at(Point::Deschedule, misdeed("evict-all")).at(&keeper, [Point::PreEvictionFilter]);
     let report = run(host().register(&keeper).unwrap(), profile, 0);
     assert_eq!(report.evictions, []);
     assert_says(&report, "keeper keeps it, because it stays");

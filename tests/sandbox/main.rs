@@ -82,7 +82,7 @@ fn run(host: &Host, profile: Profile, seed: u64) -> Report {
 }
 
 fn at(point: Point, args: Value) -> Profile {
-    Profile::new("main").enable(point, GUEST).args(GUEST, args)
+    Profile::new("main").at(GUEST, [point]).args(GUEST, args)
 }
 
 /// Runs the guest at Deschedule, and checks that the run went on to its end.
@@ -99,7 +99,7 @@ fn schedule(host: &Host, points: &[Point], args: Value) -> scheduler::Report {
         config = config.queue_sort("PrioritySort");
     }
     let cluster = objects().with(pod("pending-too")).build().unwrap();
-    Scheduler::new(host, &config.args(GUEST, args).unwrap()).run(&cluster).unwrap()
+    Scheduler::new(host, &config.args(GUEST, args)).run(&cluster).unwrap()
 }
 
 /// Runs `kubetrial deschedule` with the guest at Deschedule.

@@ -95,7 +95,7 @@ fn two_full_stacks_nest_even_when_the_callers_stack_is_small() {
 
     // From the very bottom of its stack, the accomplice asks a filter that overflows its own.
     let profile = at(Point::EvictorFilter, misdeed("recurse"))
-        .enable(Point::Deschedule, ACCOMPLICE)
+        .at(ACCOMPLICE, [Point::Deschedule])
         .args(ACCOMPLICE, amount("recurse", deepest))
         .without_default_evictor();
     let caller = thread::Builder::new().stack_size(256 << 10).spawn(move || run(&host, profile, 0));

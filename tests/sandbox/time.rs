@@ -51,7 +51,7 @@ fn long_work_without_a_loop_is_stopped() {
 fn time_is_summed_over_a_plugins_calls() {
     let host = host_limiting(|it| it.total_time = DEADLINE);
     let asks_for_ever = at(Point::EvictorFilter, amount("loop", 1_000_000))
-        .enable(Point::Deschedule, ACCOMPLICE)
+        .at(ACCOMPLICE, [Point::Deschedule])
         .args(ACCOMPLICE, amount("ask-filters", 20_000))
         .without_default_evictor();
     let report = run(&host, asks_for_ever, 0);
@@ -64,7 +64,7 @@ fn time_in_a_nested_plugin_is_charged_to_that_plugin() {
     let mut host = host_limiting(|it| it.call_time = DEADLINE * 3 / 2);
     host.set_limits_of(ACCOMPLICE, limits(|it| it.call_time = DEADLINE));
     let profile = at(Point::EvictorFilter, misdeed("loop"))
-        .enable(Point::Deschedule, ACCOMPLICE)
+        .at(ACCOMPLICE, [Point::Deschedule])
         .args(ACCOMPLICE, misdeed("evict-all"));
     assert_blamed(&run(&host, profile, 0).failures, Timeout, "call-time");
 }
@@ -82,7 +82,7 @@ fn a_plugin_cannot_hang_the_host_through_others() {
     let mut host = host_limiting(|it| it.call_time = DEADLINE / 2);
     host.set_limits_of(ACCOMPLICE, limits(|it| it.total_time = Duration::MAX));
     let profile = at(Point::Deschedule, misdeed("ask-filters"))
-        .enable(Point::EvictorFilter, ACCOMPLICE)
+        .at(ACCOMPLICE, [Point::EvictorFilter])
         .args(ACCOMPLICE, amount("loop", 10_000_000))
         .without_default_evictor();
     assert_blamed(&run(&host, profile, 0).failures, Timeout, "kept other plugins busy");

@@ -210,7 +210,7 @@ fn a_configuration_built_in_code_delivers_args_and_is_checked_like_a_file() {
     assert_eq!(landings(&run(&spreading).unwrap()), ["web empty"]);
     let packing =
         spreading.args("NodeResourcesFit", json!({"scoringStrategy": {"type": "MostAllocated"}}));
-    assert_eq!(landings(&run(&packing.unwrap()).unwrap()), ["web half"]);
+    assert_eq!(landings(&run(&packing).unwrap()), ["web half"]);
 
     assert_says(run(&Config::empty().bind("DefaultBinder")).unwrap_err(), "exactly one QueueSort");
     assert_says(run(&Config::empty().queue_sort("PrioritySort")).unwrap_err(), "at least one Bind");
@@ -219,7 +219,7 @@ fn a_configuration_built_in_code_delivers_args_and_is_checked_like_a_file() {
         run(&bare.clone().at("NodePorts", [Point::Balance])).unwrap_err(),
         "a point of the descheduler",
     );
-    assert_says(bare.args("NodePorts", [1]).unwrap_err(), "must be an object");
+    assert_says(run(&bare.args("NodePorts", [1])).unwrap_err(), "must be an object");
 }
 
 #[test]

@@ -236,7 +236,8 @@ fn a_gated_pod_is_never_tried() {
     ]);
     assert_eq!(landings(&report), ["b only", "a -"]);
     let gated = &report.placements[1];
-    assert_eq!((gated.gated, gated.status, gated.attempts), (true, PlacementStatus::Gated, 0));
+    assert_eq!((gated.status, gated.attempts), (PlacementStatus::Gated, 0));
+    assert_eq!(json!(gated)["gated"], true);
     assert_says(&gated.message, "quota");
 }
 

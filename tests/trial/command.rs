@@ -95,7 +95,8 @@ fn flags_reach_the_trial() {
     assert_eq!(report(&[lenient[0], lenient[1], "--fail-on=warn"], 1)["verdict"], "fail");
     assert_eq!(kinds(&report(&["--args", "belowPercent: 1"], 0)), ["not-exercised"]);
 
-    let flags = ["--rounds=1", "--interval=1h", "--guard", "--autoscaled", "--max-evicted=1%"];
+    let flags =
+        ["--rounds=1", "--interval=1h", "--guard", "--autoscaled", "--max-evicted-percent=1%"];
     let report = report(&flags, 0);
     assert_eq!(
         ["maxRounds", "intervalSeconds", "guard", "autoscaled"].map(|key| &report["scope"][key]),
@@ -151,7 +152,7 @@ fn bad_usage_names_the_way_out() {
         (&[&plugin, "--severity", "samenode=fail"], "did you mean same-node?"),
         (&[&plugin, "--severity", "same-node=high"], "note, warn, fail"),
         (&[&plugin, "--rounds", "0"], "1..=1000"),
-        (&[&plugin, "--max-evicted", "101"], "0 to 100"),
+        (&[&plugin, "--max-evicted-percent", "101"], "0 to 100"),
     ] {
         let run = trial(args).exits(2);
         assert_says(run.stderr, says);

@@ -76,7 +76,7 @@ fn only_the_surplus_of_a_workloads_harmed_replicas_is_the_plugins() {
         let host = Host::with_fakes([fake]).unwrap();
         Trial::new(&host).plugin("mine").policy(policy).rounds(1).run(&cluster).unwrap()
     };
-    let report = one_round(&keeps("name=a"), &drain().max_evictions(1));
+    let report = one_round(&keeps("name=a"), &drain().max_evictions_total(1));
     assert_eq!(differences(&report), ["default/a old Pending", "default/b Pending old"]);
     assert_eq!(report.verdict, Verdict::Pass);
 
@@ -176,7 +176,7 @@ fn a_scheduler_plugin_places_a_policys_replacements() {
 #[test]
 fn a_configuration_alone_is_compared_with_the_default() {
     let packing = json!({"scoringStrategy": {"type": "MostAllocated"}});
-    let config = Config::default().args("NodeResourcesFit", packing).unwrap();
+    let config = Config::default().args("NodeResourcesFit", packing);
     let cluster =
         roomy_and_tight().with(pod("web").requests("cpu", "3").requests("memory", "12Gi"));
     let host = Host::new().unwrap();

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use kubetrial::Host;
-use kubetrial::sandbox::Aim;
+use kubetrial::descheduler::Aim;
 use kubetrial::testing::{FakePlugin, PodBuilder, Reaction, Reactor, cluster, node, pod};
 use kubetrial::trial::{Outcome, Report, Trial, Verdict};
 use serde_json::json;

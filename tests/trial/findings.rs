@@ -81,10 +81,10 @@ fn severities_and_the_bar_for_failing_can_be_changed() {
     let cluster = draining().with(pod("job").owned_by("Job", "job").on("old")).build().unwrap();
     let verdict = |set_up| run_with(&drain(), &cluster, set_up).verdict;
     assert_eq!(verdict(|it| it), Verdict::Warn);
-    assert_eq!(verdict(|it| it.fail_on_warning()), Verdict::Fail);
+    assert_eq!(verdict(|it| it.fail_on(Severity::Warn)), Verdict::Fail);
     assert_eq!(verdict(|it| it.severity(FindingKind::PodLost, Severity::Fail)), Verdict::Fail);
     assert_eq!(
-        verdict(|it| it.severity(FindingKind::PodLost, Severity::Note).fail_on_warning()),
+        verdict(|it| it.severity(FindingKind::PodLost, Severity::Note).fail_on(Severity::Warn)),
         Verdict::Pass
     );
 }

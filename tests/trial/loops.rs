@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::time::{Duration, SystemTime};
 
+use kubetrial::descheduler::Aim;
 use kubetrial::descheduler::{Policy, Profile};
-use kubetrial::sandbox::Aim;
 use kubetrial::scheduler::Config;
 use kubetrial::testing::{FakePlugin, Reaction, Reactor, cluster, node, pod};
 use kubetrial::trial::{FindingKind, Report, Trial, Verdict};
@@ -93,7 +93,7 @@ fn a_short_trial_finds_a_loop_once_a_replacement_has_come_back() {
 #[test]
 fn running_out_of_rounds_under_a_limit_is_no_loop() {
     let cluster = draining().with_all(replicas("web", 50, "old")).build().unwrap();
-    let report = run(&drain().max_evictions(1), &cluster);
+    let report = run(&drain().max_evictions_total(1), &cluster);
     assert_eq!((report.verdict, report.converged), (Verdict::Pass, false));
     assert_eq!(evictions_by_round(&report), [1; 10]);
     assert_says(&finding(&report, "not-converged").message, "Round 10");
@@ -102,7 +102,7 @@ fn running_out_of_rounds_under_a_limit_is_no_loop() {
 #[test]
 fn a_limit_does_not_hide_a_loop_that_takes_the_replicas_in_turn() {
     let fake = FakePlugin::deschedule("all").on_any(Reactor::evict_matching("app=web").unwrap());
-    let policy = Policy::from(Profile::new("main").plugin("all")).max_evictions(1);
+    let policy = Policy::from(Profile::new("main").plugin("all")).max_evictions_total(1);
     let cluster = draining().with_all(replicas("web", 6, "new")).build().unwrap();
     let host = Host::with_fakes([&fake]).unwrap();
     let report = Trial::new(&host).policy(&policy).run(&cluster).unwrap();

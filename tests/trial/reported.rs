@@ -1,7 +1,7 @@
 //! Situations that the descheduler's users have reported, and what the guard makes of them.
 
+use kubetrial::descheduler::Cause;
 use kubetrial::descheduler::{Descheduler, Policy};
-use kubetrial::sandbox::Cause;
 use kubetrial::scheduler::Config;
 use kubetrial::testing::{cluster, node, pod};
 use kubetrial::trial::{Outcome, Report, Verdict};

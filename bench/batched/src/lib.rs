@@ -35,7 +35,7 @@ impl Load {
 
 impl Filter for CoolNodes {
     fn filter(&mut self, handle: &Handle, pod: Pod, node: Node) -> Result<Status> {
-        Ok(self.filter_nodes(handle, pod, &[node])?.get(0).clone())
+        Ok(self.filter_nodes(handle, pod, &[node])?.at(0).clone())
     }
 
     fn filter_nodes(&mut self, _: &Handle, pod: Pod, nodes: &[Node]) -> Result<Statuses> {

@@ -22,7 +22,7 @@ pub struct Handle;
 
 /// How much a log line matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Level {
+pub enum LogLevel {
     /// Of use to the plugin's author.
     Debug,
     /// Of use to an operator.
@@ -92,12 +92,12 @@ impl Handle {
     }
 
     /// Adds a line to the plugin's log. Lines past the log budget are counted and dropped.
-    pub fn log(&self, level: Level, message: &str) {
+    pub fn log(&self, level: LogLevel, message: &str) {
         let level = match level {
-            Level::Debug => host::Level::Debug,
-            Level::Info => host::Level::Info,
-            Level::Warn => host::Level::Warn,
-            Level::Error => host::Level::Error,
+            LogLevel::Debug => host::Level::Debug,
+            LogLevel::Info => host::Level::Info,
+            LogLevel::Warn => host::Level::Warn,
+            LogLevel::Error => host::Level::Error,
         };
         host::log(level, message);
     }

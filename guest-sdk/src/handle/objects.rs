@@ -60,13 +60,13 @@ pub(crate) fn decode_object<T: DeserializeOwned>(text: &str) -> Result<T, ReadEr
 /// and needs the grant `read:KIND`.
 impl Handle {
     /// One object by name, if there is one. The namespace is empty for a kind that has none.
-    pub fn get_object<T: DeserializeOwned>(
+    pub fn find_object<T: DeserializeOwned>(
         &self,
         kind: &str,
         namespace: &str,
         name: &str,
     ) -> Result<Option<T>, ReadError> {
-        objects::get_object(kind, namespace, name)?.map(|text| decode_object(&text)).transpose()
+        objects::find_object(kind, namespace, name)?.map(|text| decode_object(&text)).transpose()
     }
 
     /// The objects that match, in one namespace or in all, ordered by namespace and name.

@@ -30,7 +30,7 @@ pub enum Code {
 
 impl Code {
     /// The code with this number in kube-scheduler. An unknown one is an Error.
-    pub fn from_number(number: u8) -> Self {
+    fn from_number(number: u8) -> Self {
         match number {
             0 => Self::Success,
             2 => Self::Unschedulable,
@@ -197,21 +197,15 @@ impl Statuses {
     #[inline(always)]
     pub fn push(&mut self, status: Status) {
         let id = if status.is_success() { StatusId::SUCCESS } else { self.intern(status) };
-        self.push_id(id);
+        self.codes.push(id.0);
     }
 
-    /// Names a status for [`push_id`](Self::push_id).
+    /// Names a status for [`set_id`](Self::set_id).
     pub fn intern(&mut self, status: Status) -> StatusId {
         if status.is_success() {
             return StatusId::SUCCESS;
         }
         StatusId(intern(&mut self.table, status, Status::same))
-    }
-
-    /// Adds the next node's status by its id.
-    #[inline(always)]
-    pub fn push_id(&mut self, id: StatusId) {
-        self.codes.push(id.0);
     }
 
     /// Changes the status at a place in the batch. Panics past the end.
@@ -236,14 +230,14 @@ impl Statuses {
     }
 
     /// The status at a place in the batch. Panics past the end.
-    pub fn get(&self, place: usize) -> &Status {
+    pub fn at(&self, place: usize) -> &Status {
         static SUCCESS: Status = Status::SUCCESS;
         self.codes[place].checked_sub(1).map_or(&SUCCESS, |entry| &self.table[entry as usize])
     }
 
     /// Each status, in order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &Status> {
-        (0..self.codes.len()).map(|place| self.get(place))
+        (0..self.codes.len()).map(|place| self.at(place))
     }
 
     pub(crate) fn from_wire(statuses: wire::NodeStatuses) -> Self {

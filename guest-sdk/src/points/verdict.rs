@@ -51,7 +51,7 @@ impl Verdicts {
     }
 
     /// The verdict at a place in the batch. Panics past the end.
-    pub fn get(&self, place: usize) -> Verdict {
+    pub fn at(&self, place: usize) -> Verdict {
         match self.codes[place] {
             0 => Verdict::Allow,
             code => Verdict::Keep(self.reasons[code as usize - 1].clone()),

@@ -137,6 +137,6 @@ impl<'a> Action<'a> {
 
     /// At PostFilter, why a node was ruled out.
     pub fn rejection(&self, node: Node) -> Option<&'a Status> {
-        self.rejections.map(|statuses| statuses.get(node.index()))
+        self.rejections.map(|statuses| statuses.at(node.index()))
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{Action, Point, Reaction};
-use crate::{Aim, Level, Node, Result, Selector};
+use crate::{Aim, LogLevel, Node, Result, Selector};
 
 /// Answers actions. Such a type implements the trait of every extension point.
 pub trait React {
@@ -103,7 +103,7 @@ impl Reactor {
     pub fn log(message: impl Into<String>) -> Self {
         let message = message.into();
         Self::new(move |action| {
-            action.handle.log(Level::Info, &message);
+            action.handle.log(LogLevel::Info, &message);
             Reaction::NotHandled
         })
     }

@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::Result;
 use rayon::prelude::*;
 
-use super::trial::{Format, OutputArgs};
+use super::trial_output::{Format, OutputArgs};
 use super::{exit_status, output, terminal};
 use crate::cluster::Time;
 use crate::sandbox::Bundle;
@@ -33,6 +33,10 @@ To try your own plugin or policy:
 ";
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  kubetrial demo
+  kubetrial demo --guard
+  kubetrial demo -o html > trial.html")]
 pub(super) struct Args {
     /// Ask the scheduler before each eviction
     #[arg(long)]

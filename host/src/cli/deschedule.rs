@@ -5,13 +5,13 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+use super::config::GuardArgs;
 use super::dump::DumpArgs;
 use super::host::HostArgs;
 use super::output::OutputArgs;
 use super::{exit_status, terminal};
 use crate::descheduler::{Descheduler, Policy};
 use crate::sandbox::Bundle;
-use crate::scheduler::Config;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -30,19 +30,8 @@ pub(super) struct Args {
     #[arg(long)]
     ignore_budgets: bool,
 
-    /// Ask the scheduler first, and keep a pod whose replacement would stay pending, or would come
-    /// back when the aim is to move it
-    #[arg(long)]
-    guard: bool,
-
-    /// The guard's KubeSchedulerConfiguration [default: the default profile]
-    #[arg(long, value_name = "FILE", requires = "guard")]
-    config: Option<PathBuf>,
-
-    /// Do not call the configuration's extenders
-    #[arg(long, requires = "config")]
-    skip_extenders: bool,
-
+    #[command(flatten)]
+    guard: GuardArgs,
     /// Show what each plugin and filter said about one pod
     #[arg(long, value_name = "NS/POD")]
     explain: Option<String>,
@@ -56,21 +45,20 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args) -> Result<ExitCode> {
     let policy = Policy::from_path(&args.policy)?;
-    let mut config = args.config.map(Config::from_path).transpose()?.unwrap_or_default();
-    if args.skip_extenders {
-        config = config.without_extenders();
-    }
-    let bundles: &[_] = if args.guard { &Bundle::ALL } else { &[Bundle::Descheduler] };
+    let guard = args.guard.read()?;
+    let bundles: &[_] = if guard.is_some() { &Bundle::ALL } else { &[Bundle::Descheduler] };
     let ready = args.dump.get_ready(&args.host, bundles)?;
-    ready.warn_of_unused(|plugin| policy.enables(plugin) || config.enables(plugin));
+    ready.warn_of_unused(|plugin| {
+        policy.enables(plugin) || guard.iter().any(|it| it.enables(plugin))
+    });
 
     let mut descheduler =
         Descheduler::new(&ready.host, &policy).now(args.dump.now()).seed(args.dump.seed);
     if args.ignore_budgets {
         descheduler = descheduler.ignore_budgets();
     }
-    if args.guard {
-        descheduler = descheduler.guard(&config);
+    if let Some(config) = &guard {
+        descheduler = descheduler.guard(config);
     }
     if let Some(pod) = args.explain {
         descheduler = descheduler.explain(pod);

@@ -46,9 +46,8 @@ fn timed<T>(work: impl FnOnce() -> T) -> (T, f64) {
 }
 
 impl DumpArgs {
-    /// In whole seconds, so that a report's own statement of it repeats the run.
     pub(super) fn now(&self) -> SystemTime {
-        self.now.unwrap_or_else(|| Time(Time::from(SystemTime::now()).0 / 1000 * 1000)).into()
+        self.now.unwrap_or_else(Time::this_second).into()
     }
 
     /// Reads the dump while the plugins and these bundles are compiled.

@@ -1,18 +1,16 @@
-//! The flags that set up the host: plugins, grants and limits.
+//! The flags that set up the host: plugins and their grants.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::str::FromStr;
 
-use anyhow::{Context, Result, anyhow, bail};
-use bytesize::ByteSize;
+use anyhow::{Context, Result};
 
+use super::limits::LimitArgs;
 use super::{oci, terminal};
-use crate::sandbox::{Component, Grant, Limits};
-use crate::text::nearest;
+use crate::sandbox::{Component, Grant};
 use crate::{Host, progress};
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 #[command(next_help_heading = "Plugins and sandbox")]
 pub(super) struct HostArgs {
     /// A component whose plugins a policy or configuration may name: a file, or
@@ -24,11 +22,8 @@ pub(super) struct HostArgs {
     #[arg(long = "allow", value_name = "[FILE=]GRANT")]
     grants: Vec<Allow>,
 
-    /// Change a sandbox limit for one plugin or for all, such as memory=512MiB or Mine:call-time=30s.
-    /// The names are call-time, total-time, memory, transfer, log, eviction-requests, handles,
-    /// component-size, component-functions and compile-time. May be repeated
-    #[arg(long = "limit", value_name = "[PLUGIN:]NAME=VALUE")]
-    limits: Vec<Limit>,
+    #[command(flatten)]
+    limits: LimitArgs,
 }
 
 /// A host, with the components that were loaded into it in the order of their flags.
@@ -44,13 +39,7 @@ impl HostArgs {
 
     /// `check` sees each component's name and bytes before any of it is compiled or run.
     pub(super) fn load_with(&self, check: impl Fn(&str, &[u8]) -> Result<()>) -> Result<Loaded> {
-        let mut host = Host::new()?;
-        let mut common = Limits::default();
-        for limit in self.limits.iter().filter(|limit| limit.plugin.is_none()) {
-            limit.apply(&mut common)?;
-        }
-        host.set_limits(common);
-
+        let mut host = self.limits.host()?;
         let components = self.plugins.iter().map(|name| {
             progress::step(format_args!("compiling {name}"));
             let bytes = read_component(&host, name)?;
@@ -58,7 +47,7 @@ impl HostArgs {
             Ok(host.load_bytes(name, &bytes)?)
         });
         let components = components.collect::<Result<Vec<_>>>()?;
-        self.limit_plugins(&mut host)?;
+        self.limits.limit_plugins(&mut host)?;
         for Allow { file, grant } in &self.grants {
             match file {
                 Some(file) => {
@@ -68,22 +57,6 @@ impl HostArgs {
             };
         }
         Ok(Loaded { host, components })
-    }
-
-    fn limit_plugins(&self, host: &mut Host) -> Result<()> {
-        let mut by_plugin = BTreeMap::new();
-        for limit in &self.limits {
-            let Some(plugin) = &limit.plugin else { continue };
-            if !host.names().any(|name| name == plugin) {
-                let meant = nearest(plugin, host.names()).map(|it| format!("; did you mean {it}?"));
-                bail!("--limit: there is no plugin named {plugin:?}{}", meant.unwrap_or_default());
-            }
-            limit.apply(by_plugin.entry(plugin).or_insert(host.limits()))?;
-        }
-        for (plugin, limits) in by_plugin {
-            host.set_limits_of(plugin, limits);
-        }
-        Ok(())
     }
 }
 
@@ -131,58 +104,5 @@ impl FromStr for Allow {
         let (file, grant) =
             text.rsplit_once('=').map_or((None, text), |(file, grant)| (Some(file), grant));
         Ok(Self { file: file.map(Into::into), grant: grant.parse()? })
-    }
-}
-
-#[derive(Clone)]
-struct Limit {
-    plugin: Option<String>,
-    name: String,
-    value: String,
-}
-
-impl FromStr for Limit {
-    type Err = anyhow::Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let (target, value) =
-            text.split_once('=').context("write NAME=VALUE, such as memory=512MiB")?;
-        let (plugin, name) =
-            target.split_once(':').map_or((None, target), |(plugin, name)| (Some(plugin), name));
-        let limit = Self { plugin: plugin.map(Into::into), name: name.into(), value: value.into() };
-        limit.apply(&mut Limits::default())?;
-        Ok(limit)
-    }
-}
-
-impl Limit {
-    fn apply(&self, limits: &mut Limits) -> Result<()> {
-        let Self { plugin, name, value } = self;
-        let time =
-            || humantime::parse_duration(value).context("expected a time, such as 500ms or 2m");
-        let number = || value.parse::<usize>().context("expected a whole number");
-        let bytes = || {
-            let size = value
-                .parse::<ByteSize>()
-                .map_err(|_| anyhow!("expected a size, such as 512MiB"))?;
-            anyhow::Ok(usize::try_from(size.as_u64()).unwrap_or(usize::MAX))
-        };
-        match name.as_str() {
-            "call-time" => limits.call_time = time()?,
-            "total-time" => limits.total_time = time()?,
-            "memory" => limits.memory_bytes = bytes()?,
-            "transfer" => limits.transfer_bytes = bytes()?,
-            "log" => limits.log_bytes = bytes()?,
-            "eviction-requests" => limits.eviction_requests = number()?,
-            "handles" => limits.handles = number()?,
-            "component-size" | "component-functions" | "compile-time" if plugin.is_some() => {
-                bail!("{name} holds before a plugin has a name, so it cannot be set for one");
-            }
-            "component-size" => limits.component_bytes = bytes()?,
-            "component-functions" => limits.component_functions = number()?,
-            "compile-time" => limits.compile_time = time()?,
-            _ => bail!("there is no limit named {name:?}; --help lists them"),
-        }
-        Ok(())
     }
 }

@@ -4,7 +4,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::host::{HostArgs, read_component};
+use super::host::read_component;
+use super::limits::LimitArgs;
 use super::output::OutputArgs;
 use crate::progress;
 use crate::report::component::ComponentReport;
@@ -13,8 +14,6 @@ use crate::report::component::ComponentReport;
 #[command(after_help = "Examples:
   kubetrial inspect mine.wasm
   kubetrial inspect mine.wasm -o json")]
-// Of the host's flags, only the limits bear on loading a component.
-#[command(mut_arg("plugins", |flag| flag.hide(true)), mut_arg("grants", |flag| flag.hide(true)))]
 pub(super) struct Args {
     /// A component: a file, or oci://REGISTRY/REPOSITORY[:TAG][@sha256:DIGEST]
     plugin: String,
@@ -23,11 +22,11 @@ pub(super) struct Args {
     output: OutputArgs,
 
     #[command(flatten)]
-    host: HostArgs,
+    limits: LimitArgs,
 }
 
 pub(super) fn run(args: Args) -> Result<ExitCode> {
-    let host = args.host.load()?.host;
+    let host = args.limits.host()?;
     progress::step(format_args!("compiling {}", args.plugin));
     let bytes = read_component(&host, &args.plugin)?;
     let component = host.compile(&args.plugin, &bytes)?;

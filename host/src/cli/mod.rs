@@ -1,11 +1,13 @@
 //! The command line: the only module that prints.
 
 mod completions;
+mod config;
 mod demo;
 mod deschedule;
 mod dump;
 mod host;
 mod inspect;
+mod limits;
 mod live;
 mod new;
 mod oci;
@@ -17,6 +19,7 @@ mod serve;
 mod snapshot;
 mod terminal;
 mod trial;
+mod trial_output;
 
 use std::ffi::OsString;
 use std::io::Write;

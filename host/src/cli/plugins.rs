@@ -2,13 +2,12 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use itertools::Itertools;
 
 use super::output::OutputArgs;
 use crate::report::component::{PluginList, PluginReport};
 use crate::sandbox::{Bundle, Component};
-use crate::text::nearest;
 use crate::{Host, progress};
 
 #[derive(clap::Args)]
@@ -27,12 +26,7 @@ pub(super) fn run(Args { name, output }: Args) -> Result<ExitCode> {
     let host = Host::new()?;
     progress::step(format_args!("compiling the bundled plugins"));
     if let Some(name) = name {
-        let Some(plugin) = host.plugin(&name)? else {
-            let meant = nearest(&name, host.names()).map(|it| format!("; did you mean {it}?"));
-            let help =
-                meant.unwrap_or_else(|| "; `kubetrial inspect` shows a file's plugins".into());
-            bail!("there is no bundled plugin named {name:?}{help}");
-        };
+        let plugin = host.known_plugin(&name)?;
         output.format.print(&PluginReport::new(&plugin.descriptor))?;
     } else {
         let bundles: Vec<_> = Bundle::ALL.into_iter().map(|it| host.bundle(it)).try_collect()?;

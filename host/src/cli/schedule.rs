@@ -5,12 +5,13 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+use super::config::ConfigArgs;
 use super::dump::DumpArgs;
 use super::host::HostArgs;
 use super::output::OutputArgs;
 use super::{exit_status, terminal};
 use crate::sandbox::Bundle;
-use crate::scheduler::{Config, Scheduler, Workloads};
+use crate::scheduler::{Scheduler, Workloads};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -21,11 +22,8 @@ pub(super) struct Args {
     #[command(flatten)]
     dump: DumpArgs,
 
-    /// A kubescheduler.config.k8s.io/v1 KubeSchedulerConfiguration, alone or in its ConfigMap
-    /// [default: the default profile]
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
-
+    #[command(flatten)]
+    config: ConfigArgs,
     /// Place these instead of the dump's pending pods: Pods, or the replicas of Deployments,
     /// StatefulSets, ReplicaSets and Jobs
     #[arg(long, value_name = "FILE")]
@@ -35,10 +33,6 @@ pub(super) struct Args {
     #[arg(long)]
     explain: bool,
 
-    /// Do not call the configuration's extenders
-    #[arg(long, requires = "config")]
-    skip_extenders: bool,
-
     #[command(flatten)]
     output: OutputArgs,
 
@@ -47,10 +41,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Result<ExitCode> {
-    let mut config = args.config.map(Config::from_path).transpose()?.unwrap_or_default();
-    if args.skip_extenders {
-        config = config.without_extenders();
-    }
+    let config = args.config.read()?.unwrap_or_default();
     let workloads = args.pod.map(Workloads::from_path).transpose()?;
     let ready = args.dump.get_ready(&args.host, &[Bundle::Scheduler])?;
     ready.warn_of_unused(|plugin| config.enables(plugin));

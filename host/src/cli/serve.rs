@@ -16,7 +16,6 @@ use crate::input::{Document, Source};
 use crate::live::check_servable;
 use crate::live::extender::{self, Settings};
 use crate::scheduler::Config;
-use crate::text::nearest;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -111,10 +110,7 @@ impl Args {
 
         let mut config = Config::empty();
         for Enabled { name, weight } in &enabled {
-            let Some(plugin) = host.plugin(name)? else {
-                let meant = nearest(name, host.names()).map(|it| format!("; did you mean {it}?"));
-                bail!("--enable: there is no plugin named {name:?}{}", meant.unwrap_or_default());
-            };
+            let plugin = host.known_plugin(name).context("--enable")?;
             if let Err(why) = check_servable(&plugin.descriptor) {
                 let help =
                     if names.len() > 1 { "\n  help: choose the others with --enable" } else { "" };
@@ -130,8 +126,8 @@ impl Args {
                 names.join(", ")
             );
             let (name, yaml) = named.unwrap_or((names[0], text));
-            config = config
-                .args(name, Document::read_one(&Source::text("--args", yaml))?.without_nulls())?;
+            config =
+                config.args_document(name, Ok(Document::read_one(&Source::text("--args", yaml))?));
         }
         Ok(config)
     }

@@ -1,25 +1,23 @@
 //! `kubetrial trial`.
 
-use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anstyle::AnsiColor;
 use anyhow::{Context, Result, bail};
 use clap::{ArgGroup, ValueEnum};
 use itertools::Itertools;
 
+use super::config::ConfigArgs;
 use super::dump::{DumpArgs, Ready};
 use super::host::HostArgs;
-use super::{exit_status, output, terminal};
+use super::trial_output::OutputArgs;
+use super::{exit_status, terminal};
 use crate::descheduler::Policy;
 use crate::input::{Document, Source};
-use crate::report::html;
 use crate::sandbox::Bundle;
-use crate::scheduler::Config;
 use crate::text::nearest;
-use crate::trial::{FindingKind, Report, Severity, Trial, Verdict};
+use crate::trial::{FindingKind, Severity, Trial, Verdict};
 use crate::{Error, Host};
 
 #[derive(clap::Args)]
@@ -42,14 +40,8 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
 
-    /// A KubeSchedulerConfiguration [default: the default profile]
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
-
-    /// Do not call the configuration's extenders
-    #[arg(long, requires = "config")]
-    skip_extenders: bool,
-
+    #[command(flatten)]
+    config: ConfigArgs,
     /// PLUGIN's args, such as 'maxRestarts: 3'. For several plugins, each one's under its name
     #[arg(long, value_name = "YAML", requires = "subject")]
     args: Option<String>,
@@ -97,7 +89,7 @@ struct VerdictArgs {
     autoscaled: bool,
 
     /// Warn when more than this share of the pods is evicted [default: 25, or 5 pods if that is more]
-    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    #[arg(long = "max-evicted-percent", value_name = "N", value_parser = parse_percent)]
     max_evicted: Option<u8>,
 }
 
@@ -106,21 +98,6 @@ enum FailOn {
     Warn,
     #[default]
     Fail,
-}
-
-#[derive(clap::Args)]
-pub(super) struct OutputArgs {
-    /// The form of the report
-    #[arg(short = 'o', long = "output", value_name = "FORMAT", value_enum, default_value_t)]
-    pub format: Format,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
-pub(super) enum Format {
-    #[default]
-    Text,
-    Json,
-    Html,
 }
 
 fn parse_severity(text: &str) -> Result<(FindingKind, Severity)> {
@@ -136,8 +113,7 @@ fn parse_percent(text: &str) -> Result<u8> {
 
 pub(super) fn run(mut args: Args) -> Result<ExitCode> {
     let policy = args.policy.as_ref().map(Policy::from_path).transpose()?;
-    let config = args.config.as_ref().map(Config::from_path).transpose()?;
-    let config = config.map(|it| if args.skip_extenders { it.without_extenders() } else { it });
+    let config = args.config.read()?;
     let plugin_args =
         args.args.as_deref().map(|yaml| Document::read_one(&Source::text("--args", yaml)));
     let plugin_args = plugin_args.transpose()?;
@@ -203,7 +179,7 @@ impl Args {
             trial = trial.autoscaled();
         }
         if *fail_on == FailOn::Warn {
-            trial = trial.fail_on_warning();
+            trial = trial.fail_on(Severity::Warn);
         }
         trial = max_evicted.iter().copied().fold(trial, Trial::max_evicted_percent);
         severities.iter().fold(trial, |trial, (kind, severity)| trial.severity(*kind, *severity))
@@ -250,35 +226,4 @@ fn with_plugins<'a>(
             plugins.join(", ")
         ),
     }
-}
-
-impl Format {
-    pub(super) fn print(self, report: &Report) -> Result<()> {
-        let has_colour = || {
-            io::stdout().is_terminal()
-                && anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never
-        };
-        match self {
-            Self::Text if has_colour() => output::write(|out| in_colour(out, &report.to_string())),
-            Self::Text => output::Format::Text.print(report),
-            Self::Json => output::Format::Json.print(report),
-            Self::Html => output::write(|out| html::write(out, report)),
-        }
-    }
-}
-
-/// Only the verdict and the severities start a line with these words.
-fn in_colour(out: &mut impl Write, text: &str) -> io::Result<()> {
-    text.lines().try_for_each(|line| {
-        let (label, rest) = line.split_once("  ").unwrap_or_default();
-        let colour = match label {
-            "FAIL" | "fail" => AnsiColor::Red,
-            "WARN" | "warn" => AnsiColor::Yellow,
-            "PASS" => AnsiColor::Green,
-            "note" => AnsiColor::Cyan,
-            _ => return writeln!(out, "{line}"),
-        };
-        let style = colour.on_default().bold();
-        writeln!(out, "{style}{label}{style:#}  {rest}")
-    })
 }

@@ -41,37 +41,40 @@ impl Cluster {
     /// Reads a dump, such as `kubectl get nodes,pods -A -o json` writes, from a file or a folder.
     /// The path `-` is standard input.
     ///
-    /// The dump may be JSON or YAML, and compressed with gzip. One without nodes is refused.
+    /// The dump may be JSON or YAML, and compressed with gzip.
+    ///
+    /// # Errors
+    /// If it cannot be read, is malformed, or has no nodes.
     pub fn from_path(path: impl AsRef<Path>) -> Result<Self> {
         Self::from_paths([path])
     }
 
     /// Reads a dump in several parts, each as for [`Self::from_path`]. Of two copies of an object,
     /// the later stays.
+    ///
+    /// # Errors
+    /// As for [`Self::from_path`].
     pub fn from_paths(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self> {
         Self::from_dump(&paths.into_iter().map(Source::path).collect_vec(), &mut |_| {})
     }
 
-    /// Reads YAML: a list of objects, or a document for each.
+    /// Reads YAML or JSON: a list of objects, or a document for each.
+    ///
+    /// # Errors
+    /// If the text or an object is malformed.
     pub fn from_yaml(text: &str) -> Result<Self> {
-        Ok(load(&[Source::text("YAML text", text)], &mut |_| {})?)
-    }
-
-    /// Reads JSON: a list of objects, or one object after another.
-    pub fn from_json(text: &str) -> Result<Self> {
-        Ok(load(&[Source::text("JSON text", text)], &mut |_| {})?)
+        Ok(load(&[Source::text("the cluster", text)], &mut |_| {})?)
     }
 
     /// Makes a cluster of anything that serializes as a Kubernetes object or a list of them, such
     /// as the types of any version of k8s-openapi.
+    ///
+    /// # Errors
+    /// If an object is malformed.
     pub fn from_objects(objects: impl IntoIterator<Item = impl Serialize>) -> Result<Self> {
-        let sources = (1..).zip(objects).map(|(number, object)| {
-            let name = format!("object {number}");
-            match serde_json::to_string(&object) {
-                Ok(json) => Ok(Source::text(name, json)),
-                Err(error) => Err(InputError::new(name, error)),
-            }
-        });
+        let numbered = (1..).zip(objects);
+        let sources =
+            numbered.map(|(n, object)| Source::serialized(&format!("object {n}"), object));
         Ok(load(&sources.collect::<Result<Vec<_>, _>>()?, &mut |_| {})?)
     }
 

@@ -133,8 +133,18 @@ where
 pub(crate) struct Time(pub i64);
 
 impl Time {
+    /// The real time in whole seconds, so that a report's statement of it repeats the run.
+    pub(crate) fn this_second() -> Self {
+        Self(Self::from(SystemTime::now()).0 / 1000 * 1000)
+    }
+
     pub(crate) fn after(self, duration: Duration) -> Self {
         Self(self.0.saturating_add(i64::try_from(duration.as_millis()).unwrap_or(i64::MAX)))
+    }
+
+    fn timestamp(self) -> jiff::Timestamp {
+        let nearest = if self.0 < 0 { jiff::Timestamp::MIN } else { jiff::Timestamp::MAX };
+        jiff::Timestamp::from_millisecond(self.0).unwrap_or(nearest)
     }
 }
 
@@ -150,13 +160,6 @@ impl From<SystemTime> for Time {
 impl From<Time> for SystemTime {
     fn from(time: Time) -> Self {
         time.timestamp().into()
-    }
-}
-
-impl Time {
-    fn timestamp(self) -> jiff::Timestamp {
-        let nearest = if self.0 < 0 { jiff::Timestamp::MIN } else { jiff::Timestamp::MAX };
-        jiff::Timestamp::from_millisecond(self.0).unwrap_or(nearest)
     }
 }
 

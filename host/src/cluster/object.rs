@@ -11,6 +11,7 @@ use super::manifest::{Text, manifest};
 use super::node::{NodeManifest, ParsedNode};
 use super::others::ParsedOther;
 use super::pod_manifest::{ParsedPod, PodManifest};
+use crate::input::without_position;
 
 /// An object that has been read, but not yet joined to a cluster.
 pub(crate) enum Parsed {
@@ -86,12 +87,6 @@ pub(super) fn decode<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, String
             Ok(_) => why,
         }
     })
-}
-
-/// A position in an item's compact JSON would mean nothing to whoever reads the file.
-pub(super) fn without_position(error: &serde_json::Error) -> String {
-    let text = error.to_string();
-    crate::text::shorten(text.rsplit_once(" at line ").map_or(&*text, |(why, _)| why).into(), 400)
 }
 
 fn title(kind: &Kind, json: &[u8]) -> String {

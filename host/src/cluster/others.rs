@@ -253,7 +253,7 @@ impl Cluster {
             || self.others.of_kind(kind).is_some()
     }
 
-    pub(crate) fn get_object(&self, kind: &Kind, namespace: &str, name: &str) -> Option<Bytes> {
+    pub(crate) fn find_object(&self, kind: &Kind, namespace: &str, name: &str) -> Option<Bytes> {
         match (kind.group(), kind.name()) {
             ("", "Pod") => Some(self.pod_json(self.find_pod(namespace, name)?)),
             ("", "Node") => Some(self.node_record(self.find_node(name)?).json.clone()),

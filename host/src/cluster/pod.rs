@@ -233,9 +233,7 @@ impl PodRecord {
         pod.insert("status".into(), json!({"phase": Phase::Pending, "qosClass": self.qos}));
         serde_json::to_vec(&pod).ok()
     }
-}
 
-impl PodRecord {
     pub(super) fn sort_key(&self) -> (&str, &str) {
         (&self.namespace, &self.name)
     }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::labels::{self, Labels};
 use super::manifest::{manifest, nullable};
 use crate::Error;
+use crate::input::without_position;
 
 /// A label selector. The default one matches everything.
 ///
@@ -53,6 +54,10 @@ pub(super) enum Operator {
 }
 
 impl Requirement {
+    pub(super) fn equal(key: &str, value: &str) -> Self {
+        Self { key: key.into(), operator: Operator::In, values: vec![value.into()] }
+    }
+
     /// Whether a label with this value, or no such label, meets the requirement.
     pub(super) fn accepts(&self, value: Option<&str>) -> bool {
         let listed = || value.is_some_and(|value| self.values.iter().any(|known| known == value));
@@ -124,12 +129,6 @@ impl LabelSelector {
     }
 }
 
-impl Requirement {
-    pub(super) fn equal(key: &str, value: &str) -> Self {
-        Self { key: key.into(), operator: Operator::In, values: vec![value.into()] }
-    }
-}
-
 impl Selector {
     pub(crate) fn matches(&self, labels: &Labels) -> bool {
         self.0.matches(labels)
@@ -159,7 +158,7 @@ fn from_json(text: &str) -> Result<LabelSelector, String> {
     let mut json = serde_json::Deserializer::from_str(text);
     let selector: LabelSelector =
         serde_ignored::deserialize(&mut json, |path| unknown = Some(path.to_string()))
-            .map_err(|error| super::object::without_position(&error))?;
+            .map_err(|error| without_position(&error))?;
     if let Some(key) = unknown {
         return Err(format!("unknown field `{key}`; labels go under `matchLabels`"));
     }

@@ -78,6 +78,11 @@ impl<'a> Pod<'a> {
         &self.cluster.pod_record(self.id).namespace
     }
 
+    /// Its UID.
+    pub fn uid(self) -> &'a str {
+        &self.cluster.pod_record(self.id).uid
+    }
+
     /// The value of one of its labels.
     pub fn label(self, key: &str) -> Option<&'a str> {
         self.cluster.pod_record(self.id).labels().get(key)

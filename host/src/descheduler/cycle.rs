@@ -31,8 +31,8 @@ pub(super) fn run(
     let explained = options.explain.as_ref().map(|key| world.cluster().pod(key).map(|pod| pod.id));
     let report = Report {
         warnings: plan.warnings.iter().map(ToString::to_string).collect(),
-        nodes: nodes.len(),
-        pods: nodes.iter().map(|node| world.cluster().pods_on(*node).len()).sum(),
+        node_count: nodes.len(),
+        pod_count: nodes.iter().map(|node| world.cluster().pods_on(*node).len()).sum(),
         ..Report::default()
     };
     let shared = Rc::new(Shared {

@@ -59,8 +59,8 @@ impl KeptPods {
         }
         (self.reasons.iter().cloned().zip(counts))
             .filter(|(_, pods)| *pods > 0)
-            .map(|((plugin, reason), pods)| Kept { plugin, reason, pods })
-            .sorted_by_key(|kept| Reverse(kept.pods))
+            .map(|((plugin, reason), pod_count)| Kept { plugin, reason, pod_count })
+            .sorted_by_key(|kept| Reverse(kept.pod_count))
             .collect()
     }
 }
@@ -94,8 +94,12 @@ impl Explainer {
         let (fitting, all) = (misfits.get(&None).unwrap_or(&0), misfits.values().sum());
         let message = format!("NodeFit passes on {fitting} of {}", count(all, "node"));
         let misfits = (misfits.into_iter())
-            .filter_map(|(misfit, nodes)| Some(MisfitCount { reason: misfit?.to_string(), nodes }))
-            .sorted_by(|a, b| b.nodes.cmp(&a.nodes).then_with(|| a.reason.cmp(&b.reason)));
+            .filter_map(|(misfit, node_count)| {
+                Some(MisfitCount { reason: misfit?.to_string(), node_count })
+            })
+            .sorted_by(|a, b| {
+                b.node_count.cmp(&a.node_count).then_with(|| a.reason.cmp(&b.reason))
+            });
         self.add(Some(speaker), message, misfits.collect());
     }
 

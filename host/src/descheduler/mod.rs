@@ -36,6 +36,7 @@ mod policy;
 mod policy_file;
 mod report;
 
+use std::fmt;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
@@ -47,13 +48,15 @@ pub use policy::{Policy, Profile};
 pub use report::{Eviction, Explanation, Kept, MisfitCount, Note, Refused, Remark, Report};
 
 use crate::cluster::Time;
+pub use crate::sandbox::services::{Aim, Cause};
 use crate::sandbox::{World, on_guest_thread};
 use crate::{Cluster, Host, Result};
 
 /// Makes the guard of a cycle, from the world as it stands before any eviction.
-pub(crate) type GuardMaker<'a> = Box<dyn Fn(&World) -> Result<Rc<dyn Guard>> + Send + Sync + 'a>;
+pub(crate) type GuardMaker<'a> = Arc<dyn Fn(&World) -> Result<Rc<dyn Guard>> + Send + Sync + 'a>;
 
 /// A dry run of the descheduler. The cluster that it is given never changes.
+#[derive(Clone)]
 #[must_use = "nothing happens until `run`"]
 pub struct Descheduler<'a> {
     host: &'a Host,
@@ -143,5 +146,14 @@ impl<'a> Descheduler<'a> {
         report.timings.compile_seconds = (compiled - started).as_secs_f64();
         report.timings.run_seconds = compiled.elapsed().as_secs_f64();
         Ok(report)
+    }
+}
+
+impl fmt::Debug for Descheduler<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Descheduler")
+            .field("policy", self.policy)
+            .field("seed", &self.seed)
+            .finish_non_exhaustive()
     }
 }

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::policy::{Enabled, Name, Policy, Profile, built_args};
+use super::policy::{BUILT, Enabled, Name, Policy, Profile};
 use super::policy_file::POINT_KEYS;
 use crate::input::Document;
 use crate::sandbox::{Bundle, Plugin};
@@ -123,7 +123,8 @@ impl Planner<'_> {
             let help = format!("add `- name: {text}` there, even if it takes no args");
             return Err(name.error(self.profile, message).help(help).into());
         }
-        self.plugins.push(PlannedPlugin { plugin: self.look_up(name)?, args: built_args(())? });
+        let args = Document::serialized(BUILT, ())?;
+        self.plugins.push(PlannedPlugin { plugin: self.look_up(name)?, args });
         Ok(self.plugins.len() - 1)
     }
 

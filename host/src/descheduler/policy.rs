@@ -12,7 +12,7 @@ use crate::input::{Document, Source};
 use crate::{Host, InputError, Point, Result};
 
 /// What errors call a policy that was built in code.
-const BUILT: &str = "the policy";
+pub(super) const BUILT: &str = "the policy";
 
 /// Upstream's `descheduler/v1alpha2` DeschedulerPolicy. The default one has no profiles.
 ///
@@ -101,12 +101,6 @@ impl Name {
     }
 }
 
-/// Args that were given in code, in the form that those from a file have.
-pub(super) fn built_args(args: impl Serialize) -> Result<Document, InputError> {
-    let json = serde_json::to_string(&args).map_err(|error| InputError::new(BUILT, error))?;
-    Document::read_one(&Source::text(BUILT, json))
-}
-
 impl Policy {
     /// Reads a policy in YAML or JSON: alone, among other manifests, or in its ConfigMap.
     ///
@@ -147,7 +141,7 @@ impl Policy {
 
     /// Sets `maxNoOfPodsToEvictTotal`.
     #[must_use]
-    pub fn max_evictions(mut self, limit: usize) -> Self {
+    pub fn max_evictions_total(mut self, limit: usize) -> Self {
         self.limits.total = Some(limit);
         self
     }
@@ -225,22 +219,23 @@ impl Profile {
 
     /// Enables a plugin at every descheduler point that it serves, after those enabled so far.
     #[must_use]
-    pub fn plugin(mut self, name: impl AsRef<str>) -> Self {
-        self.enabled.push(Enabled { name: Name::built(name.as_ref()), point: None });
+    pub fn plugin(mut self, plugin: impl AsRef<str>) -> Self {
+        self.enabled.push(Enabled { name: Name::built(plugin.as_ref()), point: None });
         self
     }
 
-    /// Enables a plugin at one point, after those enabled so far.
+    /// Enables a plugin at each of these points, after those enabled so far.
     #[must_use]
-    pub fn enable(mut self, point: Point, name: impl AsRef<str>) -> Self {
-        self.enabled.push(Enabled { name: Name::built(name.as_ref()), point: Some(point) });
+    pub fn at(mut self, plugin: impl AsRef<str>, points: impl IntoIterator<Item = Point>) -> Self {
+        let at = |point| Enabled { name: Name::built(plugin.as_ref()), point: Some(point) };
+        self.enabled.extend(points.into_iter().map(at));
         self
     }
 
     /// Sets a plugin's args, which are otherwise empty.
     #[must_use]
-    pub fn args(self, name: impl AsRef<str>, args: impl Serialize) -> Self {
-        self.with_config(name.as_ref(), built_args(args))
+    pub fn args(self, plugin: impl AsRef<str>, args: impl Serialize) -> Self {
+        self.args_document(plugin.as_ref(), Document::serialized(BUILT, args))
     }
 
     /// Leaves DefaultEvictor out, which a file cannot, so that a test's own filters decide alone.
@@ -250,7 +245,7 @@ impl Profile {
     }
 
     /// Like [`Self::args`], for args whose file and lines errors should name.
-    pub(crate) fn with_config(mut self, name: &str, args: Result<Document, InputError>) -> Self {
+    pub(crate) fn args_document(mut self, name: &str, args: Result<Document, InputError>) -> Self {
         self.configs.retain(|config| config.name.text != name);
         self.configs.push(PluginConfig { name: Name::built(name), args });
         self

@@ -28,9 +28,9 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub explanation: Option<Explanation>,
     /// How many nodes the plugins worked on: those that are ready and match the policy's selector.
-    pub nodes: usize,
+    pub node_count: usize,
     /// How many pods were on those nodes.
-    pub pods: usize,
+    pub pod_count: usize,
     /// What each plugin was given and used.
     pub plugins: Vec<PluginUsage>,
     /// How long it took.
@@ -84,6 +84,7 @@ pub struct Refused {
 
 /// How many pods a filter kept for one reason.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Kept {
     /// The filter plugin.
@@ -91,7 +92,7 @@ pub struct Kept {
     /// Its reason, such as `has local storage`.
     pub reason: String,
     /// How many pods, each counted under the last reason given for it.
-    pub pods: usize,
+    pub pod_count: usize,
 }
 
 /// Something said about the cycle as a whole.
@@ -136,10 +137,11 @@ pub struct Remark {
 
 /// How many nodes NodeFit ruled out for one reason.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct MisfitCount {
     /// The reason, such as `insufficient cpu`.
     pub reason: String,
     /// How many nodes.
-    pub nodes: usize,
+    pub node_count: usize,
 }

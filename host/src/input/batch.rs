@@ -9,6 +9,7 @@ use serde::de::IgnoredAny;
 
 use super::{error_on_line, not_text};
 use crate::InputError;
+use crate::text::shorten;
 
 /// Objects that follow each other in one file, and share one allocation.
 pub(crate) struct Batch {
@@ -104,8 +105,8 @@ pub(super) fn syntax_fault(json: &[u8]) -> Option<(usize, String)> {
 }
 
 /// A parser's message without its line and column, which are those of the compact text.
-pub(super) fn without_position(error: &serde_json::Error) -> String {
+pub(crate) fn without_position(error: &serde_json::Error) -> String {
     let message = error.to_string();
     let position = format!(" at line {} column {}", error.line(), error.column());
-    message.strip_suffix(&position).unwrap_or(&message).into()
+    shorten(message.strip_suffix(&position).unwrap_or(&message).into(), 400)
 }

@@ -5,8 +5,8 @@ use std::fmt::{self, Display, Write};
 use std::io::Read;
 use std::sync::Arc;
 
-use serde::Deserialize;
 use serde::de::{DeserializeOwned, MapAccess, Visitor};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use serde_path_to_error::Segment;
@@ -86,6 +86,11 @@ impl Document {
             })
         });
         documents.next().map_or(Ok(first), |second| Err(second.error("expected one document only")))
+    }
+
+    /// A value that was given in code, in the form that one from a file has.
+    pub(crate) fn serialized(name: &str, value: impl Serialize) -> Result<Self, InputError> {
+        Self::read_one(&Source::serialized(name, value)?)
     }
 
     fn new(root: Root) -> Self {

@@ -15,7 +15,7 @@ mod split;
 mod tests;
 mod yaml;
 
-pub(crate) use batch::{Batch, Item, ObjectType};
+pub(crate) use batch::{Batch, Item, ObjectType, without_position};
 pub(crate) use document::{Decoded, Document};
 pub(crate) use source::Source;
 pub(crate) use split::read_items;

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
+use serde::Serialize;
 
 use super::{CUT_OFF_HELP, error_on_line};
 use crate::InputError;
@@ -40,6 +41,12 @@ impl<'a> Source<'a> {
 
     pub(crate) fn text(name: impl Into<String>, text: impl Into<Cow<'a, str>>) -> Self {
         Self::Text { name: name.into(), text: text.into() }
+    }
+
+    /// A value that was given in code.
+    pub(crate) fn serialized(name: &str, value: impl Serialize) -> Result<Self, InputError> {
+        let json = serde_json::to_string(&value).map_err(|error| InputError::new(name, error))?;
+        Ok(Self::text(name, json))
     }
 
     /// What messages call it.

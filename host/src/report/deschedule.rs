@@ -2,12 +2,10 @@
 
 use std::cmp::Reverse;
 use std::fmt::{self, Display, Formatter};
-use std::hash::Hash;
 
-use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::layout::{self, ROWS, heading, rest, some_of, table};
+use super::layout::{self, ROWS, commonest_first, grouped, heading, rest, some_of, table};
 use crate::descheduler::{Eviction, Explanation, Remark, Report};
 use crate::text::{Plain, count, thousands};
 
@@ -31,25 +29,8 @@ impl Display for Report {
     }
 }
 
-// A failed assertion on a report should show what a person would want to read.
-impl fmt::Debug for Report {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        Display::fmt(self, f)
-    }
-}
-
-/// Items by a key, with the keys in the order of their first item.
-fn grouped<T, K: Hash + Eq>(
-    items: impl IntoIterator<Item = T>,
-    key: impl Fn(&T) -> K,
-) -> IndexMap<K, Vec<T>> {
-    let mut groups = IndexMap::<K, Vec<T>>::new();
-    items.into_iter().for_each(|item| groups.entry(key(&item)).or_default().push(item));
-    groups
-}
-
 fn headline(f: &mut Formatter<'_>, report: &Report) -> fmt::Result {
-    let (pods, nodes) = (count(report.pods, "pod"), count(report.nodes, "node"));
+    let (pods, nodes) = (count(report.pod_count, "pod"), count(report.node_count, "node"));
     if report.evictions.is_empty() {
         return writeln!(f, "No evictions, among {pods} on {nodes}.");
     }
@@ -61,7 +42,8 @@ fn headline(f: &mut Formatter<'_>, report: &Report) -> fmt::Result {
 fn evictions(f: &mut Formatter<'_>, report: &Report) -> fmt::Result {
     let shown = if report.evictions.len() <= IN_FULL { IN_FULL } else { SAMPLE };
     let several_profiles = !report.plugins.iter().map(|plugin| &plugin.profile).all_equal();
-    for ((plugin, profile), all) in grouped(&report.evictions, |it| (&it.plugin, &it.profile)) {
+    let by_plugin = grouped(report.evictions.iter().map(|it| ((&it.plugin, &it.profile), it)));
+    for ((plugin, profile), all) in by_plugin {
         let profile = several_profiles.then(|| format!(" in profile {}", Plain(profile)));
         heading(
             f,
@@ -100,8 +82,7 @@ fn refusals(f: &mut Formatter<'_>, report: &Report) -> fmt::Result {
         f,
         format_args!("Refused: {} ({})", thousands(report.refused.len()), by_cause.format(", ")),
     )?;
-    let mut groups = grouped(&report.refused, |it| (&it.plugin, &it.message));
-    groups.sort_by_key(|_, all| Reverse(all.len()));
+    let groups = commonest_first(report.refused.iter().map(|it| ((&it.plugin, &it.message), it)));
     for ((plugin, message), all) in groups.iter().take(REFUSALS) {
         writeln!(f, "  {plugin}: {}", Plain(message))?;
         writeln!(f, "    {}", Plain(&some_of(all.iter().map(|it| it.pod.as_str()))))?;
@@ -115,7 +96,7 @@ fn kept(f: &mut Formatter<'_>, report: &Report) -> fmt::Result {
     }
     heading(f, "Kept by filters")?;
     let rows = report.kept.iter().take(ROWS);
-    table(f, rows.map(|it| [count(it.pods, "pod"), it.plugin.clone(), it.reason.clone()]))?;
+    table(f, rows.map(|it| [count(it.pod_count, "pod"), it.plugin.clone(), it.reason.clone()]))?;
     rest(f, report.kept.len(), ROWS)
 }
 
@@ -146,8 +127,9 @@ fn explanation(f: &mut Formatter<'_>, explanation: &Explanation) -> fmt::Result 
     let rows = remarks.iter().flat_map(|Remark { plugin, profile, message, misfits }| {
         let speaker = profile.iter().filter(|_| several_profiles).chain(plugin).join("/");
         let misfits = misfits.iter().take(ROWS);
-        let misfits = misfits
-            .map(|it| [String::new(), format!("  {}: {}", count(it.nodes, "node"), it.reason)]);
+        let misfits = misfits.map(|it| {
+            [String::new(), format!("  {}: {}", count(it.node_count, "node"), it.reason)]
+        });
         [[speaker, message.clone()]].into_iter().chain(misfits)
     });
     table(f, rows)

@@ -104,8 +104,8 @@ impl Page<'_> {
             let both = |show: fn(Load) -> String| change(show(zone.before), show(zone.after), "→");
             [
                 if zone.name.is_empty() { "(none)".into() } else { plain(&zone.name) },
-                thousands(zone.nodes),
-                both(|load| thousands(load.pods)),
+                thousands(zone.node_count),
+                both(|load| thousands(load.pod_count)),
                 both(|load| percent(load.cpu_percent)),
                 both(|load| percent(load.memory_percent)),
             ]
@@ -196,7 +196,7 @@ fn data(report: &Report) -> Value {
         json!([
             it.cpu_percent,
             it.memory_percent,
-            it.pods,
+            it.pod_count,
             it.used_cpu_percent,
             it.used_memory_percent
         ])

@@ -1,8 +1,11 @@
 //! The pieces that text reports are made of.
 
+use std::cmp::Reverse;
 use std::fmt::{self, Display, Formatter};
+use std::hash::Hash;
 
 use comfy_table::{Table, presets};
+use indexmap::IndexMap;
 use itertools::Itertools;
 
 use crate::sandbox::{Failure, PluginUsage};
@@ -11,6 +14,22 @@ use crate::text::{Plain, count, thousands};
 /// The most rows that a table or list shows of something that can grow with the cluster.
 pub(super) const ROWS: usize = 20;
 const FRAMES: usize = 8;
+
+/// Values by their keys, with the keys in the order of their first value.
+pub(super) fn grouped<K: Hash + Eq, T>(pairs: impl Iterator<Item = (K, T)>) -> IndexMap<K, Vec<T>> {
+    let mut groups = IndexMap::<K, Vec<T>>::new();
+    pairs.for_each(|(key, value)| groups.entry(key).or_default().push(value));
+    groups
+}
+
+/// The same, with the largest group first.
+pub(super) fn commonest_first<K: Hash + Eq, T>(
+    pairs: impl Iterator<Item = (K, T)>,
+) -> IndexMap<K, Vec<T>> {
+    let mut groups = grouped(pairs);
+    groups.sort_by_key(|_, values| Reverse(values.len()));
+    groups
+}
 
 /// Writes rows in aligned columns, indented by two. Cells are shown as plain text.
 pub(super) fn table<const N: usize>(

@@ -8,3 +8,18 @@ pub(crate) mod html;
 mod layout;
 mod schedule;
 mod trial;
+
+use std::fmt;
+
+/// A failed assertion on a report should show what a person would want to read.
+macro_rules! debug_as_display {
+    ($($report:ty),*) => {$(
+        impl fmt::Debug for $report {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                fmt::Display::fmt(self, f)
+            }
+        }
+    )*};
+}
+
+debug_as_display!(crate::descheduler::Report, crate::scheduler::Report, crate::trial::Report);

@@ -3,10 +3,9 @@
 use std::fmt::{self, Display, Formatter};
 
 use comfy_table::{CellAlignment, Table, presets};
-use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::layout::{ROWS, failures, heading, logs, rest, some_of, table};
+use super::layout::{ROWS, commonest_first, failures, heading, logs, rest, some_of, table};
 use crate::scheduler::{Explanation, Placement, PlacementStatus, Report};
 use crate::text::{Plain, count, thousands};
 
@@ -34,7 +33,11 @@ impl Display for Report {
         preemptions(f, all)?;
         for (status, title) in LEFT_OVER {
             let with_status = all.iter().filter(|placement| placement.status == status);
-            grouped(f, title, with_status.map(|placement| (&placement.message, &placement.pod)))?;
+            pods_by_text(
+                f,
+                title,
+                with_status.map(|placement| (&placement.message, &placement.pod)),
+            )?;
         }
         for placement in all {
             placement.explanation.iter().try_for_each(|nodes| explain(f, placement, nodes))?;
@@ -42,7 +45,7 @@ impl Display for Report {
         let notes =
             all.iter().filter(|placement| placement.status != PlacementStatus::OtherScheduler);
         let notes = notes.flat_map(|it| it.not_modelled.iter().map(move |note| (note, &it.pod)));
-        grouped(f, "Not modelled", notes)?;
+        pods_by_text(f, "Not modelled", notes)?;
         if !self.not_modelled.is_empty() {
             heading(
                 f,
@@ -110,13 +113,6 @@ fn workload_table(f: &mut Formatter<'_>, placed: &[&Placement]) -> fmt::Result {
     }
 }
 
-fn commonest_first<'a, T>(items: impl Iterator<Item = (&'a str, T)>) -> IndexMap<&'a str, Vec<T>> {
-    let mut groups: IndexMap<&str, Vec<T>> = IndexMap::new();
-    items.for_each(|(key, item)| groups.entry(key).or_default().push(item));
-    groups.sort_by(|_, a, _, b| b.len().cmp(&a.len()));
-    groups
-}
-
 fn names(all: &[String]) -> String {
     some_of(all.iter().map(String::as_str))
 }
@@ -136,7 +132,7 @@ fn preemptions(f: &mut Formatter<'_>, placements: &[Placement]) -> fmt::Result {
 }
 
 /// Pods under what is said of them.
-fn grouped<'a>(
+fn pods_by_text<'a>(
     f: &mut Formatter<'_>,
     title: &str,
     items: impl Iterator<Item = (&'a String, &'a String)>,

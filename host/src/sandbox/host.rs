@@ -10,7 +10,8 @@ use itertools::Itertools;
 
 use super::script::Script;
 use super::{Bundle, Component, Descriptor, Grant, Limits, Point, cache, engine, vet};
-use crate::{InputError, Result};
+use crate::text::{nearest, shorten};
+use crate::{Error, InputError, Result};
 
 /// The plugins that policies and configurations can name, with their limits and grants.
 ///
@@ -192,7 +193,7 @@ impl Host {
         script: Arc<dyn Script>,
     ) -> Result<()> {
         let component = self.bundle(Bundle::Fake)?;
-        Descriptor::check_name(name).map_err(crate::Error::Invalid)?;
+        Descriptor::check_name(name).map_err(Error::Invalid)?;
         let fakes = component.plugins().iter().map(|fake| {
             let points = points.iter().copied().sorted().dedup().collect();
             let descriptor = Descriptor { name: name.into(), points, ..fake.clone() };
@@ -241,6 +242,18 @@ impl Host {
             grants: self.grants_of(&plugin),
             ..plugin
         }))
+    }
+
+    /// Like [`Self::plugin`], with an error that suggests a name in place of none.
+    pub(crate) fn known_plugin(&self, name: &str) -> Result<Plugin> {
+        self.plugin(name)?.ok_or_else(|| {
+            let way_out = match nearest(name, self.names()) {
+                Some(meant) => format!("did you mean {meant}?"),
+                None => "`kubetrial plugins` lists the bundled ones".into(),
+            };
+            let name = shorten(name.into(), 100);
+            Error::Invalid(format!("there is no plugin named {name:?}; {way_out}"))
+        })
     }
 
     fn grants_of(&self, plugin: &Plugin) -> Vec<Grant> {

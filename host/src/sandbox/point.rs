@@ -70,7 +70,7 @@ impl Point {
     }
 
     /// Whether it is a point of the descheduler, and not of the scheduler.
-    pub fn is_descheduler(self) -> bool {
+    pub(crate) fn is_descheduler(self) -> bool {
         self.may_evict() || matches!(self, Self::EvictorFilter | Self::PreEvictionFilter)
     }
 

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::InputError;
 use crate::input::Document;
-use crate::text::{nearest, shorten};
+use crate::text::{Misspelling, shorten};
 
 /// How a framework configures a plugin.
 pub(crate) struct Setup {
@@ -167,21 +167,12 @@ impl Runner {
 }
 
 impl BadArgs {
-    /// The name that the plugin did not know and the one that was probably meant, if the message
-    /// has serde's wording for an unknown field or variant.
-    fn misspelling(&self) -> Option<(&str, Option<&str>)> {
-        let (_, rest) =
-            self.0.split_once("unknown field ").or(self.0.split_once("unknown variant "))?;
-        let mut quoted = rest.split('`').skip(1).step_by(2);
-        let wrong = quoted.next()?;
-        Some((wrong, nearest(wrong, quoted)))
-    }
-
     /// An error at the args in a file, or at the very key if the message starts with its path.
     pub(crate) fn into_error(self, args: &Document, profile: &str, plugin: &str) -> InputError {
         let path = self.0.split_once(": ").map_or("", |(path, _)| path);
         let steps = path.split(['.', '[', ']']).filter(|step| !step.is_empty());
-        let wrong = self.misspelling().map(|(wrong, _)| wrong);
+        let (wrong, meant) =
+            Misspelling::in_message(&self.0).map(|it| (it.wrong, it.meant)).unzip();
         let place = steps.chain(wrong).fold(args.clone(), |outer, step| {
             let inner = step.parse().map_or_else(|_| outer.get(step), |index| outer.index(index));
             if inner.value().is_null() { outer } else { inner }
@@ -189,9 +180,9 @@ impl BadArgs {
         let error = InputError::new(args.file(), shorten(self.0.clone(), 1000))
             .at(format_args!("line {}", place.line()))
             .at(format_args!("profile {profile:?}, args of {plugin}"));
-        match self.misspelling() {
-            Some((_, Some(meant))) => error.help(format_args!("did you mean `{meant}`?")),
-            _ => error,
+        match meant.flatten() {
+            Some(meant) => error.help(format_args!("did you mean `{meant}`?")),
+            None => error,
         }
     }
 }

@@ -7,8 +7,8 @@ use crate::sandbox::{Failure, PluginUsage, Timings};
 
 /// Where each pod went, and why.
 ///
-/// It serialises to what `kubetrial schedule -o json` prints, and displays as the text report.
-#[derive(Clone, Debug, Serialize)]
+/// It serializes to what `kubetrial schedule -o json` prints, and displays as the text report.
+#[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Report {
@@ -73,8 +73,8 @@ pub struct Placement {
     pub node: Option<String>,
     /// How things ended.
     pub status: PlacementStatus,
-    /// Whether the status is [`Gated`](PlacementStatus::Gated).
-    pub gated: bool,
+    /// For JSON, where it repeats what the status says.
+    pub(super) gated: bool,
     /// How often it was tried.
     pub attempts: u32,
     /// How many nodes were judged before the search stopped.
@@ -148,7 +148,7 @@ pub struct RejectedNodes {
     pub nodes: Vec<String>,
 }
 
-/// Serialises pairs as a map, without collecting them.
+/// Serializes pairs as a map, without collecting them.
 struct Pairs<I>(I);
 
 impl<K: Serialize, V: Serialize, I: Iterator<Item = (K, V)> + Clone> Serialize for Pairs<I> {

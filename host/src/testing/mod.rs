@@ -18,3 +18,5 @@ pub use log::LoggedAction;
 pub use objects::{ClusterBuilder, NodeBuilder, PodBuilder, cluster, node, pod};
 pub use reaction::Reaction;
 pub use reactor::Reactor;
+
+pub use crate::sandbox::services::Refusal;

@@ -37,7 +37,8 @@ pub enum Reaction {
     OnlyNodes(Vec<String>),
     /// At QueueSort: the whole queue, first to be tried first.
     Order(Vec<String>),
-    /// At PostFilter: these victims make room on this node.
+    /// At PostFilter: these victims make room on this node. [`Reaction::preempt`] makes one.
+    #[non_exhaustive]
     Preempt {
         /// The node.
         node: String,

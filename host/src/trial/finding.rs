@@ -125,7 +125,7 @@ named! {
 
 impl FindingKind {
     /// Its severity unless [`Trial::severity`](super::Trial::severity) sets another.
-    pub fn default_severity(self) -> Severity {
+    pub(super) fn default_severity(self) -> Severity {
         match self {
             Self::PluginFailed | Self::EvictionLoop | Self::LeftPending | Self::WorkloadDown => {
                 Severity::Fail

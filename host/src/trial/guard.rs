@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use super::controllers::{Controller, replacement_name};
 use super::history::{Departure, Stage};
@@ -25,7 +26,7 @@ impl<'a> Descheduler<'a> {
     /// ```
     pub fn guard(self, config: &'a Config) -> Self {
         let host = self.host();
-        self.guarded_by(Box::new(move |world| {
+        self.guarded_by(Arc::new(move |world| {
             // The cycle's plugins must not see the replacements.
             let own = World::new(world.cluster().clone(), world.now(), world.seed());
             let mut rescheduler = Rescheduler::new(host, own, config)?;

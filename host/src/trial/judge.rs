@@ -203,7 +203,7 @@ impl Case<'_> {
             causes.extend(kept.map(|it| {
                 format!(
                     "{}: {} keeps it, because it {}",
-                    count(it.pods, "pod"),
+                    count(it.pod_count, "pod"),
                     it.plugin,
                     it.reason
                 )

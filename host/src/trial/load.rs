@@ -33,7 +33,10 @@ fn load(cluster: &Cluster, nodes: &[NodeId]) -> Load {
         percent(cluster, nodes, resource, |node, resource| cluster.usage(node, resource))
     };
     Load {
-        pods: nodes.iter().map(|node| cluster.requested(*node, &Resource::Pods) as usize).sum(),
+        pod_count: nodes
+            .iter()
+            .map(|node| cluster.requested(*node, &Resource::Pods) as usize)
+            .sum(),
         cpu_percent: requested(&Resource::Cpu).unwrap_or_default(),
         memory_percent: requested(&Resource::Memory).unwrap_or_default(),
         used_cpu_percent: used(&Resource::Cpu),
@@ -56,7 +59,7 @@ pub(super) fn zones(before: &Cluster, after: &Cluster) -> Vec<ZoneLoad> {
     before.node_ids().for_each(|node| zones.entry(zone_of(before, node)).or_default().push(node));
     let of_zone = |(name, nodes): (&str, Vec<_>)| ZoneLoad {
         name: name.into(),
-        nodes: nodes.len(),
+        node_count: nodes.len(),
         before: load(before, &nodes),
         after: load(after, &nodes),
     };

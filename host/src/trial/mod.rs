@@ -50,7 +50,7 @@ pub use report::{
 };
 
 use crate::descheduler::Policy;
-use crate::input::{Document, Source};
+use crate::input::Document;
 use crate::sandbox::{Component, on_guest_thread};
 use crate::scheduler::Config;
 use crate::{Cluster, Error, Host, InputError, Result};
@@ -129,11 +129,7 @@ impl<'a> Trial<'a> {
 
     /// Sets the args of a plugin on trial, in place of any in the policy or configuration.
     pub fn args(self, plugin: impl AsRef<str>, args: impl Serialize) -> Self {
-        let json = serde_json::to_string(&args).map_err(|error| InputError::new("args", error));
-        self.args_document(
-            plugin,
-            json.and_then(|it| Document::read_one(&Source::text("args", it))),
-        )
+        self.args_document(plugin, Document::serialized("args", args))
     }
 
     /// Like [`Self::args`], for args whose source and lines errors should name.
@@ -190,9 +186,9 @@ impl<'a> Trial<'a> {
         self
     }
 
-    /// Makes a warning enough for the verdict [`Verdict::Fail`].
-    pub fn fail_on_warning(self) -> Self {
-        Self { fail_on: Severity::Warn, ..self }
+    /// Sets the least severity that gives [`Verdict::Fail`]. The default is [`Severity::Fail`].
+    pub fn fail_on(self, severity: Severity) -> Self {
+        Self { fail_on: severity, ..self }
     }
 
     /// Runs the trial. A plugin's failure is part of the report.

@@ -78,7 +78,7 @@ pub struct Subject {
 #[non_exhaustive]
 pub struct Scope {
     /// The pods of the dump that have not finished and are not being deleted.
-    pub pods: usize,
+    pub pod_count: usize,
     /// The clock at the start, in RFC 3339.
     pub now: String,
     /// The seed.
@@ -276,12 +276,13 @@ pub struct NodeLoad {
 
 /// One zone before and after a trial.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ZoneLoad {
     /// Its name.
     pub name: String,
     /// How many nodes it has.
-    pub nodes: usize,
+    pub node_count: usize,
     /// As in the dump.
     pub before: Load,
     /// At the end.
@@ -294,7 +295,7 @@ pub struct ZoneLoad {
 #[non_exhaustive]
 pub struct Load {
     /// Pods that have not finished.
-    pub pods: usize,
+    pub pod_count: usize,
     /// The cpu that they request.
     pub cpu_percent: f64,
     /// The memory that they request.

@@ -1,6 +1,6 @@
 //! A whole trial: the run with the subject, the one without, and the report on both.
 
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
 use itertools::Itertools;
 
@@ -73,7 +73,6 @@ impl Trial<'_> {
     }
 
     /// The report on a component that failed while it was being loaded, so that nothing could run.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub(crate) fn failed_to_load(&self, failure: Failure) -> Report {
         let subject = Subject { name: failure.plugin.clone(), ..Subject::default() };
         let failures = vec![failure];
@@ -97,14 +96,13 @@ impl Trial<'_> {
         }
     }
 
-    /// In whole seconds by default, so that the report's statement of it repeats the run.
     fn start_time(&self) -> Time {
-        self.now.map_or_else(|| Time(Time::from(SystemTime::now()).0 / 1000 * 1000), Time::from)
+        self.now.map_or_else(Time::this_second, Time::from)
     }
 
-    fn scope(&self, now: Time, pods: usize) -> Scope {
+    fn scope(&self, now: Time, pod_count: usize) -> Scope {
         Scope {
-            pods,
+            pod_count,
             now: now.to_string(),
             seed: self.seed,
             max_rounds: self.rounds,

@@ -8,7 +8,6 @@ use super::{Subject, Trial};
 use crate::descheduler::{Policy, Profile};
 use crate::sandbox::{Bundle, Plugin};
 use crate::scheduler::Config;
-use crate::text::{nearest, shorten};
 use crate::{Error, Point, Result};
 
 const MADE_PROFILE: &str = "trial";
@@ -73,7 +72,7 @@ impl Trial<'_> {
             of_descheduler.iter().fold(policy, |all, it| self.add_to_policy(all, it))
         });
         let given = self.config.cloned().unwrap_or_default();
-        let config = of_scheduler.iter().try_fold(given, |all, it| self.add_to_config(all, it))?;
+        let config = of_scheduler.iter().fold(given, |all, it| self.add_to_config(all, it));
         let made_policy = match &descheduling {
             Descheduling::Rounds(policy) if self.policy.is_none() => Some(self.as_yaml(policy)?),
             _ => None,
@@ -118,17 +117,12 @@ impl Trial<'_> {
     }
 
     fn look_up(&self, name: &str) -> Result<Plugin> {
-        let message = match self.host.plugin(name)? {
-            Some(plugin) if !plugin.descriptor.points.is_empty() => return Ok(plugin),
-            Some(_) => format!("{name} serves no extension point that this host knows"),
-            None => {
-                let meant =
-                    nearest(name, self.host.names()).map(|it| format!("; did you mean {it}?"));
-                let name = shorten(name.into(), 100);
-                format!("there is no plugin named {name:?}{}", meant.unwrap_or_default())
-            }
-        };
-        Err(Error::Invalid(message))
+        let plugin = self.host.known_plugin(name)?;
+        if plugin.descriptor.points.is_empty() {
+            let message = format!("{name} serves no extension point that this host knows");
+            return Err(Error::Invalid(message));
+        }
+        Ok(plugin)
     }
 
     /// What these plugins are then added to.
@@ -157,11 +151,11 @@ impl Trial<'_> {
             let profile = match (is_enabled, is_first) {
                 (true, _) => profile,
                 (false, true) => profile.plugin(name),
-                (false, false) => filter_points.fold(profile, |it, point| it.enable(point, name)),
+                (false, false) => profile.at(name, filter_points),
             };
             match self.args.get(name) {
                 Some(args) if Policy::from(profile.clone()).enables(name) => {
-                    profile.with_config(name, args.clone())
+                    profile.args_document(name, args.clone())
                 }
                 _ => profile,
             }
@@ -171,12 +165,12 @@ impl Trial<'_> {
         if is_first { policy.profile(add(Profile::new(MADE_PROFILE), true)) } else { policy }
     }
 
-    fn add_to_config(&self, config: Config, plugin: &Plugin) -> Result<Config> {
+    fn add_to_config(&self, config: Config, plugin: &Plugin) -> Config {
         let name = plugin.name();
         let config = if config.enables(name) { config } else { config.multi_point(name, 1) };
         match self.args.get(name) {
-            Some(args) => config.args(name, args.clone()?.without_nulls()),
-            None => Ok(config),
+            Some(args) => config.args_document(name, args.clone()),
+            None => config,
         }
     }
 

@@ -92,7 +92,7 @@ pub(super) fn next_step(kind: FindingKind) -> &'static str {
             "The host refused. The plugin should ask `evictor.allows(pod)` before it evicts."
         }
         FindingKind::MassEviction => {
-            "Narrow the args or set maxNoOfPodsToEvictTotal. If this is meant, raise --max-evicted."
+            "Narrow the args or set maxNoOfPodsToEvictTotal. If this is meant, raise --max-evicted-percent."
         }
         FindingKind::NotExercised => {
             "Try a dump, args or a clock (--now) that give it something to do."

@@ -114,7 +114,7 @@ fn huge_amounts_still_score_in_range() {
 fn a_gated_pod_names_its_gates() {
     let gated = pod("web", 1).with("spec/schedulingGates", json!([{"name": "a"}, {"name": "b"}]));
     let placement = place(&Config::default(), [node("a", 8), gated]);
-    assert!(placement.gated);
+    assert_eq!(placement.status, kubetrial::scheduler::PlacementStatus::Gated);
     assert_says(placement.message, "waiting for scheduling gates: [a b]");
 }
 

@@ -210,7 +210,7 @@ impl Model {
             })
         });
         let pods = self.pods.iter().enumerate().map(|(place, pod)| pod.json(place));
-        Cluster::from_json(&Value::from_iter(nodes.chain(pods)).to_string()).unwrap()
+        Cluster::from_yaml(&Value::from_iter(nodes.chain(pods)).to_string()).unwrap()
     }
 
     pub fn pods_where(&self, test: impl Fn(&Pod) -> bool) -> Vec<usize> {

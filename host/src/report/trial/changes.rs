@@ -106,7 +106,7 @@ fn load_row(name: &str, detail: String, before: Load, after: Load) -> [String; 6
         bar(before.cpu_percent, after.cpu_percent),
         percents(|load| load.cpu_percent),
         percents(|load| load.memory_percent),
-        change(thousands(before.pods), thousands(after.pods), "->"),
+        change(thousands(before.pod_count), thousands(after.pod_count), "->"),
     ]
 }
 
@@ -150,7 +150,7 @@ fn zones(f: &mut Formatter<'_>, report: &Report) -> fmt::Result {
     heading(f, "Zones, before and after")?;
     let rows = report.zones.iter().take(ROWS).map(|zone| {
         let name = if zone.name.is_empty() { "(none)" } else { &zone.name };
-        load_row(name, thousands(zone.nodes), zone.before, zone.after)
+        load_row(name, thousands(zone.node_count), zone.before, zone.after)
     });
     table(f, load_headings("zone", "nodes").into_iter().chain(rows))?;
     rest(f, report.zones.len(), ROWS)

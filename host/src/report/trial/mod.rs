@@ -42,13 +42,6 @@ impl Display for Report {
     }
 }
 
-// A failed assertion on a report should show what a person would want to read.
-impl fmt::Debug for Report {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        Display::fmt(self, f)
-    }
-}
-
 /// Writes text after a label, with further lines indented as far.
 fn paragraph(f: &mut Formatter<'_>, label: &str, text: &str) -> fmt::Result {
     let mut column = 0;

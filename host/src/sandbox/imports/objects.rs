@@ -51,14 +51,14 @@ impl Host for State {
         Ok(self.readable("Node").map(|_| text(&self.cluster().node_record(node).json)))
     }
 
-    fn get_object(
+    fn find_object(
         &mut self,
         kind: String,
         namespace: String,
         name: String,
     ) -> Read<Option<String>> {
         self.enter()?;
-        let get = |kind| self.cluster().get_object(&kind, &namespace, &name);
+        let get = |kind| self.cluster().find_object(&kind, &namespace, &name);
         Ok(self.readable(&kind).map(|kind| get(kind).as_ref().map(text)))
     }
 

@@ -5,6 +5,7 @@ mod fault;
 mod file;
 mod plan;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -20,7 +21,7 @@ pub(crate) use self::plan::{Plan, Planned, ProfilePlan};
 use super::extender::{Extender, HttpExtender};
 use crate::input::{Document, Source};
 use crate::sandbox::{BadArgs, Host, Point};
-use crate::text::nearest;
+use crate::text::Misspelling;
 use crate::{Error, InputError, Result};
 
 const IN_CODE: &str = "the scheduler's configuration";
@@ -41,8 +42,7 @@ const IN_CODE: &str = "the scheduler's configuration";
 ///     .filter("NodeResourcesFit")
 ///     .score("NodeResourcesFit", 20)
 ///     .bind("DefaultBinder")
-///     .args("NodeResourcesFit", json!({"scoringStrategy": {"type": "MostAllocated"}}))?;
-/// # Ok::<(), kubetrial::Error>(())
+///     .args("NodeResourcesFit", json!({"scoringStrategy": {"type": "MostAllocated"}}));
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
@@ -50,6 +50,8 @@ pub struct Config {
     file: File,
     /// Plugins that run at all of their points.
     added: Vec<Entry>,
+    /// Where args that are not the file's came from. An error here waits for the run.
+    given_args: BTreeMap<String, Result<Document, InputError>>,
     skips_extenders: bool,
     /// A plugin that was registered at a point of the descheduler, which fails the run.
     misplaced: Option<(String, Point)>,
@@ -90,7 +92,14 @@ impl Config {
         if file.profiles.is_empty() {
             file.profiles.push(Profile::default());
         }
-        Self { file, added: Vec::new(), skips_extenders: false, misplaced: None, document }
+        Self {
+            file,
+            added: Vec::new(),
+            given_args: BTreeMap::new(),
+            skips_extenders: false,
+            misplaced: None,
+            document,
+        }
     }
 
     fn read(source: &Source<'_>) -> Result<Self, InputError> {
@@ -148,29 +157,28 @@ impl Config {
     }
 
     /// Sets a plugin's args.
-    ///
-    /// # Errors
-    /// If they do not serialise to an object.
-    pub fn args(mut self, plugin: impl AsRef<str>, args: impl Serialize) -> Result<Self> {
-        let name = plugin.as_ref();
-        let args = match serde_json::to_value(args) {
-            Ok(Value::Object(args)) => args,
-            Ok(Value::Null) => serde_json::Map::new(),
-            _ => {
-                return Err(Error::Invalid(format!(
-                    "the args of {name} must be an object of keys and values"
-                )));
-            }
-        };
-        for profile in &mut self.file.profiles {
-            match profile.plugin_config.iter_mut().find(|config| config.name == name) {
-                Some(config) => config.args = args.clone(),
-                None => profile
-                    .plugin_config
-                    .push(PluginConfig { name: name.to_owned(), args: args.clone() }),
+    pub fn args(self, plugin: impl AsRef<str>, args: impl Serialize) -> Self {
+        self.args_document(plugin.as_ref(), Document::serialized(IN_CODE, args))
+    }
+
+    /// Like [`Self::args`], for args whose source and lines errors should name.
+    pub(crate) fn args_document(mut self, name: &str, args: Result<Document, InputError>) -> Self {
+        let given = args.and_then(|document| match document.without_nulls() {
+            Value::Object(args) => Ok((document, args)),
+            Value::Null => Ok((document, serde_json::Map::new())),
+            _ => Err(document
+                .error(format_args!("the args of {name} must be an object of keys and values"))),
+        });
+        if let Ok((_, args)) = &given {
+            for configs in self.file.profiles.iter_mut().map(|it| &mut it.plugin_config) {
+                match configs.iter_mut().find(|config| config.name == name) {
+                    Some(config) => config.args = args.clone(),
+                    None => configs.push(PluginConfig { name: name.into(), args: args.clone() }),
+                }
             }
         }
-        Ok(self)
+        self.given_args.insert(name.into(), given.map(|(document, _)| document));
+        self
     }
 
     /// Takes a plugin out of every point, be it a default one or not.
@@ -237,6 +245,9 @@ impl Config {
                 "{name} is registered at {point:?}, a point of the descheduler"
             )));
         }
+        if let Some(Err(error)) = self.given_args.values().find(|args| args.is_err()) {
+            return Err(error.clone().into());
+        }
         let catalogue = Catalogue::new(host, &self.file, &self.added)?;
         Ok(Plan::new(&self.file, &self.added, &catalogue).map_err(|fault| self.locate(fault))?)
     }
@@ -267,6 +278,9 @@ impl Config {
         planned: &Planned,
     ) -> InputError {
         let (profile, plugin) = (self.file.profiles[profile_index].name(), planned.plugin.name());
+        if let Some(Ok(args)) = self.given_args.get(plugin) {
+            return refusal.into_error(args, profile, plugin);
+        }
         let Some(document) = &self.document else {
             return InputError::new(IN_CODE, refusal.0)
                 .at(format_args!("profile {profile:?}, args of {plugin}"));
@@ -278,14 +292,8 @@ impl Config {
     }
 }
 
-/// Serde's message for an unknown key has that key and then the known ones, each in backquotes.
 fn with_nearest_key(error: InputError) -> InputError {
-    let message = error.to_string();
-    let mut quoted = message
-        .split_once("unknown field ")
-        .into_iter()
-        .flat_map(|(_, rest)| rest.split('`').skip(1).step_by(2));
-    match quoted.next().and_then(|wrong| nearest(wrong, quoted)) {
+    match Misspelling::in_message(&error.to_string()).and_then(|it| it.meant) {
         Some(meant) => error.help(format_args!("did you mean `{meant}`?")),
         None => error,
     }

@@ -31,12 +31,7 @@ struct Resources {
     limits: Option<BTreeMap<String, IgnoredAny>>,
 }
 
-impl<'a> Pod<'a> {
-    /// Its UID.
-    pub fn uid(self) -> &'a str {
-        &self.cluster.pod_record(self.id).uid
-    }
-
+impl Pod<'_> {
     /// Whether an extender that manages these resources is interested in it.
     pub(super) fn concerns(self, managed: &[String]) -> bool {
         if managed.is_empty() {

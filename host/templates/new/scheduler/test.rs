@@ -8,9 +8,7 @@ const PLUGIN: &str = "NewPlugin";
 fn schedule(args: Value) -> Result<Report> {
     let mut host = Host::new()?;
     host.load_own_plugin()?;
-    let config = Config::default()
-        .multi_point(PLUGIN, 1)
-        .args(PLUGIN, args)?;
+    let config = Config::default().multi_point(PLUGIN, 1).args(PLUGIN, args);
     let cluster = Cluster::from_path("cluster.yaml")?;
     let report = Scheduler::new(&host, &config).explain().run(&cluster)?;
     // The report shows the plugin's logs and panics.

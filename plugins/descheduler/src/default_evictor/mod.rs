@@ -77,7 +77,8 @@ fn threshold(handle: &Handle, args: &PriorityThreshold, on: &Protections) -> Res
         "priorityThreshold: only one of value and name can be set"
     );
     if !on.system_critical && (value.is_some() || !name.is_empty()) {
-        handle.log(Level::Warn, "priorityThreshold has no effect while SystemCriticalPods is off");
+        handle
+            .log(LogLevel::Warn, "priorityThreshold has no effect while SystemCriticalPods is off");
     }
     handle.priority_of_threshold(*value, name).context("priorityThreshold")
 }
@@ -162,7 +163,7 @@ impl DefaultEvictor {
             return Ok(Verdict::keep("has a PersistentVolumeClaim"));
         }
         for name in pod.claims().iter() {
-            let claim = match handle.get_object("PersistentVolumeClaim", &pod.namespace(), name) {
+            let claim = match handle.find_object("PersistentVolumeClaim", &pod.namespace(), name) {
                 Err(error) if error.cause == ReadCause::NotInDump => {
                     return Ok(Verdict::keep("has a claim, and the dump has no claims"));
                 }

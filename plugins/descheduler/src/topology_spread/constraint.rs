@@ -72,7 +72,7 @@ fn selector(handle: &Handle, pod: Pod, rule: &SpreadConstraint) -> Option<Select
         }
     }
     let invalid = |error: &kubetrial_guest::Error| {
-        handle.log(Level::Warn, &format!("a spread constraint of {pod} is ignored: {error}"));
+        handle.log(LogLevel::Warn, &format!("a spread constraint of {pod} is ignored: {error}"));
     };
     Selector::new(&selector).inspect_err(invalid).ok()
 }

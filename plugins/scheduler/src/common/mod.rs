@@ -10,7 +10,7 @@ use kubetrial_guest::prelude::*;
 macro_rules! filter_as_batch {
     () => {
         fn filter(&mut self, handle: &Handle, pod: Pod, node: Node) -> Result<Status> {
-            Ok(self.filter_nodes(handle, pod, &[node])?.get(0).clone())
+            Ok(self.filter_nodes(handle, pod, &[node])?.at(0).clone())
         }
     };
 }

@@ -98,7 +98,7 @@ impl PostFilter for DefaultPreemption {
                     refusals.add(refusals::NO_VICTIMS);
                     continue;
                 }
-                let rejection = rejections.get(node.index());
+                let rejection = rejections.at(node.index());
                 prospects.extend(obstacles.prospect(node, rejection, &mut refusals));
             }
             if prospects.is_empty() {

@@ -183,6 +183,6 @@ fn selector_of<S>(handle: &Handle, kind: &str, namespace: &str, name: &str) -> S
 where
     S: Default + serde::de::DeserializeOwned,
 {
-    let controller = handle.get_object(kind, namespace, name).ok().flatten();
+    let controller = handle.find_object(kind, namespace, name).ok().flatten();
     controller.and_then(Selecting::selector).unwrap_or_default()
 }

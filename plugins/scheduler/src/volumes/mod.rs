@@ -55,7 +55,7 @@ struct Phased {
 fn claims(handle: &Handle, pod: Pod) -> Vec<Object> {
     let mut found = Vec::new();
     for name in pod.claims().iter().chain(&*pod.ephemeral_claims()) {
-        match handle.get_object("PersistentVolumeClaim", &pod.namespace(), name) {
+        match handle.find_object("PersistentVolumeClaim", &pod.namespace(), name) {
             Ok(Some(claim)) => found.push(claim),
             _ => handle.not_modelled(pod, "a PersistentVolumeClaim that is not in the dump"),
         }
@@ -69,7 +69,7 @@ fn volume(handle: &Handle, pod: Pod, claim: &Object) -> Option<Object> {
         handle.not_modelled(pod, "a PersistentVolumeClaim that is not bound");
         return None;
     }
-    let volume = handle.get_object("PersistentVolume", "", &claim.spec.volume_name).ok().flatten();
+    let volume = handle.find_object("PersistentVolume", "", &claim.spec.volume_name).ok().flatten();
     if volume.is_none() {
         handle.not_modelled(pod, "a PersistentVolume that is not in the dump");
     }
