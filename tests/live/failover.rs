@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::harness::{Plane, Process, metric, pod, policy, text, wait_for, wait_until};
+use crate::harness::{LEASE, Plane, Process, metric, pod, policy, text, wait_for, wait_until};
 
 const LEASE_SECONDS: f64 = 4.0;
 
@@ -66,7 +66,7 @@ fn work_resumes_after_a_restart_and_a_lost_leader_with_no_eviction_twice_and_one
     drop(second);
     wait_for_work(&plane, "the kill");
     frozen.terminate().exits(0);
-    let lease = plane.get("/apis/coordination.k8s.io/v1/namespaces/kubetrial/leases/kubetrial");
+    let lease = plane.get(LEASE);
     assert_eq!(lease["spec"]["holderIdentity"], "", "a clean stop frees the Lease");
 
     let evictions = evictions(&plane);

@@ -4,8 +4,11 @@
 
 mod deployment;
 mod failover;
+mod faults;
 mod harness;
 mod kubeconfig;
+mod ledger;
+mod manual;
 mod replacements;
 mod roll_out;
 mod run;

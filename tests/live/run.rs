@@ -158,6 +158,10 @@ fn it_never_acts_on_a_stale_cache_and_reports_its_health() {
     wait_until("the eviction", || metric(&url, &success) == 1.0);
     assert!(metric(&url, "descheduler_strategy_duration_seconds_count") > 0.0);
     assert_eq!(metric(&url, "descheduler_build_info"), 1.0);
+    let denied = format!(
+        r#"kubetrial_evictions_refused_total{{cause="denied",plugin="{TAINTS}",profile="main"}}"#
+    );
+    assert!(metric(&url, &denied) > 0.0);
 
     // A server that hangs closes no connection, so only the silence shows it.
     plane.signal_api_server("STOP");

@@ -1,12 +1,13 @@
 use std::fs::read_to_string;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::net::TcpStream;
 
 use serde_json::{Value, json};
 use support::{assert_says, kubetrial};
 
 use crate::harness::{
-    Plane, Process, answer, client, each, fetch, guest, node, pod, text, wait_for, wait_until,
+    Plane, Process, answer, client, each, fetch, guest, metric, node, oversized, pod, text,
+    wait_until,
 };
 
 fn add_racks(plane: &Plane) {
@@ -71,19 +72,10 @@ fn the_real_kube_scheduler_binds_a_pod_where_the_plugin_wants_it() {
     let (alone, _) = shipped.split_once("extenders:").unwrap();
     let alone = format!("{alone}clientConnection: {{kubeconfig: {account}}}\n");
 
-    // Gives the pod's node, or why it has none.
     let schedule = |labels: Value| {
         let mut pod = labelled("shop/new-0", labels);
         pod["spec"]["schedulerName"] = json!("kubetrial");
-        plane.add_pending(pod);
-        let path = "/api/v1/namespaces/shop/pods/new-0";
-        let outcome = wait_for("the scheduler", || {
-            let pod = plane.get(path);
-            let condition = each(&pod["status"]["conditions"]).next()?;
-            Some(text(pod["spec"].get("nodeName").unwrap_or(&condition["message"])))
-        });
-        plane.delete(path);
-        outcome
+        plane.schedule(pod)
     };
     let scheduler = |config: &str| {
         plane.component("kube-scheduler", &["--config", &plane.files.write("config.yaml", config)])
@@ -107,8 +99,10 @@ fn the_real_kube_scheduler_binds_a_pod_where_the_plugin_wants_it() {
 fn answers_follow_the_protocol_and_the_cluster() {
     let plane = Plane::start();
     add_racks(&plane);
+    plane.add_running(oversized("bank/odd-0", "a"));
     let flags = r#"--enable Racks=3 --enable Crowds --args Crowds={"most":1} --max-requests 2 --max-request-size 64KiB"#;
     let mut server = serve(&plane.admin(), flags);
+    server.logs("leaving out Pod bank/odd-0");
     let (url, agent) = (server.url(), client(None));
     let ask = |verb: &str, body: &Value| post(&agent, &format!("{url}/{verb}"), body);
     let left = by_name(json!({"rack": "left"}));
@@ -148,13 +142,21 @@ fn answers_follow_the_protocol_and_the_cluster() {
     // Two requests that never finish take both places.
     let stalled = [(); 2].map(|()| {
         let mut stream = TcpStream::connect(url.trim_start_matches("http://")).unwrap();
-        stream.write_all(b"POST /filter HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\n").unwrap();
+        let head = "Host: x\r\nContent-Length: 9\r\nExpect: 100-continue";
+        write!(stream, "POST /filter HTTP/1.1\r\n{head}\r\n\r\n").unwrap();
+        // The server asks for the body once the request has its place.
+        stream.read_exact(&mut [0]).unwrap();
         stream
     });
-    wait_until("the limit", || ask("filter", &left).0 == 429);
+    assert_eq!(ask("filter", &left).0, 429);
     assert_eq!(fetch(&format!("{url}/readyz")).0, 200);
     drop(stalled);
     wait_until("room", || ask("filter", &left).0 == 200);
+
+    let counted = r#"kubetrial_extender_requests_total{verb="filter",result="too-large"}"#;
+    assert_eq!(metric(&url, counted), 1.0);
+    let timed = r#"kubetrial_extender_request_duration_seconds_count{verb="prioritize"}"#;
+    assert_eq!(metric(&url, timed), 1.0);
 
     plane.signal_api_server("KILL");
     wait_until("an error", || {

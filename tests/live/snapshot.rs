@@ -89,7 +89,13 @@ fn a_snapshot_can_be_shared_and_says_what_it_lacks() {
     assert!(!listed.contains("Metrics"), "{listed}");
     assert_says(&shared.stderr, "NodeMetrics.metrics.k8s.io is not installed: a trial will miss");
     assert_says(&shared.stderr, "Gadget is not installed");
-    assert_says(take(&plane.admin(), &["--no-scrub"]).exits(0).stdout, PASSWORD);
+    let whole = take(&plane.admin(), &["--no-scrub", "--kind", "widgets.v1.example.com"]).exits(0);
+    assert_says(&whole.stdout, PASSWORD);
+    assert_says(&whole.stdout, r#""kind":"Widget""#);
+    assert_eq!([&list, &whole.json()].map(|it| it["metadata"]["scrubbed"].clone()), [true, false]);
+    let labelled =
+        format!("label --local -o name a=b -f {}", plane.files.write("list.json", &shared.stdout));
+    assert_says(plane.kubectl(&labelled).stdout, "pod/web-0");
 
     let token = read_to_string(plane.file("token")).unwrap();
     let version = "client.authentication.k8s.io/v1";
@@ -105,7 +111,7 @@ fn a_snapshot_can_be_shared_and_says_what_it_lacks() {
     let partial = take(&limited, &[]).exits(0);
     assert_says(&partial.stderr, "Job.batch is forbidden to this user: a trial will miss");
     assert!(!partial.json()["metadata"]["listedKinds"].to_string().contains("Job"));
-    for name in ["Secret", "secrets", "SECRET"] {
+    for name in ["Secret", "secrets", "SECRET", "secrets.v1."] {
         assert_says(take(&limited, &["--kind", name]).exits(2).stderr, "never lists Secrets");
     }
     assert_eq!(plane.audited("secrets"), [] as [Value; 0]);

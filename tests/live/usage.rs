@@ -7,7 +7,9 @@ use std::process::Command;
 use serde_json::{Value, json};
 use support::assert_says;
 
-use crate::harness::{Plane, Process, answer, client, evicted, free_ports, node, pod, wait_until};
+use crate::harness::{
+    Plane, Process, answer, client, evicted, free_ports, node, pod, response, wait_until,
+};
 
 fn policy(provider: Value, resource: &str, usage: Value) -> Value {
     let args = json!({
@@ -124,7 +126,7 @@ fn usage_comes_from_prometheus_which_can_also_scrape_us() {
             let (mut stream, _) = listener.accept().unwrap();
             let lines = BufReader::new(&stream).lines().map(Result::unwrap);
             let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-            stream.write_all(b"HTTP/1.1 401 Unauthorized\r\nContent-Length: 0\r\n\r\n").unwrap();
+            stream.write_all(response(401, "").as_bytes()).unwrap();
             head.into_iter().find(|line| line.starts_with("authorization"))
         });
         assert_says(

@@ -39,11 +39,12 @@ pub(super) struct Args {
     #[arg(long, value_name = "TIME", value_parser = at_least::<100>)]
     descheduling_interval: Option<Duration>,
 
-    /// Keep a pod whose replacement would stay pending, or would come back to the same node
+    /// Ask the scheduler first, and keep a pod whose replacement would stay pending, or would come
+    /// back when the aim is to move it
     #[arg(long)]
     guard: bool,
 
-    /// The KubeSchedulerConfiguration that the guard goes by [default: the default profile]
+    /// The guard's KubeSchedulerConfiguration [default: the default profile]
     #[arg(long, value_name = "FILE", requires = "guard")]
     config: Option<PathBuf>,
 

@@ -16,7 +16,7 @@ use crate::text::{Plain, shorten};
 
 /// The API server's own limit for a request.
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
-const READ_ATTEMPTS: u32 = 4;
+const BUSY_ATTEMPTS: u32 = 4;
 
 /// Why a request brought no answer that can be used.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -43,6 +43,17 @@ impl ApiError {
     /// Whether trying again is unlikely to help, because the request or its sender is at fault.
     pub(super) fn is_lasting(&self) -> bool {
         matches!(self.code(), Some(400..=405 | 422))
+    }
+
+    /// How long to wait before the next attempt at a read, if the server was only too busy.
+    pub(super) fn retry_after(&self, attempts: u32) -> Option<Duration> {
+        match self {
+            Self::Refused(status) if status.code == 429 && attempts < BUSY_ATTEMPTS => {
+                let asked = status.details.as_ref().map_or(0, |it| it.retry_after_seconds);
+                Some(Duration::from_secs(asked.clamp(attempts, 10).into()))
+            }
+            _ => None,
+        }
     }
 
     pub(super) fn timed_out(limit: Duration) -> Self {
@@ -93,15 +104,13 @@ impl Api {
 
     /// Reads a path, and tries again while the server is too busy.
     pub async fn read(&self, path: &str) -> Result<String, ApiError> {
-        let mut attempt = 1;
+        let mut attempts = 0;
         loop {
-            match self.send(Method::GET, path, None, READ_TIMEOUT).await {
-                Err(ApiError::Refused(status)) if status.code == 429 && attempt < READ_ATTEMPTS => {
-                    let asked = status.details.map_or(0, |details| details.retry_after_seconds);
-                    tokio::time::sleep(Duration::from_secs(asked.clamp(attempt, 10).into())).await;
-                    attempt += 1;
-                }
-                answer => return answer,
+            let answer = self.send(Method::GET, path, None, READ_TIMEOUT).await;
+            attempts += 1;
+            match answer.as_ref().err().and_then(|error| error.retry_after(attempts)) {
+                Some(pause) => tokio::time::sleep(pause).await,
+                None => return answer,
             }
         }
     }
@@ -119,13 +128,14 @@ impl Api {
         limit: Duration,
     ) -> Result<String, ApiError> {
         let (client, request) = (self.client()?, request(method, path, body)?);
-        let answer = tokio::time::timeout(limit, client.request_text(request)).await;
-        Ok(answer.map_err(|_| ApiError::timed_out(limit))??)
+        let answer = tokio::time::timeout(limit, exchange(&client, request)).await;
+        answer.map_err(|_| ApiError::timed_out(limit))?
     }
 
     /// Opens an answer that goes on arriving. The caller bounds the time.
     pub async fn stream(&self, path: &str) -> Result<impl AsyncBufRead + use<>, ApiError> {
         let mut request = request(Method::GET, path, None)?;
+        // kube decodes only the first event of a compressed watch.
         request.headers_mut().insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         Ok(self.client()?.request_stream(request).await?)
     }
@@ -138,6 +148,18 @@ impl Api {
         }
         Ok(client.clone())
     }
+}
+
+/// kube's `request_text` takes a redirect for a success, and gives a proxy's JSON error the code 0.
+async fn exchange(client: &Client, request: Request<Vec<u8>>) -> Result<String, ApiError> {
+    let (head, body) = client.send(request.map(Into::into)).await?.into_parts();
+    let text = String::from_utf8_lossy(&body.collect_bytes().await?).into_owned();
+    if head.status.is_success() {
+        return Ok(text);
+    }
+    let status = serde_json::from_str::<Status>(&text).ok().filter(|it| !it.message.is_empty());
+    let status = status.unwrap_or_else(|| Status::failure(text.trim(), ""));
+    Err(ApiError::Refused(status.with_code(head.status.as_u16()).boxed()))
 }
 
 fn request(method: Method, path: &str, body: Option<&Value>) -> Result<Request<Vec<u8>>, ApiError> {

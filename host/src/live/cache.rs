@@ -86,6 +86,9 @@ impl View {
     }
 
     /// The cluster that plugins see. It shares the objects' bytes with the cache.
+    ///
+    /// The API server takes pods that are past our limits. Such a pod is left out, or whoever may
+    /// create one could stop all work.
     pub fn cluster(&self) -> Result<Cluster, ObjectError> {
         let mut builder = Builder::default();
         for (kind, objects) in &self.kinds {
@@ -94,8 +97,11 @@ impl View {
             for batch in objects.chunks(4096) {
                 let parsed =
                     batch.par_iter().map(|object| Parsed::parse(object.json.clone(), None));
-                for object in parsed.collect::<Vec<_>>() {
-                    builder.add(object?);
+                for (object, parsed) in batch.iter().zip(parsed.collect::<Vec<_>>()) {
+                    match parsed {
+                        Err(why) if *kind == kinds::POD => object.warn_of_omission(&why),
+                        parsed => builder.add(parsed?),
+                    }
                 }
             }
         }

@@ -1,7 +1,7 @@
 //! The kinds of object that kubetrial reads, and the search for others.
 
 use std::borrow::Cow;
-use std::fmt;
+use std::{fmt, iter};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResource, APIResourceList};
 
@@ -84,29 +84,29 @@ impl Kind {
         self.group() != NODE_METRICS.group()
     }
 
-    /// Finds a kind by any name that kubectl takes, such as `Widget` or `widgets.example.com`.
+    /// Finds a kind by any name that kubectl takes, such as `Widget`, `widgets.example.com` or
+    /// `widgets.v1.example.com`. kube's discovery knows no short names, and ends at a broken group.
     pub async fn find(api: &Api, wanted: &str) -> Result<Option<Self>, ApiError> {
-        let (name, group) = match wanted.split_once('.') {
-            Some((name, group)) => (name, Some(group)),
-            None => (wanted, None),
+        let (name, suffix) =
+            wanted.split_once('.').map_or((wanted, None), |(name, suffix)| (name, Some(suffix)));
+        let suits = |api_version: &str| {
+            let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+            suffix.is_none_or(|it| it == group || it.split_once('.') == Some((version, group)))
         };
-        let in_group = |candidate: &str| group.is_none_or(|group| group == candidate);
         let mut known = FOR_TRIAL.into_iter().map(|(kind, _)| kind);
-        if let Some(kind) = known.find(|kind| kind.name == name && in_group(kind.group())) {
+        if let Some(kind) = known.find(|kind| kind.name == name && suits(&kind.api_version)) {
             return Ok(Some(kind));
         }
 
-        let mut versions = if in_group("") { vec!["v1".to_owned()] } else { Vec::new() };
+        // The server lists a group's versions by preference.
         let groups = api.get::<APIGroupList>("/apis").await?.groups;
-        for group in groups.into_iter().filter(|group| in_group(&group.name)) {
-            // The server lists a group's versions by preference.
-            versions.extend(group.versions.into_iter().map(|version| version.group_version));
-        }
-        for version in versions {
+        let grouped = groups.into_iter().flat_map(|group| group.versions);
+        let versions = iter::once("v1".to_owned()).chain(grouped.map(|it| it.group_version));
+        for version in versions.filter(|version| suits(version)) {
             let resources = match api.get::<APIResourceList>(&version_path(&version)).await {
                 Ok(list) => list.resources,
                 // One broken extension server must not hide the other groups.
-                Err(ApiError::Refused(_)) if group.is_none() => continue,
+                Err(ApiError::Refused(_)) if suffix.is_none() => continue,
                 Err(error) => return Err(error),
             };
             if let Some(found) = resources.into_iter().find(|resource| goes_by(resource, name)) {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Once;
 
 use bytes::Bytes;
 use serde::Deserialize;
@@ -10,12 +11,14 @@ use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::kinds::Kind;
+use crate::cluster::object::ObjectError;
 
 pub(super) struct Object {
     /// `namespace/name`, or the name alone. The API server lists objects in this order.
     pub key: String,
     pub metadata: Metadata,
     pub json: Bytes,
+    warned: Once,
 }
 
 #[derive(Default, Deserialize)]
@@ -54,7 +57,16 @@ impl Object {
         fields.insert("kind".to_owned(), &name);
         fields.insert("metadata".to_owned(), &trimmed);
         let json = serde_json::to_vec(&fields)?.into_boxed_slice().into();
-        Ok(Self { key: key(&metadata.namespace, &metadata.name), metadata, json })
+        let key = match &metadata {
+            Metadata { namespace, name, .. } if namespace.is_empty() => name.clone(),
+            Metadata { namespace, name, .. } => format!("{namespace}/{name}"),
+        };
+        Ok(Self { key, metadata, json, warned: Once::new() })
+    }
+
+    /// Says once that plugins will not see this object.
+    pub fn warn_of_omission(&self, why: &ObjectError) {
+        self.warned.call_once(|| tracing::warn!("leaving out {why}"));
     }
 
     /// The UID of the controller that would replace this pod.
@@ -86,10 +98,6 @@ impl Object {
     fn value(&self) -> Value {
         serde_json::from_slice(&self.json).unwrap_or_default()
     }
-}
-
-pub(super) fn key(namespace: &str, name: &str) -> String {
-    if namespace.is_empty() { name.to_owned() } else { format!("{namespace}/{name}") }
 }
 
 #[cfg(test)]

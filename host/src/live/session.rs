@@ -1,6 +1,7 @@
 //! The runtime, the client and the signal to stop, which every live command starts with.
 
 use std::collections::BTreeSet;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use tokio::runtime::Runtime;
@@ -21,7 +22,8 @@ use crate::{Host, scheduler};
 pub(crate) struct Session {
     pub(super) api: Api,
     pub(super) stop: CancellationToken,
-    pub(super) runtime: Runtime,
+    /// Dropping it would wait for a name lookup or a credential plugin that hangs.
+    pub(super) runtime: ManuallyDrop<Runtime>,
 }
 
 impl Session {
@@ -35,7 +37,7 @@ impl Session {
         let api = runtime.block_on(async {
             Api::new(target.config().await?).map_err(|error| InputError::new("kubeconfig", error))
         })?;
-        Ok(Self { api, stop: CancellationToken::new(), runtime })
+        Ok(Self { api, stop: CancellationToken::new(), runtime: ManuallyDrop::new(runtime) })
     }
 
     /// From now on SIGTERM and Ctrl-C ask for a clean stop, and a second one ends the process.

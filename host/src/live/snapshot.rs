@@ -13,6 +13,9 @@ use crate::error::Result;
 use crate::progress;
 use crate::text::Plain;
 
+/// Keys may be added under this number. It changes only if an earlier release would misread the file.
+const VERSION: u32 = 1;
+
 /// Whether to keep environment values, commands and the like.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Detail {
@@ -24,6 +27,7 @@ pub(crate) enum Detail {
 pub(crate) struct Snapshot {
     kinds: Vec<(Kind, Vec<Box<str>>)>,
     taken: jiff::Timestamp,
+    detail: Detail,
 }
 
 impl Snapshot {
@@ -39,7 +43,7 @@ impl Snapshot {
             }
         }
 
-        let mut snapshot = Self { kinds: Vec::new(), taken: jiff::Timestamp::now() };
+        let mut snapshot = Self { kinds: Vec::new(), taken: jiff::Timestamp::now(), detail };
         for (kind, missed) in wanted {
             progress::step(format_args!("listing {kind}"));
             let listing = list(&session.api, &kind, |json| entry(&kind, json, detail));
@@ -67,7 +71,12 @@ impl Snapshot {
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         let listed: Vec<_> = self.kinds.iter().map(|(kind, _)| kind.to_string()).collect();
         let taken = self.taken.strftime("%FT%TZ").to_string();
-        let metadata = json!({"creationTimestamp": taken, "listedKinds": listed});
+        let metadata = json!({
+            "creationTimestamp": taken,
+            "listedKinds": listed,
+            "scrubbed": self.detail == Detail::Scrubbed,
+            "snapshotVersion": VERSION,
+        });
         write!(out, r#"{{"apiVersion":"v1","kind":"List","metadata":{metadata},"items":["#)?;
         for (place, object) in self.kinds.iter().flat_map(|(_, objects)| objects).enumerate() {
             write!(out, "{}\n{object}", if place == 0 { "" } else { "," })?;
@@ -101,4 +110,47 @@ fn entry(kind: &Kind, json: &str, detail: Detail) -> serde_json::Result<Box<str>
         scrub(&mut object);
     }
     Ok(serde_json::to_string(&object)?.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cluster::{self, Cluster};
+
+    /// Users keep such files, so this text must never change, and every release must read it.
+    const VERSION_1: &str = r#"{"apiVersion":"v1","kind":"List","metadata":{"creationTimestamp":"2027-01-15T08:00:00Z","listedKinds":["Node","Pod","PodDisruptionBudget.policy"],"scrubbed":true,"snapshotVersion":1},"items":[
+{"apiVersion":"v1","kind":"Node","metadata":{"name":"a"}},
+{"apiVersion":"v1","kind":"Pod","metadata":{"name":"web-0","namespace":"shop"},"spec":{"nodeName":"a"}}
+]}
+"#;
+
+    #[test]
+    fn version_1_is_read_whole() {
+        let cluster = Cluster::from_json(VERSION_1).unwrap();
+        assert_eq!(cluster.pod("shop/web-0").unwrap().node().unwrap().name(), "a");
+        let has = |kind: Kind| cluster.has_kind(&cluster::Kind::new(&kind.api_version, &kind.name));
+        assert!(has(kinds::BUDGET) && !has(kinds::SERVICE));
+    }
+
+    #[test]
+    fn version_1_is_what_is_written() {
+        let one = |kind: Kind, json| {
+            let object = entry(&kind, json, Detail::Scrubbed).unwrap();
+            (kind, vec![object])
+        };
+        let pod =
+            r#"{"metadata": {"name": "web-0", "namespace": "shop"}, "spec": {"nodeName": "a"}}"#;
+        let snapshot = Snapshot {
+            kinds: vec![
+                one(kinds::NODE, r#"{"metadata": {"name": "a"}}"#),
+                one(kinds::POD, pod),
+                (kinds::BUDGET, Vec::new()),
+            ],
+            taken: "2027-01-15T08:00:00.5Z".parse().unwrap(),
+            detail: Detail::Scrubbed,
+        };
+        let mut written = Vec::new();
+        snapshot.write(&mut written).unwrap();
+        assert_eq!(String::from_utf8(written).unwrap(), VERSION_1);
+    }
 }

@@ -2,7 +2,8 @@
 //!
 //! A silent watch may be idle or dead. So each watch is short, and the server's ending it on time is
 //! the proof that nothing was missed. After any fault the kind is stale until it is listed again,
-//! because a resumed watch does not say when it has caught up.
+//! because a resumed watch does not say when it has caught up. kube's `watcher` hides both the
+//! end of a watch and its resumption, so it cannot tell how fresh its objects are.
 
 use std::convert::Infallible;
 use std::pin::pin;
@@ -67,13 +68,20 @@ impl Follower {
         self.cache.replace(self.store, listing.items);
 
         let mut version = listing.version;
-        let mut unreported = Some(listed);
+        let (mut unreported, mut attempts) = (Some(listed), 0);
         let length = Duration::from_secs((self.cache.stale_after.as_secs() / 3).clamp(1, 300));
         loop {
             let started = Instant::now();
             let limit = length + Duration::from_secs(2).max(length);
-            let watch = self.watch(&mut version, length, unreported.take());
-            timeout(limit, watch).await.map_err(|_| ApiError::timed_out(limit))??;
+            let watch = self.watch(&mut version, length, &mut unreported);
+            let ended = timeout(limit, watch).await.map_err(|_| ApiError::timed_out(limit))?;
+            if let Err(error) = ended {
+                // A server that is too busy for a watch is not helped by a list.
+                attempts += 1;
+                sleep(error.retry_after(attempts).ok_or(error)?).await;
+                continue;
+            }
+            attempts = 0;
             if started.elapsed() >= length.mul_f64(0.95) {
                 self.report(Health::CompleteAt(Instant::now().min(started + length)));
                 self.pause = FIRST_PAUSE;
@@ -89,7 +97,7 @@ impl Follower {
         &self,
         version: &mut String,
         length: Duration,
-        listed: Option<Instant>,
+        listed: &mut Option<Instant>,
     ) -> Result<(), ApiError> {
         let path = format!(
             "{}?watch=true&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}",
@@ -99,7 +107,7 @@ impl Follower {
         );
         let mut events = pin!(self.api.stream(&path).await?);
         // A list counts only now, since RBAC may allow it and forbid the watch.
-        if let Some(listed) = listed {
+        if let Some(listed) = listed.take() {
             self.report(Health::CompleteAt(listed));
         }
         let mut line = Vec::new();

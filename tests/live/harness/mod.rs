@@ -4,16 +4,20 @@ mod objects;
 mod plane;
 mod process;
 mod relay;
+mod webhook;
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-pub use objects::{drained, node, pod, policy};
+pub use objects::{drained, node, oversized, pod, policy};
 pub use plane::{Plane, free_ports};
 pub use process::Process;
 pub use relay::Relay;
 use serde_json::Value;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
+
+/// The Lease of the shipped service account.
+pub const LEASE: &str = "/apis/coordination.k8s.io/v1/namespaces/kubetrial/leases/kubetrial";
 
 /// The component that holds the tests' own plugins.
 pub fn guest() -> String {
@@ -62,14 +66,17 @@ pub fn refusal<'a>(report: &'a Value, pod: &str) -> &'a Value {
     found.unwrap_or_else(|| panic!("{pod} was not refused in {report:#}"))
 }
 
+fn tls_provider() -> std::sync::Arc<rustls::crypto::CryptoProvider> {
+    #[allow(deprecated, reason = "it is the provider that the binary has")]
+    rustls::crypto::ring::default_provider().into()
+}
+
 /// An HTTP client that uses no proxy, and trusts at most the certificate in this file.
 pub fn client(certificate: Option<&str>) -> ureq::Agent {
     let read = |file| Certificate::from_pem(&std::fs::read(file).unwrap()).unwrap();
-    #[allow(deprecated, reason = "it is the provider that the binary has")]
-    let provider = rustls::crypto::ring::default_provider();
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::new_with_certs(certificate.map(read).as_slice()))
-        .unversioned_rustls_crypto_provider(provider.into());
+        .unversioned_rustls_crypto_provider(tls_provider());
     let config = ureq::Agent::config_builder()
         .tls_config(tls.build())
         .proxy(None)
@@ -83,6 +90,15 @@ pub fn answer(sent: Result<ureq::http::Response<ureq::Body>, ureq::Error>) -> (u
     let read = sent
         .and_then(|mut reply| Ok((reply.status().as_u16(), reply.body_mut().read_to_string()?)));
     read.unwrap_or_else(|error| (0, error.to_string()))
+}
+
+/// An HTTP answer for a stand-in server to send.
+pub fn response(status: u16, body: &str) -> String {
+    let length = body.len();
+    format!(
+        "HTTP/1.1 {status} -\r\nContent-Type: application/json\r\nContent-Length: {length}\r\n\
+         Connection: close\r\n\r\n{body}"
+    )
 }
 
 pub fn fetch(url: &str) -> (u16, String) {

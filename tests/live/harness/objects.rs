@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Plane, text};
+use super::{Plane, each, text, wait_for};
 
 /// A ready node with 8 CPUs.
 pub fn node(name: &str) -> Value {
@@ -44,6 +44,14 @@ pub fn pod(key: &str, node: &str) -> Value {
     })
 }
 
+/// A pod that the API server takes, but that names more resources than kubetrial reads.
+pub fn oversized(key: &str, node: &str) -> Value {
+    let mut pod = pod(key, node);
+    let limits = (0..300).map(|number| (format!("example.com/r{number}"), "1"));
+    pod["spec"]["containers"][0]["resources"] = json!({"limits": Value::from_iter(limits)});
+    pod
+}
+
 /// A policy that runs one Deschedule plugin.
 pub fn policy(plugin: &str) -> Value {
     json!({
@@ -55,6 +63,11 @@ pub fn policy(plugin: &str) -> Value {
             "plugins": {"deschedule": {"enabled": [plugin]}},
         }],
     })
+}
+
+fn path_of(pod: &Value) -> String {
+    let [namespace, name] = ["namespace", "name"].map(|key| text(&pod["metadata"][key]));
+    format!("/api/v1/namespaces/{namespace}/pods/{name}")
 }
 
 impl Plane {
@@ -79,11 +92,21 @@ impl Plane {
     }
 
     pub fn mark_running(&self, pod: &Value) -> Value {
-        let [namespace, name] = ["namespace", "name"].map(|key| text(&pod["metadata"][key]));
         let status =
             json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
-        let path = format!("/api/v1/namespaces/{namespace}/pods/{name}/status");
-        self.patch(&path, json!({"status": status}))
+        self.patch(&format!("{}/status", path_of(pod)), json!({"status": status}))
+    }
+
+    /// Gives the node that a running kube-scheduler chooses for a pod, or why it has none.
+    pub fn schedule(&self, pod: Value) -> String {
+        let path = path_of(&self.add_pending(pod));
+        let outcome = wait_for("the scheduler", || {
+            let pod = self.get(&path);
+            let condition = each(&pod["status"]["conditions"]).next()?;
+            Some(text(pod["spec"].get("nodeName").unwrap_or(&condition["message"])))
+        });
+        self.delete(&path);
+        outcome
     }
 
     /// The nodes `old`, which is drained, and `new`, with these pods running on `old`.

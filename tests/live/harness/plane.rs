@@ -108,7 +108,7 @@ impl Plane {
         self.files.write(&format!("{}.kubeconfig", fastrand::u64(..)), config)
     }
 
-    fn request(&self, method: &str, path: &str, body: &Value) -> (u16, String) {
+    pub(super) fn request(&self, method: &str, path: &str, body: &Value) -> (u16, String) {
         let media = if method == "PATCH" { "merge-patch+json" } else { "json" };
         let request = ureq::http::Request::builder()
             .method(method)

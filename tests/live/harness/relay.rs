@@ -3,19 +3,36 @@
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::process::Command;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Arc, Mutex};
 use std::thread::spawn;
 use std::time::Duration;
 
-use super::{Plane, Process, wait_for};
+use super::{Plane, Process, response, wait_for};
 
 /// Holds back each eviction until the test lets it go, and passes on no watch event.
 pub struct Relay {
     pub kubeconfig: String,
     evictions: Receiver<Held>,
+    script: Arc<Mutex<Script>>,
     _decrypter: Process,
+}
+
+#[derive(Default)]
+struct Script {
+    /// The first line of each request so far.
+    requests: Vec<String>,
+    /// A part of such a line, with the answer that the next such request gets.
+    answers: Vec<(String, String)>,
+}
+
+impl Script {
+    fn answer(&mut self, request: &str) -> Option<String> {
+        self.requests.push(request.to_owned());
+        let place = self.answers.iter().position(|(part, _)| request.contains(part))?;
+        Some(self.answers.remove(place).1)
+    }
 }
 
 /// An eviction on its way.
@@ -51,15 +68,28 @@ clusters: [{{name: relay, cluster: {{server: 'http://{}'}}}}]",
             listener.local_addr().unwrap()
         );
         let (hold, evictions) = channel();
+        let script = Arc::<Mutex<Script>>::default();
+        let shared = script.clone();
         spawn(move || {
             for client in listener.incoming().flatten() {
                 if let Ok(server) = TcpStream::connect(&upstream) {
-                    join(client, server, hold.clone());
+                    join(client, server, hold.clone(), shared.clone());
                 }
             }
         });
         let kubeconfig = plane.files.write("relay.kubeconfig", config);
-        Self { kubeconfig, evictions, _decrypter: decrypter }
+        Self { kubeconfig, evictions, script, _decrypter: decrypter }
+    }
+
+    /// Answers the next request with this in its first line, which the server then never gets.
+    pub fn answer_once(&self, part: &str, status: u16, body: impl ToString) {
+        let answer = response(status, &body.to_string());
+        self.script.lock().unwrap().answers.push((part.to_owned(), answer));
+    }
+
+    /// How many requests had this in their first line.
+    pub fn count(&self, part: &str) -> usize {
+        self.script.lock().unwrap().requests.iter().filter(|line| line.contains(part)).count()
     }
 
     #[track_caller]
@@ -72,11 +102,16 @@ clusters: [{{name: relay, cluster: {{server: 'http://{}'}}}}]",
     }
 }
 
-fn join(client: TcpStream, server: TcpStream, hold: Sender<Held>) {
+fn join(client: TcpStream, server: TcpStream, hold: Sender<Held>, script: Arc<Mutex<Script>>) {
     let [watching, losing] = [(); 2].map(|()| Arc::new(AtomicBool::new(false)));
     let (is_watch, is_lost) = (watching.clone(), losing.clone());
+    let back = client.try_clone().unwrap();
     pipe(&client, &server, move |chunk| {
         let first_line = chunk.lines().next().unwrap_or_default();
+        if let Some(answer) = script.lock().unwrap().answer(first_line) {
+            let _ = (&back).write_all(answer.as_bytes());
+            return None;
+        }
         is_watch.fetch_or(first_line.contains("watch=true"), SeqCst);
         if let Some((path, _)) = first_line.split_once("/eviction") {
             let (answer_lost, decision) = channel();

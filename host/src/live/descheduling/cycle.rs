@@ -27,7 +27,7 @@ pub(super) fn run(
     let Run { session, settings, metrics, .. } = &**run;
     let started = Instant::now();
     if settings.mode == Mode::DryRun {
-        memory.ledger = leaders_ledger(run);
+        memory.ledger = leaders_ledger(run)?;
     }
     let mut usage = Vec::new();
     if settings.policy.metrics_providers().iter().any(|name| name == "KubernetesMetrics") {
@@ -84,12 +84,13 @@ pub(super) fn run(
 }
 
 /// A dry run goes by what has really been evicted, and not by its own earlier cycles.
-fn leaders_ledger(run: &Run) -> Ledger {
-    let lease = run.lease.as_ref().filter(|_| run.settings.limits.need_ledger());
-    let note = lease.and_then(|lease| run.session.until_stopped(lease.peek()));
-    let note = note.transpose().unwrap_or_else(|error| {
+fn leaders_ledger(run: &Run) -> Result<Ledger, InputError> {
+    let Some(lease) = run.lease.as_ref().filter(|_| run.settings.limits.need_ledger()) else {
+        return Ok(Ledger::default());
+    };
+    let note = run.session.until_stopped(lease.peek()).transpose().unwrap_or_else(|error| {
         tracing::warn!("cannot read the Lease, so earlier evictions are not counted: {error}");
         None
     });
-    Ledger::from_note(&note.unwrap_or_default())
+    lease.ledger_in(&note.unwrap_or_default())
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use http::Method;
+use kube::core::Status;
 use serde_json::json;
 
 use crate::live::api::{Api, ApiError, escape};
@@ -49,7 +50,10 @@ pub(super) async fn evict(
         limit.as_millis().max(1),
     );
     match api.send(Method::POST, &path, Some(&eviction), limit).await {
-        Ok(_) => Outcome::Evicted,
+        Ok(answer) if serde_json::from_str::<Status>(&answer).is_ok_and(|it| it.is_success()) => {
+            Outcome::Evicted
+        }
+        Ok(_) => Outcome::Unknown("the answer is not the API server's".to_owned()),
         Err(error) => classify(error),
     }
 }
@@ -61,6 +65,13 @@ fn classify(error: ApiError) -> Outcome {
         return Outcome::Budget(cause.message.clone());
     }
     match status.code {
+        // With no budget behind it, this is a busy server or a webhook that asks for patience.
+        429 => Outcome::Failed(error.to_string()),
+        // Webhooks are asked before anything changes, and may deny with any code that they like.
+        _ if status.message.starts_with("admission webhook") => Outcome::Denied(error.to_string()),
+        500 if status.message.contains("failed calling webhook") => {
+            Outcome::Failed(error.to_string())
+        }
         404 => Outcome::Gone,
         409 if status.message.contains("UID") => Outcome::Gone,
         // Two budgets on one pod, or one with a status that makes no sense.
@@ -68,7 +79,6 @@ fn classify(error: ApiError) -> Outcome {
             Outcome::Budget(status.message.clone())
         }
         400 | 401 | 403 | 422 => Outcome::Denied(error.to_string()),
-        // A 429 with no budget behind it is a busy server, or a webhook that asks for patience.
         ..500 => Outcome::Failed(error.to_string()),
         _ => Outcome::Unknown(error.to_string()),
     }

@@ -3,6 +3,9 @@
 //! Every write names the version that it replaces, so of two contenders only one succeeds. Clocks
 //! are never compared: a Lease has run out when it has not changed for its duration, by the clock of
 //! the one who waits.
+//!
+//! Lease libraries renew in the background only. Here each eviction needs a renewal of its own, in
+//! the same write as the note that counts it.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,6 +14,8 @@ use http::Method;
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, watch};
 
+use super::ledger::Ledger;
+use crate::InputError;
 use crate::live::api::{Api, ApiError, escape};
 use crate::text::Plain;
 
@@ -45,10 +50,19 @@ pub(super) enum Standing {
     Failed(ApiError),
 }
 
+/// Another process that was last seen to hold the Lease.
+struct Rival {
+    identity: String,
+    duration: Duration,
+    /// When the Lease was last seen to change.
+    since: Instant,
+}
+
 #[derive(Default)]
 struct State {
-    /// The Lease as last read or written, and when it was first seen at that version.
-    seen: Option<(Value, Instant)>,
+    /// The Lease as last read or written.
+    seen: Option<Value>,
+    rival: Option<Rival>,
     term: Option<Term>,
     terms: u64,
     note: String,
@@ -82,6 +96,17 @@ impl Lease {
 
     pub fn key(&self) -> String {
         format!("{}/{}", self.namespace, self.name)
+    }
+
+    /// Starting again from nothing would lift the ceiling, so that is left to a person.
+    pub fn ledger_in(&self, note: &str) -> Result<Ledger, InputError> {
+        let Self { namespace, name, .. } = self;
+        Ledger::from_note(note).map_err(|why| {
+            InputError::new(format_args!("the Lease {}", self.key()), why).help(format_args!(
+                "run the release that wrote it, or forget earlier evictions with \
+                 `kubectl annotate lease {name} --namespace {namespace} {NOTE}-`"
+            ))
+        })
     }
 
     /// Takes the Lease when it is free and keeps it, until it is released.
@@ -184,23 +209,12 @@ impl Lease {
             }
         }
 
-        state.seen = match (self.read().await?, state.seen.take()) {
-            (Some(lease), Some((before, since))) if lease == before => Some((lease, since)),
-            (lease, _) => lease.map(|lease| (lease, Instant::now())),
-        };
-        match &state.seen {
-            // Our last write took effect though its answer was lost, or someone added a label.
-            Some((lease, _)) if holder_of(lease) == self.identity => {}
-            Some((lease, since)) => {
-                state.term = None;
-                let seconds = lease["spec"]["leaseDurationSeconds"].as_u64();
-                let lasts = seconds.map_or(self.duration, Duration::from_secs);
-                if !holder_of(lease).is_empty() && since.elapsed() <= lasts {
-                    return Ok(Standing::Follower { holder: holder_of(lease).to_owned() });
-                }
-                state.note = note_of(lease);
-            }
-            None => state.term = None,
+        let lease = self.read().await?;
+        if lease != state.seen {
+            self.observe(state, lease);
+        }
+        if let Some(rival) = state.rival.as_ref().filter(|it| it.since.elapsed() <= it.duration) {
+            return Ok(Standing::Follower { holder: rival.identity.clone() });
         }
         match self.write(state, &self.identity).await {
             // Another contender was quicker.
@@ -216,6 +230,28 @@ impl Lease {
         Ok(Standing::Leader(term.clone()))
     }
 
+    /// Takes in a Lease that is not as we last knew it.
+    fn observe(&self, state: &mut State, lease: Option<Value>) {
+        let since = Instant::now();
+        match &lease {
+            // Our last write took effect though its answer was lost, or someone added a label.
+            Some(lease) if holder_of(lease) == self.identity => state.rival = None,
+            Some(lease) => {
+                let seconds = lease["spec"]["leaseDurationSeconds"].as_u64();
+                let duration = seconds.map_or(self.duration, Duration::from_secs);
+                let rival = Rival { identity: holder_of(lease).to_owned(), duration, since };
+                state.rival = Some(rival).filter(|rival| !rival.identity.is_empty());
+                (state.term, state.note) = (None, note_of(lease));
+            }
+            // Deleting it ends no rival's time: that one may be evicting, and has the latest note.
+            None => {
+                state.rival.iter_mut().for_each(|rival| rival.since = since);
+                state.term = None;
+            }
+        }
+        state.seen = lease;
+    }
+
     async fn read(&self) -> Result<Option<Value>, ApiError> {
         match self.send(Method::GET, None).await {
             Err(error) if error.code() == Some(404) => Ok(None),
@@ -225,7 +261,7 @@ impl Lease {
 
     async fn write(&self, state: &mut State, holder: &str) -> Result<(), ApiError> {
         let (method, mut lease) = match &state.seen {
-            Some((lease, _)) => (Method::PUT, lease.clone()),
+            Some(lease) => (Method::PUT, lease.clone()),
             None => (Method::POST, json!({"metadata": {"name": self.name}})),
         };
         let now = json!(format!("{:.6}", jiff::Timestamp::now()));
@@ -237,8 +273,11 @@ impl Lease {
         lease["spec"]["holderIdentity"] = json!(holder);
         lease["spec"]["leaseDurationSeconds"] = json!(self.duration.as_secs());
         lease["spec"]["renewTime"] = now;
-        lease["metadata"]["annotations"][NOTE] = json!(state.note);
-        state.seen = Some((self.send(method, Some(&lease)).await?, Instant::now()));
+        if !state.note.is_empty() {
+            lease["metadata"]["annotations"][NOTE] = json!(state.note);
+        }
+        state.seen = Some(self.send(method, Some(&lease)).await?);
+        state.rival = None;
         Ok(())
     }
 

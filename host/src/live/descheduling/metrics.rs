@@ -83,7 +83,7 @@ impl Metrics {
         }
         for refused in &report.refused {
             let values = [refused.cause.name(), &refused.plugin, &refused.profile];
-            self.refused.get_or_create(&labels(["cause", "strategy", "profile"], values)).inc();
+            self.refused.get_or_create(&labels(["cause", "plugin", "profile"], values)).inc();
             if let Some(result) =
                 upstream_result(refused.cause).filter(|_| limits.covers(&refused.pod))
             {

@@ -17,7 +17,6 @@ use prometheus_client::registry::Registry;
 use self::gate::Memory;
 pub(crate) use self::lease::Election;
 use self::lease::{Lease, Standing, Term};
-use self::ledger::Ledger;
 use self::metrics::Metrics;
 use super::api::ApiError;
 use super::cache::{Cache, Watches};
@@ -218,6 +217,7 @@ impl Work<'_> {
         metrics.leader.set(1);
         let outcome = self.cycles(&watches.cache, term);
         metrics.leader.set(0);
+        metrics.paused.set(0);
         *lock(&self.run.cache) = Weak::new();
         outcome
     }
@@ -225,7 +225,9 @@ impl Work<'_> {
     fn cycles(&mut self, cache: &Arc<Cache>, term: Option<&Term>) -> Result<()> {
         let run = self.run;
         let mut memory = Memory::default();
-        memory.ledger = Ledger::from_note(term.map_or("", |term| &term.inherited_note));
+        if let Some((lease, term)) = run.lease.as_ref().zip(term) {
+            memory.ledger = lease.ledger_in(&term.inherited_note)?;
+        }
         while let Some(synced) = run.during(term, cache.synced(|error| self.gives_up_on(error))) {
             synced
                 .map_err(|(kind, error)| run.session.failed(&format!("follow {kind}"), &error))?;

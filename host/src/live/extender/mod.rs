@@ -7,10 +7,11 @@ mod worker;
 
 use std::num::NonZeroU16;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
 use std::time::Duration;
 
 use prometheus_client::registry::Registry;
+use tokio_util::sync::CancellationToken;
 
 use self::base::Bases;
 use self::worker::Bench;
@@ -61,23 +62,28 @@ pub(crate) fn serve(session: &Session, settings: &Settings) -> Result<()> {
         }));
     let server = Server::start(session, &settings.listen, routes)?;
 
-    let finished = AtomicBool::new(false);
-    std::thread::scope(|scope| {
+    let finished = CancellationToken::new();
+    thread::scope(|scope| {
+        // The scope waits for the workers, so they must be told however it is left.
+        let finish = finished.drop_guard_ref();
         // A worker ends early only if its thread fails, and then so does the process.
         let work = || {
             let _stop = session.stop.drop_guard_ref();
             on_guest_thread(|| {
-                worker::work(settings, &bases, &jobs, || finished.load(Ordering::Relaxed));
+                worker::work(settings, &bases, &jobs, &finished);
                 Ok(())
             })
         };
-        let workers: Vec<_> = (0..settings.instances).map(|_| scope.spawn(work)).collect();
+        let workers = (0..settings.instances)
+            .map(|_| thread::Builder::new().spawn_scoped(scope, work))
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(|error| Error::System(format!("cannot start a thread: {error}")))?;
         tracing::info!("ready to serve");
         while session.until_stopped(async { tokio::time::sleep(MAINTENANCE).await }).is_some() {
             bases.maintain();
         }
         server.finish(session);
-        finished.store(true, Ordering::Relaxed);
+        drop(finish);
         let crashed = |_| Err(Error::System("a worker crashed".to_owned()));
         workers.into_iter().try_for_each(|worker| worker.join().unwrap_or_else(crashed))
     })

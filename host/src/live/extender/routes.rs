@@ -55,7 +55,7 @@ pub(super) fn routes(
     });
     metrics.register("kubetrial_extender_requests", "Requests answered", desk.requests.clone());
     metrics.register(
-        "kubetrial_extender_duration_seconds",
+        "kubetrial_extender_request_duration_seconds",
         "Time to answer",
         desk.durations.clone(),
     );

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use crossbeam_channel::Receiver;
+use tokio_util::sync::CancellationToken;
 
 use super::Settings;
 use super::base::{Base, Bases};
 use super::protocol::{Fault, Rejection, Request, Verb};
 use super::routes::Job;
-use crate::cluster::object::Parsed;
+use crate::cluster::object::{ObjectError, Parsed};
 use crate::cluster::{NodeId, PodId};
 use crate::live::cache::Mark;
 use crate::live::kinds;
@@ -41,10 +42,10 @@ pub(super) fn work(
     settings: &Settings,
     bases: &Bases,
     jobs: &Receiver<Job>,
-    finished: impl Fn() -> bool,
+    finished: &CancellationToken,
 ) {
     let mut bench = None;
-    while !finished() {
+    while !finished.is_cancelled() {
         if let Ok(job) = jobs.recv_timeout(super::MAINTENANCE)
             && !job.reply.is_closed()
         {
@@ -117,22 +118,23 @@ impl Bench {
         if let Ok(earlier) = earlier {
             self.world.cluster_mut().remove_pod(earlier);
         }
-        if let Some(Err(fault)) = pod.map(|pod| self.add_pod(pod)) {
-            tracing::debug!("leaving out a pod: {fault}");
+        if let Some(pod) = pod
+            && let Err(why) = self.add_pod(pod)
+        {
+            pod.warn_of_omission(&why);
         }
     }
 
-    fn add_pod(&mut self, pod: &Object) -> Result<PodId, Fault> {
+    fn add_pod(&mut self, pod: &Object) -> Result<PodId, ObjectError> {
         self.litter_bytes += pod.json.len() + POD_BYTES;
-        match Parsed::parse(pod.json.clone(), None) {
-            Ok(Parsed::Pod(pod)) => Ok(self.world.cluster_mut().add_pod(*pod)),
-            Ok(_) => Err(Fault::Malformed("the Pod is not a pod".to_owned())),
-            Err(error) => Err(Fault::Malformed(error.to_string())),
+        match Parsed::parse(pod.json.clone(), None)? {
+            Parsed::Pod(pod) => Ok(self.world.cluster_mut().add_pod(*pod)),
+            _ => Err(ObjectError::Malformed("the Pod is not a pod".to_owned())),
         }
     }
 
     fn answer(&mut self, bases: &Bases, verb: Verb, request: &Request) -> Result<Vec<u8>, Fault> {
-        let pod = self.add_pod(&request.pod)?;
+        let pod = self.add_pod(&request.pod).map_err(|why| Fault::Malformed(why.to_string()))?;
         self.world.cluster_mut().unbind(pod);
         self.world.set_now(SystemTime::now().into());
         let find = |name: &String| self.world.cluster().find_node(name);
