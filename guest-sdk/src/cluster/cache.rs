@@ -10,6 +10,7 @@ use std::rc::Rc;
 
 use serde::de::DeserializeOwned;
 
+use super::shortcut::{self, Mirror};
 use super::slot::{Amount, COMMON_RESOURCES, Change, Field, Plain, Slot, Subject};
 use super::store::{ABSENT, Store};
 use crate::bindings::cluster;
@@ -19,6 +20,8 @@ struct Entry {
     /// The last epoch for which `values` is known to be right.
     fresh_until: u64,
     values: Store,
+    /// Follows `values`, once a column of nodes has been read node by node.
+    mirror: Option<Mirror>,
     field: Field,
     key: &'static str,
     /// What to pass as `since`.
@@ -48,28 +51,18 @@ pub(crate) fn invalidate() {
         cache.epoch.set(cache.epoch.get() + 1);
         cache.revision.set(None);
     });
+    shortcut::close_live();
 }
 
 /// One entry of any column, or [`ABSENT`].
 #[inline(never)]
 pub(crate) fn raw(slot: Slot, id: u32) -> i64 {
-    read(slot, id, Store::get)
-}
-
-/// The same for a column of nodes. Those are short and stay wide, so this is a few instructions.
-#[inline(always)]
-pub(crate) fn raw_of_node(slot: Slot, id: u32) -> i64 {
-    read(slot, id, Store::get_wide)
-}
-
-#[inline(always)]
-fn read(slot: Slot, id: u32, get: impl FnOnce(&Store, usize) -> Option<i64>) -> i64 {
     let cached = CACHE.with(
         #[inline(always)]
         |cache| {
             let entries = cache.entries.borrow();
-            let entry = entries.get(slot.0 as usize)?;
-            let value = get(&entry.values, id as usize)?;
+            let entry = entries.get(slot.index())?;
+            let value = entry.values.get(id as usize)?;
             (entry.fresh_until >= cache.epoch.get()).then_some(value)
         },
     );
@@ -77,6 +70,42 @@ fn read(slot: Slot, id: u32, get: impl FnOnce(&Store, usize) -> Option<i64>) -> 
         Some(value) => value,
         None => fetch(slot, id),
     }
+}
+
+/// The same for a column of nodes, in a few instructions.
+#[inline(always)]
+pub(crate) fn raw_of_node(slot: Slot, id: u32) -> i64 {
+    match shortcut::of_node(slot, id) {
+        Some(value) => value,
+        None => open_shortcut(slot, id),
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn open_shortcut(slot: Slot, id: u32) -> i64 {
+    let value = raw(slot, id);
+    with_entry(slot, |_, entry| {
+        let mirror = *entry.mirror.get_or_insert_with(|| shortcut::mirror(entry.values.widen()));
+        shortcut::open(slot, mirror, entry.field.change);
+    });
+    value
+}
+
+/// An amount that is fixed for a pod, which is quick to read again for the same pod.
+#[inline(always)]
+pub(crate) fn amount_of_pod(slot: Slot, id: u32) -> i64 {
+    match shortcut::of_pod(slot, id) {
+        Some(amount) => amount,
+        None => read_amount(slot, id),
+    }
+}
+
+#[inline(never)]
+fn read_amount(slot: Slot, id: u32) -> i64 {
+    let amount = present(raw(slot, id)).unwrap_or(0);
+    shortcut::remember_pod(slot, id, amount);
+    amount
 }
 
 #[inline(always)]
@@ -126,7 +155,7 @@ where
     let class = class_index(raw(slot, id)) as usize;
     let known = CACHE.with(|cache| {
         let entries = cache.entries.borrow();
-        entries[slot.0 as usize].decoded.get(class)?.as_ref()?.downcast_ref().cloned()
+        entries[slot.index()].decoded.get(class)?.as_ref()?.downcast_ref().cloned()
     });
     known.unwrap_or_else(|| {
         // Decoding may add entries to the cache, as a resource's name does.
@@ -179,13 +208,14 @@ pub(crate) fn key_of(slot: Slot) -> &'static str {
 }
 
 fn with_entry<T>(slot: Slot, action: impl FnOnce(&Cache, &mut Entry) -> T) -> T {
-    CACHE.with(|cache| action(cache, &mut cache.entries_mut()[slot.0 as usize]))
+    CACHE.with(|cache| action(cache, &mut cache.entries_mut()[slot.index()]))
 }
 
 fn add(entries: &mut Vec<Entry>, fields: &[Field], key: &'static str) {
     entries.extend(fields.iter().map(|&field| Entry {
         fresh_until: 0,
         values: Store::Bytes(Vec::new()),
+        mirror: None,
         field,
         key,
         since: 0,
@@ -232,6 +262,11 @@ impl Entry {
         };
         let column = column.unwrap_or_else(|message| panic!("{message}"));
         self.since = column.revision;
+        if let Some(mirror) = self.mirror {
+            for (place, value) in column.values.iter().enumerate() {
+                mirror[column.ids.as_ref().map_or(place, |ids| ids[place] as usize)].set(*value);
+            }
+        }
         let Some(ids) = column.ids else {
             self.values = match self.field.subject {
                 Subject::Pods => Store::narrowest(column.values),

@@ -8,6 +8,7 @@ pub(crate) mod node_set;
 pub(crate) mod pod;
 pub(crate) mod resource;
 pub(crate) mod selector;
+mod shortcut;
 pub(crate) mod slot;
 mod store;
 pub(crate) mod topology;

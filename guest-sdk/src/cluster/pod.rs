@@ -184,21 +184,21 @@ impl Pod {
     /// What its spec asks for, with init containers, sidecars, pod-level requests and overhead.
     #[inline]
     pub fn request(self, resource: Resource) -> i64 {
-        self.number(resource.slot(Amount::Request)).unwrap_or(0)
+        cache::amount_of_pod(resource.slot(Amount::Request), self.0)
     }
 
     /// Like [`request`](Self::request), but a container that is being resized counts the larger of
     /// its spec and its status, as in kube-scheduler.
     #[inline]
     pub fn held(self, resource: Resource) -> i64 {
-        self.number(resource.slot(Amount::Held)).unwrap_or(0)
+        cache::amount_of_pod(resource.slot(Amount::Held), self.0)
     }
 
     /// What kube-scheduler's resource score counts for it as the incoming pod: pod-level requests
     /// are ignored, and a container that names no cpu or memory counts 100m or 200Mi.
     #[inline]
     pub fn scored(self, resource: Resource) -> i64 {
-        self.number(resource.slot(Amount::Scored)).unwrap_or(0)
+        cache::amount_of_pod(resource.slot(Amount::Scored), self.0)
     }
 
     /// Its measured use, if there are metrics.

@@ -26,6 +26,13 @@ pub(crate) struct Field {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Slot(pub u32);
 
+impl Slot {
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
 macro_rules! fields {
     ($(#[$doc:meta])* $set:ident { $($variant:ident $subject:ident $change:ident $name:literal,)* }) => {
         $(#[$doc])*

@@ -95,13 +95,6 @@ impl Store {
         })
     }
 
-    /// Like `get`, for a column that is known to be wide.
-    #[inline(always)]
-    pub fn get_wide(&self, index: usize) -> Option<i64> {
-        let Self::Wide(values) = self else { return None };
-        values.get(index).copied()
-    }
-
     /// Sets an entry, which may be past the end.
     pub fn set(&mut self, index: usize, value: i64) {
         let fits = match self {

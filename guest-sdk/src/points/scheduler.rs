@@ -72,7 +72,10 @@ pub trait Filter {
     fn filter_nodes(&mut self, handle: &Handle, pod: Pod, nodes: &[Node]) -> Result<Statuses> {
         let mut statuses = Statuses::with_capacity(nodes.len());
         for &node in nodes {
-            statuses.push(self.filter(handle, pod, node).unwrap_or_else(Status::from));
+            match self.filter(handle, pod, node) {
+                Ok(status) => statuses.push(status),
+                Err(error) => statuses.push(error.into()),
+            }
         }
         Ok(statuses)
     }

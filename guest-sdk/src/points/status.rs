@@ -196,7 +196,13 @@ impl Statuses {
     /// Adds the next node's status.
     #[inline(always)]
     pub fn push(&mut self, status: Status) {
-        let id = if status.is_success() { StatusId::SUCCESS } else { self.intern(status) };
+        let id = if status.is_success() && status.first.is_none() {
+            // It owns nothing, and dropping it would be a call for every node.
+            std::mem::forget(status);
+            StatusId::SUCCESS
+        } else {
+            self.intern(status)
+        };
         self.codes.push(id.0);
     }
 
