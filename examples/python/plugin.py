@@ -34,6 +34,8 @@ class Plugin(exports.Plugin):
         for key, value in json.loads(args_json).items():
             if key not in args:
                 raise Err(f"{key}: unknown key, expected maxRestarts")
+            if value is None:
+                continue
             if type(value) is not int or value < 0:
                 raise Err(f"{key}: expected a whole number, 0 or more")
             args[key] = value

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::marker::PhantomData;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::{MapAccess, Visitor};
@@ -54,13 +55,19 @@ impl Serialize for Labels {
 
 impl<'de> Deserialize<'de> for Labels {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Collect)
+        // As in Go, a label with nothing after it has the empty value. Read as a map it would be
+        // dropped, and a selector would then match every pod.
+        if deserializer.is_human_readable() {
+            deserializer.deserialize_any(Collect::<Option<String>>(PhantomData))
+        } else {
+            deserializer.deserialize_map(Collect::<String>(PhantomData))
+        }
     }
 }
 
-struct Collect;
+struct Collect<Value>(PhantomData<Value>);
 
-impl<'de> Visitor<'de> for Collect {
+impl<'de, V: Deserialize<'de> + Into<Option<String>>> Visitor<'de> for Collect<V> {
     type Value = Labels;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -69,8 +76,8 @@ impl<'de> Visitor<'de> for Collect {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Labels, A::Error> {
         let mut labels = Labels::default();
-        while let Some((key, value)) = map.next_entry()? {
-            labels.insert(key, value);
+        while let Some((key, value)) = map.next_entry::<_, V>()? {
+            labels.insert(key, value.into().unwrap_or_default());
         }
         Ok(labels)
     }

@@ -172,6 +172,8 @@ records! {
         pub required: Option<NodeSelector>,
         /// Its preferred node affinity.
         pub preferred: Vec<PreferredTerm>,
+        /// Whether it has a `nodeAffinity`, even an empty one.
+        pub declared: bool,
     }
 
     /// Selects the nodes that match any of its terms.

@@ -205,7 +205,8 @@ impl Handle {
         }
     }
 
-    /// The policy's metrics providers: `KubernetesMetrics`, `Prometheus`.
+    /// Those of the policy's metrics providers that can be asked in this run: `KubernetesMetrics`,
+    /// `Prometheus`. On a dump that is only the first, and only if the dump has node metrics.
     pub fn metrics_providers(&self) -> Vec<String> {
         evictor::metrics_providers()
     }

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::decode;
-use crate::NoArgs;
+use crate::{LabelSelector, NoArgs};
 
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
@@ -65,6 +65,14 @@ fn a_fault_names_its_path() {
         let fault = decode::<Args>(text).unwrap_err().to_string();
         assert!(fault.starts_with(expected), "{text} gave {fault}");
     }
+}
+
+#[test]
+fn a_label_left_empty_still_narrows_a_selector_and_survives_as_state() {
+    let selector: LabelSelector = decode(r#"{"matchLabels": {"app": null}}"#).unwrap();
+    assert_eq!(selector.match_labels.get("app"), Some(""));
+    let stored = postcard::to_allocvec(&selector).unwrap();
+    assert_eq!(postcard::from_bytes::<LabelSelector>(&stored).unwrap(), selector);
 }
 
 #[test]

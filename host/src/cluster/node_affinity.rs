@@ -40,13 +40,19 @@ pub(crate) struct NodeAffinity {
     #[serde(skip_serializing_if = "Option::is_none")]
     required: Option<NodeSelector>,
     preferred: Vec<Preference>,
+    declared: bool,
     #[serde(skip)]
     nodes: Memo<NodeSet>,
 }
 
 impl NodeAffinity {
-    pub(super) fn new(node_selector: Option<Labels>, affinity: NodeAffinityManifest) -> Self {
+    pub(super) fn new(
+        node_selector: Option<Labels>,
+        affinity: Option<NodeAffinityManifest>,
+    ) -> Self {
+        let (declared, affinity) = (affinity.is_some(), affinity.unwrap_or_default());
         Self {
+            declared,
             node_selector,
             required: affinity.required_during_scheduling_ignored_during_execution,
             preferred: affinity.preferred_during_scheduling_ignored_during_execution,

@@ -48,7 +48,7 @@ manifest! {
     }
 
     struct Affinity {
-        node_affinity: NodeAffinityManifest,
+        node_affinity: Option<NodeAffinityManifest>,
         pod_affinity: PodAffinityManifest,
         pod_anti_affinity: PodAffinityManifest,
     }

@@ -170,11 +170,10 @@ impl Policy {
     /// The policy's profiles, node selector and limits in the form of a file.
     pub(crate) fn to_json(&self, host: &Host) -> Result<Value> {
         let profiles = Plan::new(host, self)?.profiles.into_iter().map(|profile| {
-            let configs =
-                profile.plugins.iter().map(|planned| match planned.args.without_nulls() {
-                    Value::Null => json!({"name": planned.plugin.name()}),
-                    args => json!({"name": planned.plugin.name(), "args": args}),
-                });
+            let configs = profile.plugins.iter().map(|planned| match planned.args.value() {
+                Value::Null => json!({"name": planned.plugin.name()}),
+                args => json!({"name": planned.plugin.name(), "args": args}),
+            });
             let points = POINT_KEYS.iter().filter_map(|(key, point)| {
                 let names: Vec<_> =
                     profile.enabled_at(*point).map(|(_, it)| it.plugin.name()).collect();

@@ -163,7 +163,7 @@ impl Config {
 
     /// Like [`Self::args`], for args whose source and lines errors should name.
     pub(crate) fn args_document(mut self, name: &str, args: Result<Document, InputError>) -> Self {
-        let given = args.and_then(|document| match document.without_nulls() {
+        let given = args.and_then(|document| match document.value().clone() {
             Value::Object(args) => Ok((document, args)),
             Value::Null => Ok((document, serde_json::Map::new())),
             _ => Err(document
