@@ -30,6 +30,7 @@
 #![cfg_attr(not(feature = "cli"), allow(dead_code))]
 
 #[cfg(feature = "cli")]
+// Public only for the binary, and no part of the library's interface.
 #[doc(hidden)]
 pub mod cli;
 pub mod cluster;
@@ -38,6 +39,7 @@ mod error;
 mod input;
 #[cfg(feature = "cli")]
 mod live;
+mod network;
 mod progress;
 mod report;
 pub mod sandbox;

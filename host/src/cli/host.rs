@@ -3,10 +3,11 @@
 use std::path::Path;
 use std::str::FromStr;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::limits::LimitArgs;
 use super::{oci, terminal};
+use crate::input::Document;
 use crate::sandbox::{Component, Grant};
 use crate::{Host, progress};
 
@@ -68,6 +69,26 @@ pub(super) fn warn_of_unused(components: &[Component], is_enabled: impl Fn(&str)
             let (file, names) = (component.file(), names.join(", "));
             terminal::warn(format_args!("{file} is loaded, but nothing enables {names}"));
         }
+    }
+}
+
+/// Splits the value of `--args`: one plugin's args, or each one's under its name.
+pub(super) fn args_by_plugin(
+    args: &Document,
+    plugins: &[String],
+) -> Result<Vec<(String, Document)>> {
+    let Some(entries) = args.value().as_object() else {
+        bail!("--args: expected keys and values in YAML, such as --args 'maxRestarts: 3'");
+    };
+    match plugins {
+        _ if !entries.is_empty() && entries.keys().all(|key| plugins.contains(key)) => {
+            Ok(entries.keys().map(|name| (name.clone(), args.get(name))).collect())
+        }
+        [plugin] => Ok(vec![(plugin.clone(), args.clone())]),
+        _ => bail!(
+            "--args: there are several plugins ({}); put each one's args under its name",
+            plugins.join(", ")
+        ),
     }
 }
 

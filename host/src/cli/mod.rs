@@ -28,7 +28,7 @@ use std::process::ExitCode;
 
 use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 
-use crate::Error;
+use crate::{Error, network};
 
 /// A plugin failed, or a trial's verdict is `fail`.
 const FAILED: u8 = 1;
@@ -85,6 +85,8 @@ enum Command {
 pub fn main() -> ExitCode {
     let Cli { command, verbose } = Cli::parse_from(arguments());
     terminal::start_logging(verbose);
+    // Without a default, libraries guess one from the features of the build. This is the first.
+    _ = network::tls_provider().install_default();
     let outcome = match command {
         Command::Trial(args) => trial::run(args),
         Command::Deschedule(args) => deschedule::run(args),

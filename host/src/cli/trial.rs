@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use super::config::ConfigArgs;
 use super::dump::{DumpArgs, Ready};
-use super::host::HostArgs;
+use super::host::{HostArgs, args_by_plugin};
 use super::trial_output::OutputArgs;
 use super::{exit_status, terminal};
 use crate::descheduler::Policy;
@@ -138,7 +138,12 @@ pub(super) fn run(mut args: Args) -> Result<ExitCode> {
                 let none = Document::read_one(&Source::text("--args", "{}"));
                 trial = plugins.iter().fold(trial, |it, name| it.args_document(name, none.clone()));
             }
-            trial = with_plugins(trial, &plugins, plugin_args)?;
+            trial = plugins.iter().fold(trial, Trial::plugin);
+            if let Some(all) = &plugin_args {
+                for (name, args) in args_by_plugin(all, &plugins)? {
+                    trial = trial.args_document(name, Ok(args));
+                }
+            }
             trial = policy.iter().fold(trial, Trial::policy);
             trial = config.iter().fold(trial, Trial::config);
             let mut report = trial.run(ready.cluster)?;
@@ -202,28 +207,5 @@ impl Args {
         let enabled = all.iter().filter(|name| is_enabled(name)).cloned().collect();
         let choices = [self.only.iter().unique().cloned().collect(), enabled, all];
         Ok(choices.into_iter().find(|names: &Vec<_>| !names.is_empty()).unwrap_or_default())
-    }
-}
-
-fn with_plugins<'a>(
-    trial: Trial<'a>,
-    plugins: &[String],
-    args: Option<Document>,
-) -> Result<Trial<'a>> {
-    let trial = plugins.iter().fold(trial, Trial::plugin);
-    let Some(args) = args else { return Ok(trial) };
-    let Some(entries) = args.value().as_object() else {
-        bail!("--args: expected keys and values in YAML, such as --args 'maxRestarts: 3'");
-    };
-    match plugins {
-        _ if !entries.is_empty() && entries.keys().all(|key| plugins.contains(key)) => Ok(entries
-            .keys()
-            .fold(trial, |trial, name| trial.args_document(name, Ok(args.get(name))))),
-        [plugin] => Ok(trial.args_document(plugin, Ok(args.clone()))),
-        _ => bail!(
-            "--args: several plugins are on trial ({}); put each one's args under its name, or \
-             choose one with --only",
-            plugins.join(", ")
-        ),
     }
 }

@@ -23,6 +23,9 @@ pub(crate) use split::read_items;
 use crate::InputError;
 use crate::text::shorten;
 
+/// What `snapshot` writes as `metadata.snapshotVersion`. Keys may be added within a version.
+pub(crate) const SNAPSHOT_VERSION: u32 = 1;
+
 /// The most that one object may take as compact JSON. An API server stores a tenth of this.
 const MAX_OBJECT_BYTES: usize = 16 << 20;
 /// The deepest nesting, which leaves room under serde_json's own limit of 128.

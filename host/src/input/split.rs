@@ -11,7 +11,9 @@ use smallvec::SmallVec;
 
 use super::batch::{Batch, Item, Lines, List, ObjectType, without_position};
 use super::scanner::Scanner;
-use super::{CUT_OFF_HELP, MAX_DEPTH, Source, error_on_line, repeated_key, too_deep};
+use super::{
+    CUT_OFF_HELP, MAX_DEPTH, SNAPSHOT_VERSION, Source, error_on_line, repeated_key, too_deep,
+};
 use crate::InputError;
 
 const BATCH_BYTES: usize = 2 << 20;
@@ -66,6 +68,7 @@ struct Head {
 #[serde(rename_all = "camelCase")]
 struct ListMetadata {
     listed_kinds: Option<Vec<String>>,
+    snapshot_version: Option<u32>,
     r#continue: Option<String>,
 }
 
@@ -276,6 +279,13 @@ impl Splitter<'_> {
             self.awaiting_kind = mark.awaiting_kind;
         }
         let metadata = head.metadata.unwrap_or_default();
+        if let Some(version) = metadata.snapshot_version.filter(|it| *it > SNAPSHOT_VERSION) {
+            let message =
+                format!("this snapshot has version {version}, which a later kubetrial wrote");
+            return Err(
+                error_on_line(&self.scanner.file, mark.line, message).help("upgrade kubetrial")
+            );
+        }
         self.lists.push(List {
             line: mark.line,
             of,

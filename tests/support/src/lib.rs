@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+
+pub mod manual;
 
 pub use {proptest, wat};
 
@@ -25,13 +27,23 @@ pub fn target_folder() -> PathBuf {
 
 /// A command for the binary that touches neither the user's cache nor the user's cluster.
 pub fn command() -> Command {
-    let mut command = Command::new(binary());
+    isolated(binary())
+}
+
+fn isolated(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
     command
         .current_dir(repository(""))
         .env("KUBETRIAL_CACHE_DIR", target_folder().join("test-cache"))
         .env("KUBECONFIG", target_folder().join("no-kubeconfig"))
         .env_remove("KUBERNETES_SERVICE_HOST");
     command
+}
+
+/// The cryptography that the binary has, for a test's own clients and servers.
+#[expect(deprecated, reason = "it is the provider that the binary has")]
+pub fn tls_provider() -> Arc<rustls::crypto::CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
 }
 
 /// Runs the binary to its end, from the top of the repository.

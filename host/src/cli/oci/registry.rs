@@ -1,7 +1,6 @@
 //! Downloads from an OCI registry.
 
 use std::error::Error;
-use std::net::IpAddr;
 use std::time::Duration;
 
 use futures::TryStreamExt;
@@ -15,6 +14,7 @@ use oci_client::{Client, Reference};
 
 use super::store::Digest;
 use super::{Failure, credentials};
+use crate::network;
 use crate::text::shorten;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -67,9 +67,6 @@ impl Registry {
         timeout: Duration,
         request: impl AsyncFnOnce(&Client, &RegistryAuth) -> Result<Vec<u8>, Failure>,
     ) -> Result<Vec<u8>, Failure> {
-        // This fails only if a provider is installed already.
-        #[allow(deprecated, reason = "ring builds without CMake")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
         let host = self.0.registry();
         let client = Client::try_from(ClientConfig {
             protocol: if is_loopback(host) { ClientProtocol::Http } else { ClientProtocol::Https },
@@ -90,8 +87,7 @@ impl Registry {
 }
 
 fn is_loopback(registry: &str) -> bool {
-    let host = registry.rsplit_once(':').map_or(registry, |(host, _port)| host);
-    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+    network::is_loopback(registry.rsplit_once(':').map_or(registry, |(host, _port)| host))
 }
 
 impl From<OciDistributionError> for Failure {

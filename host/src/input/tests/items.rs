@@ -80,6 +80,7 @@ fn faults_are_named_with_their_line() {
         ("apiVersion: v1\nitems:\n- kind: Pod\n", "line 3: the list that begins on line 1 lacks"),
         ("apiVersion: v1\nitems:\n", "lacks `kind: List`"),
         ("apiVersion: v1\nitems:\n- kind: Pod\nkind: Li", "cut off"),
+        ("kind: List\nmetadata: {snapshotVersion: 2}\nitems: []", "a later kubetrial wrote"),
         ("kind: Pod\nkind: Node", "a line of `---`"),
         ("a:\n\tb: 1", "line 2: malformed YAML"),
         ("a: 1\nb: \0", "line 2: this is not UTF-8 text"),
