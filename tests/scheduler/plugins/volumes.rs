@@ -47,11 +47,35 @@ fn a_volumes_node_affinity_confines_its_pod() {
     );
 }
 
+/// The pod has an ephemeral volume, whose claim is controlled by the pod with this UID.
+fn place_with_ephemeral(owner: &str, volume: Value) -> Placement {
+    let claim = claim()
+        .with("metadata/name", "db-scratch")
+        .with("metadata/ownerReferences", json!([{"uid": owner, "controller": true}]));
+    place_with(json!({"name": "scratch", "ephemeral": {}}), [claim, volume])
+}
+
 #[test]
-fn an_ephemeral_volumes_claim_is_named_after_the_pod() {
-    let claim = claim().with("metadata/name", "db-scratch");
-    let ephemeral = json!({"name": "scratch", "ephemeral": {}});
-    assert_eq!(feasible(&place_with(ephemeral, [claim, volume_in("east")])), ["a"]);
+fn an_ephemeral_volume_confines_its_pod_by_node_affinity_but_not_by_labels() {
+    assert_eq!(feasible(&place_with_ephemeral("uid-db", volume_in("east"))), ["a"]);
+    let zoned = place_with_ephemeral("uid-db", labelled(volume(), ZONE, "west"));
+    assert_eq!(feasible(&zoned), ["a", "b", "c", "d"]);
+}
+
+#[test]
+fn an_ephemeral_claim_that_a_namesake_left_behind_confines_nothing() {
+    let placement = place_with_ephemeral("uid-of-the-last-db", volume_in("east"));
+    assert_eq!(feasible(&placement), ["a", "b", "c", "d"]);
+    assert_eq!(placement.not_modelled, ["an ephemeral volume whose claim belongs to another pod"]);
+}
+
+#[test]
+fn a_claim_that_has_lost_its_volume_stops_its_pod() {
+    assert_says(
+        place_claimant([claim().with("status/phase", "Lost")]).message,
+        "0/4 nodes are available: \
+         persistentvolumeclaim \"data\" bound to non-existent persistentvolume \"disk\".",
+    );
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use kubetrial_guest::prelude::*;
 
-use super::{Reach, VolumeFilter, claims, volume};
+use super::{Object, Reach, VolumeFilter, claims, ephemeral_claims, volume};
 use crate::common::{check, filter_as_batch};
 use crate::resources::{Corner, check_shape};
 
@@ -29,10 +29,10 @@ impl Plugin for VolumeBinding {
 
 fn reach(handle: &Handle, pod: Pod) -> Result<Reach> {
     let mut reach = Reach::Anywhere;
-    for claim in claims(handle, pod) {
-        if claim.metadata.deletion_timestamp.is_some() {
-            let reason =
-                format!("persistentvolumeclaim {:?} is being deleted", claim.metadata.name);
+    let named = claims(handle, pod, &pod.claims());
+    for claim in named.into_iter().chain(ephemeral_claims(handle, pod)) {
+        if let Some(trouble) = trouble_with(&claim) {
+            let reason = format!("persistentvolumeclaim {:?} {trouble}", claim.metadata.name);
             return Ok(Reach::Nowhere(Status::unresolvable(reason)));
         }
         let volume = volume(handle, pod, &claim);
@@ -48,6 +48,17 @@ fn reach(handle: &Handle, pod: Pod) -> Result<Reach> {
         reach.narrow(handle.nodes_matching(&required)?);
     }
     Ok(reach)
+}
+
+/// Why no pod can use a claim.
+fn trouble_with(claim: &Object) -> Option<String> {
+    if claim.status.phase == "Lost" {
+        return Some(format!(
+            "bound to non-existent persistentvolume {:?}",
+            claim.spec.volume_name
+        ));
+    }
+    claim.metadata.deletion_timestamp.as_ref().map(|_| "is being deleted".into())
 }
 
 impl PreFilter for VolumeBinding {

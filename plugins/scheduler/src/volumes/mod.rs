@@ -29,7 +29,15 @@ struct Object {
 struct Metadata {
     name: String,
     labels: Labels,
+    owner_references: Vec<Reference>,
     deletion_timestamp: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Reference {
+    uid: String,
+    controller: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -51,15 +59,30 @@ struct Phased {
     phase: String,
 }
 
-/// The claims of a pod that are in the dump.
-fn claims(handle: &Handle, pod: Pod) -> Vec<Object> {
+/// Those of a pod's claims that are in the dump.
+fn claims(handle: &Handle, pod: Pod, names: &[String]) -> Vec<Object> {
     let mut found = Vec::new();
-    for name in pod.claims().iter().chain(&*pod.ephemeral_claims()) {
+    for name in names {
         match handle.find_object("PersistentVolumeClaim", &pod.namespace(), name) {
             Ok(Some(claim)) => found.push(claim),
             _ => handle.not_modelled(pod, "a PersistentVolumeClaim that is not in the dump"),
         }
     }
+    found
+}
+
+/// Likewise, for its ephemeral volumes. A claim that an earlier pod of the same name left behind
+/// will be deleted and made anew, so its volume says nothing about this pod.
+fn ephemeral_claims(handle: &Handle, pod: Pod) -> Vec<Object> {
+    let is_stranger = |it: &Reference| it.controller && !it.uid.is_empty() && *it.uid != *pod.uid();
+    let mut found = claims(handle, pod, &pod.ephemeral_claims());
+    found.retain(|claim| {
+        let left_behind = claim.metadata.owner_references.iter().any(is_stranger);
+        if left_behind {
+            handle.not_modelled(pod, "an ephemeral volume whose claim belongs to another pod");
+        }
+        !left_behind
+    });
     found
 }
 

@@ -29,7 +29,9 @@ impl Plugin for VolumeZone {
 
 fn reach(handle: &Handle, pod: Pod) -> Result<Reach> {
     let mut reach = Reach::Anywhere;
-    for volume in claims(handle, pod).iter().filter_map(|claim| volume(handle, pod, claim)) {
+    // kube-scheduler passes over ephemeral volumes here.
+    let named = claims(handle, pod, &pod.claims());
+    for volume in named.iter().filter_map(|claim| volume(handle, pod, claim)) {
         for (key, stand_in) in LABELS {
             let Some(listed) = volume.metadata.labels.get(key) else { continue };
             let places: Vec<_> = listed.split("__").map(str::trim).collect();
