@@ -71,6 +71,31 @@ fn a_hostname_that_two_nodes_share_counts_each_nodes_own_pods() {
     assert_eq!(score(&placement, "b", "PodTopologySpread"), Some(200));
 }
 
+fn web_service() -> Value {
+    json!({"kind": "Service", "metadata": {"name": "web"}, "spec": {"selector": {"app": "web"}}})
+}
+
+#[test]
+fn under_the_systems_defaults_a_node_without_a_zone_counts_towards_the_empty_one() {
+    let nodes = [node_in("", "blank"), node("none", 8), node_in("east", "east")];
+    let others = [web("web-1", "none"), web("web-2", "none"), web_service(), pod("web", 1)];
+    let placement = place(&Config::default(), nodes.into_iter().chain(others));
+    // With two zones, the raw scores are 2 + 4 + 2 ln 4, 2 + 2 ln 5 and 2 + 4: 9, 5 and 6.
+    let scores = ["blank", "none", "east"].map(|it| score(&placement, it, "PodTopologySpread"));
+    assert_eq!(scores, [Some(2 * 55), Some(2 * 100), Some(2 * 88)]);
+}
+
+#[test]
+fn a_soft_constraint_without_a_max_skew_counts_as_having_1() {
+    let loose = |key| spreading("web", key, "ScheduleAnyway").with("maxSkew", 0);
+    let constraints = json!([loose(HOSTNAME), loose(ZONE)]);
+    let pending = pod("web", 1).with("spec/topologySpreadConstraints", constraints);
+    let objects = [node_in("east", "a"), node_in("east", "b"), web("web-1", "a"), pending];
+    let placement = place(&Config::default(), objects);
+    let scores = ["a", "b"].map(|node| score(&placement, node, "PodTopologySpread"));
+    assert_eq!(scores, [Some(2 * 50), Some(2 * 100)]);
+}
+
 #[test]
 fn a_default_constraint_can_be_hard() {
     let constraint =
@@ -79,8 +104,7 @@ fn a_default_constraint_can_be_hard() {
     let config = with_args("PodTopologySpread", args);
     let objects = [node_in("east", "a"), node_in("west", "b"), web("web-1", "a"), pod("web", 1)];
     assert_eq!(feasible(&place(&config, objects.clone())), ["a", "b"]);
-    let service = json!({"kind": "Service", "metadata": {"name": "web"}, "spec": {"selector": {"app": "web"}}});
-    assert_eq!(feasible(&place(&config, objects.into_iter().chain([service]))), ["b"]);
+    assert_eq!(feasible(&place(&config, objects.into_iter().chain([web_service()]))), ["b"]);
 }
 
 #[test]

@@ -126,6 +126,16 @@ impl Constraint {
         }
     }
 
+    /// The matching pods on nodes that may lack the key.
+    pub fn count_on(&self, handle: &Handle, nodes: &NodeSet) -> u32 {
+        let counts = |pod: &Pod| {
+            pod.node().is_some_and(|node| nodes.contains(node))
+                && !pod.is_finished()
+                && !pod.is_terminating()
+        };
+        self.matching(handle).into_iter().filter(counts).count() as u32
+    }
+
     /// Counts laid out by domain.
     pub fn by_domain(&self, counts: &[(Domain, u32)]) -> Vec<u32> {
         let mut by_domain = vec![0; self.topology.len()];

@@ -1,7 +1,7 @@
 //! The soft constraints.
 
-use kubetrial_guest::Topology;
 use kubetrial_guest::prelude::*;
+use kubetrial_guest::{Domain, Topology};
 
 use super::PodTopologySpread;
 use super::constraint::{Constraint, HOSTNAME, Strictness};
@@ -28,12 +28,20 @@ impl Score for PodTopologySpread {
             let (domains, counts) = match constraint.topology.key() {
                 HOSTNAME => (scored.len(), counts_by_node(handle, constraint, &scored)),
                 _ => {
+                    let topology = &constraint.topology;
                     let eligible = constraint.eligible(handle, pod, &constraints.nodes);
-                    let counts = counts_by_domain(handle, constraint, &eligible, &scored);
-                    (distinct_domains(&constraint.topology, &scored), counts)
+                    let mut by_domain = constraint.by_domain(&constraint.count(handle, &eligible));
+                    let blank = domain_of_unlabelled(topology, &constraints.nodes);
+                    if let Some(blank) = blank {
+                        let unlabelled = eligible - topology.nodes();
+                        by_domain[blank.index()] += constraint.count_on(handle, &unlabelled);
+                    }
+                    let counts = counts_around(topology, &by_domain, &scored);
+                    (distinct_domains(topology, blank, &scored), counts)
                 }
             };
-            let (weight, floor) = (((domains + 2) as f64).ln(), (constraint.max_skew - 1) as f64);
+            let weight = ((domains + 2) as f64).ln();
+            let floor = (constraint.max_skew - 1).max(0) as f64;
             for (crowding, count) in crowding.iter_mut().zip(counts) {
                 if let Some(count) = count {
                     *crowding += f64::from(count) * weight + floor;
@@ -57,21 +65,16 @@ impl Score for PodTopologySpread {
 }
 
 /// For each node that has the key, the matching pods in its domain.
-fn counts_by_domain(
-    handle: &Handle,
-    constraint: &Constraint,
-    eligible: &NodeSet,
-    nodes: &[Node],
-) -> Vec<Option<u32>> {
-    let by_domain = constraint.by_domain(&constraint.count(handle, eligible));
-    let count = |node| constraint.topology.domain_of(node).map(|it| by_domain[it.index()]);
+fn counts_around(topology: &Topology, by_domain: &[u32], nodes: &[Node]) -> Vec<Option<u32>> {
+    let count = |node| topology.domain_of(node).map(|it| by_domain[it.index()]);
     nodes.iter().copied().map(count).collect()
 }
 
 /// Under the hostname key a node counts only its own pods, even if another has the same hostname.
 fn counts_by_node(handle: &Handle, constraint: &Constraint, nodes: &[Node]) -> Vec<Option<u32>> {
     let topology = &constraint.topology;
-    let mut counts = counts_by_domain(handle, constraint, topology.nodes(), nodes);
+    let by_domain = constraint.by_domain(&constraint.count(handle, topology.nodes()));
+    let mut counts = counts_around(topology, &by_domain, nodes);
     for (count, &node) in counts.iter_mut().zip(nodes) {
         if *count > Some(0)
             && topology.domain_of(node).is_some_and(|it| topology.nodes_in(it).len() > 1)
@@ -83,12 +86,20 @@ fn counts_by_node(handle: &Handle, constraint: &Constraint, nodes: &[Node]) -> V
     counts
 }
 
-/// Nodes without the key make one more domain.
-fn distinct_domains(topology: &Topology, nodes: &[Node]) -> usize {
+/// Nodes that take part without the key belong with those on which its value is empty.
+fn domain_of_unlabelled(topology: &Topology, taking_part: &NodeSet) -> Option<Domain> {
+    if taking_part.len() <= topology.nodes().len() {
+        return None;
+    }
+    topology.domains().find(|&domain| topology.value(domain).is_empty())
+}
+
+/// Nodes without the key are in the `blank` domain, or else make one more.
+fn distinct_domains(topology: &Topology, blank: Option<Domain>, nodes: &[Node]) -> usize {
     let mut seen = vec![false; topology.len() + 1];
     let mut distinct = 0;
     for &node in nodes {
-        let place = topology.domain_of(node).map_or(0, |domain| domain.index() + 1);
+        let place = topology.domain_of(node).or(blank).map_or(0, |domain| domain.index() + 1);
         distinct += usize::from(!std::mem::replace(&mut seen[place], true));
     }
     distinct
