@@ -155,6 +155,22 @@ fn a_hand_written_pod_gets_what_the_api_server_would_give_it_and_only_once() {
 }
 
 #[test]
+fn a_pod_level_limit_becomes_a_request_before_a_limit_range_applies() {
+    let range = json!({
+        "kind": "LimitRange",
+        "metadata": {"name": "small"},
+        "spec": {"limits": [{"type": "Container", "defaultRequest": {"cpu": "100m"}}]},
+    });
+    let asked = json!({"memory": "1Gi", "hugepages-2Mi": "10Mi"});
+    let limited = pod("web", 0)
+        .with("spec/containers", json!([{"name": "main", "resources": {"limits": asked}}]))
+        .with("spec/resources/limits", json!({"cpu": 2, "memory": "4Gi", "hugepages-2Mi": "1Gi"}));
+    let roomy = node("c", 8).with("status/allocatable/hugepages-2Mi", "1Gi");
+    let seen = submit(&limited.to_string(), [range, roomy]).unwrap().1;
+    assert_eq!(seen[0]["spec"]["resources"]["requests"], json!({"cpu": 2, "hugepages-2Mi": "1Gi"}));
+}
+
+#[test]
 fn a_pod_without_a_class_gets_the_global_default() {
     let class = json!({
         "kind": "PriorityClass",

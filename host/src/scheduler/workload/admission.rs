@@ -6,6 +6,8 @@ use super::Surroundings;
 use super::json::{each_mut, fill, namespace_of, push_new, text};
 use crate::scheduler::config::{DEFAULT_SCHEDULER, Fault};
 
+const CONTAINER_LISTS: [&str; 2] = ["containers", "initContainers"];
+
 /// Defaults the `spec` of a pod that has these labels.
 pub(super) fn admit(
     spec: &mut Value,
@@ -21,13 +23,18 @@ pub(super) fn admit(
     }
     let limit_ranges = around.limit_ranges.iter().filter(|range| namespace_of(range) == namespace);
     let on_host_network = spec["hostNetwork"] == true;
-    for list in ["containers", "initContainers"] {
+    for list in CONTAINER_LISTS {
         for container in each_mut(spec, list) {
-            default_resources(container, limit_ranges.clone());
+            let limits = container["resources"]["limits"].clone();
+            fill(container, &["resources", "requests"], &limits);
             each_mut(container, "ports").for_each(|port| default_port(port, on_host_network));
         }
     }
+    // This is a default, and so comes before a LimitRange has had its say.
     default_pod_requests(spec);
+    for list in CONTAINER_LISTS {
+        each_mut(spec, list).for_each(|container| apply_limits(container, limit_ranges.clone()));
+    }
     resolve_priority(spec, around)?;
     apply_runtime_class(spec, around);
     tolerate_node_trouble(spec);
@@ -35,9 +42,7 @@ pub(super) fn admit(
     Ok(())
 }
 
-fn default_resources<'a>(container: &mut Value, limit_ranges: impl Iterator<Item = &'a Value>) {
-    let limits = container["resources"]["limits"].clone();
-    fill(container, &["resources", "requests"], &limits);
+fn apply_limits<'a>(container: &mut Value, limit_ranges: impl Iterator<Item = &'a Value>) {
     let items = limit_ranges.filter_map(|range| range["spec"]["limits"].as_array()).flatten();
     for item in items.filter(|item| item["type"] == "Container") {
         for source in ["default", "max"] {
@@ -56,15 +61,13 @@ fn default_port(port: &mut Value, on_host_network: bool) {
     }
 }
 
-/// A pod-level limit is the request too, for a resource that no container asks for.
+/// A pod-level limit is the request too, for huge pages and for what no container asks for.
 fn default_pod_requests(spec: &mut Value) {
     let Value::Object(mut limits) = spec["resources"]["limits"].clone() else { return };
-    let containers = ["containers", "initContainers"]
-        .into_iter()
-        .filter_map(|list| spec[list].as_array())
-        .flatten();
+    let containers = CONTAINER_LISTS.into_iter().filter_map(|list| spec[list].as_array()).flatten();
     for container in containers {
-        limits.retain(|resource, _| container["resources"]["requests"][resource].is_null());
+        let requests = &container["resources"]["requests"];
+        limits.retain(|name, _| name.starts_with("hugepages-") || requests[name].is_null());
     }
     fill(spec, &["resources", "requests"], &limits.into());
 }
