@@ -59,6 +59,14 @@ fn a_faulty_configuration_is_refused_with_the_place_and_the_way_out() {
             profile("plugins: {filter: {enabled: [{name: NodeName}, {name: NodeName}]}}"),
             vec!["enabled[1]", "twice"],
         ),
+        (
+            profile("plugins: {postBind: {enabled: [{name: DynamicResources}]}}"),
+            vec!["not a postBind plugin"],
+        ),
+        (
+            profile("plugins: {score: {enabled: [{name: ImageLocality, weight: -1}]}}"),
+            vec!["line 5", "the weight of ImageLocality takes the total below 0"],
+        ),
         (profile("plugins: {queueSort: {disabled: [{name: '*'}]}}"), vec!["exactly one QueueSort"]),
         (
             profile("plugins: {multiPoint: {disabled: [{name: DefaultBinder}]}}"),
@@ -122,6 +130,7 @@ profiles:
 - plugins:
     preScore: {enabled: [{name: TaintToleration}], disabled: }
     preBind: {enabled: [{name: VolumeBinding}]}
+    multiPoint: {enabled: [{name: ImageLocality, weight: -1}]}
     filter: {enabled: [{name: NodeVolumeLimits}], disabled: [{name: NodePort}]}
   pluginConfig:
   - {name: DynamicResources, args: {filterTimeout: 10s}}

@@ -59,6 +59,7 @@ fn added_affinity_must_be_valid() {
     required(expression("Near", &["a"]), "nodeSelectorTerms[0].matchExpressions[0]");
     required(expression("In", &[]), "nodeSelectorTerms[0].matchExpressions[0]");
     required(expression("Gt", &["many"]), "one whole number");
+    required(expression("Gt", &["-1"]), "\"-1\" is not a label value");
     let field = json!({"key": "metadata.name", "operator": "In", "values": ["a", "b"]});
     required(json!({"matchFields": [field]}), "matchFields[0]");
 }

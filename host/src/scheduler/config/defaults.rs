@@ -53,11 +53,7 @@ pub(crate) const DEFAULT_PROFILE: [InTree; 19] = [
     in_tree("VolumeZone", 1, FILTERS),
     in_tree("PodTopologySpread", 2, FILTERS_AND_SCORES),
     in_tree("InterPodAffinity", 2, FILTERS_AND_SCORES),
-    in_tree(
-        "DynamicResources",
-        1,
-        &[PreEnqueue, PreFilter, Filter, PostFilter, Reserve, PreBind, PostBind],
-    ),
+    in_tree("DynamicResources", 1, &[PreEnqueue, PreFilter, Filter, PostFilter, Reserve, PreBind]),
     in_tree("DefaultPreemption", 1, &[PreEnqueue, PostFilter]),
     in_tree("NodeResourcesBalancedAllocation", 1, &[PreScore, Score]),
     in_tree("ImageLocality", 1, &[Score]),

@@ -59,7 +59,7 @@ pub(super) struct Plugins {
     filter: PluginSet,
     post_filter: PluginSet,
     pre_score: PluginSet,
-    score: PluginSet,
+    pub score: PluginSet,
     reserve: PluginSet,
     permit: PluginSet,
     pre_bind: PluginSet,

@@ -188,7 +188,23 @@ impl<'a> Planner<'a> {
                 return Err(Fault::new(path(index), format_args!("{name} is enabled twice here")));
             }
         }
+        self.check_weights()?;
         added.iter().try_for_each(|entry| self.check_name(&entry.name, None, "plugins.multiPoint"))
+    }
+
+    /// kube-scheduler adds up the weights, and takes a running total below 0 for an overflow.
+    fn check_weights(&self) -> Result<(), Fault> {
+        let multi_point = multi_point(self.profile);
+        let entries = self.profile.plugins.score.enabled.iter().chain(&multi_point);
+        let mut total = 0;
+        for (entry, _next) in entries.unique_by(|entry| &entry.name).tuple_windows() {
+            total += if entry.weight == 0 { 1 } else { i64::from(entry.weight) };
+            if total < 0 {
+                let message = format!("the weight of {} takes the total below 0", entry.name);
+                return Err(Fault::new("plugins", message).help("use weights of 1 or more"));
+            }
+        }
+        Ok(())
     }
 
     fn check_name(&self, name: &str, key: Option<&str>, path: &str) -> Result<(), Fault> {

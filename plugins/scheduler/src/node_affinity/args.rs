@@ -91,14 +91,16 @@ impl Term {
 }
 
 fn check_expression(key: &str, wanted: &Requirement) -> Result<()> {
+    let mut wanted = wanted.clone();
     if matches!(&*wanted.operator, "Gt" | "Lt") {
         ensure!(
             matches!(&wanted.values[..], [bound] if bound.parse::<i64>().is_ok()),
             "{key}.values: Gt and Lt take one whole number"
         );
-        return check::qualified_name(&format!("{key}.key"), &wanted.key);
+        // The key and the bound must be fit for a label too, which a sign is not.
+        wanted.operator = "In".into();
     }
     let mut selector = LabelSelector::default();
-    selector.match_expressions.push(wanted.clone());
+    selector.match_expressions.push(wanted);
     Selector::new(&selector).map(drop).map_err(|error| anyhow!("{key}: {error}"))
 }
