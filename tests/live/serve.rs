@@ -100,7 +100,7 @@ fn answers_follow_the_protocol_and_the_cluster() {
     let plane = Plane::start();
     add_racks(&plane);
     plane.add_running(oversized("bank/odd-0", "a"));
-    let flags = r#"--enable Racks=3 --enable Crowds --args Crowds={"most":1} --max-requests 2 --max-request-size 64KiB"#;
+    let flags = r#"--enable Racks=3 --enable Crowds --args {"Crowds":{"most":1}} --max-requests 2 --max-request-size 64KiB"#;
     let mut server = serve(&plane.admin(), flags);
     server.logs("leaving out Pod bank/odd-0");
     let (url, agent) = (server.url(), client(None));
@@ -219,6 +219,26 @@ fn a_burst_with_traps_and_malformed_bodies_leaves_memory_flat() {
     assert!(late < early + 12_000, "KiB after each 2,000 requests: {memory:?}");
     println!("KiB after each 2,000 requests: {memory:?}");
     server.terminate().exits(0);
+}
+
+#[test]
+fn args_that_a_plugin_refuses_are_blamed_on_the_flag() {
+    let plane = Plane::start();
+    let complaint = |flags: &[&str]| {
+        let common =
+            ["serve", "--listen=127.0.0.1:0", "--kubeconfig", &plane.admin(), "--plugin", &guest()];
+        kubetrial([&common[..], &["--enable=Crowds"], flags].concat()).exits(2).stderr
+    };
+    for (flags, why) in [
+        (&["--args=mostt: 1"][..], "did you mean `most`?"),
+        (&["--enable=Racks", "--args=Crowds: {mostt: 1}"], "did you mean `most`?"),
+        (&["--enable=Racks", "--args=most: 1"], "put each one's args under its name"),
+        (&[], "missing field `most`"),
+    ] {
+        let complaint = complaint(flags);
+        assert_says(&complaint, "error: --args: ");
+        assert_says(&complaint, why);
+    }
 }
 
 #[test]

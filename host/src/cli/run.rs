@@ -9,12 +9,13 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
+use super::config::GuardArgs;
 use super::live::{ServiceArgs, at_least, warn_of_gaps};
 use super::output::OutputArgs;
 use super::{exit_status, terminal};
+use crate::Error;
 use crate::descheduler::{Policy, Report};
 use crate::live::descheduling::{self, Election, Limits, Mode, Settings};
-use crate::{Error, scheduler};
 
 /// Upstream's port.
 const STATUS_ADDRESS: (Ipv4Addr, u16) = (Ipv4Addr::LOCALHOST, 10258);
@@ -39,18 +40,8 @@ pub(super) struct Args {
     #[arg(long, value_name = "TIME", value_parser = at_least::<100>)]
     descheduling_interval: Option<Duration>,
 
-    /// Ask the scheduler first, and keep a pod whose replacement would stay pending, or would come
-    /// back when the aim is to move it
-    #[arg(long)]
-    guard: bool,
-
-    /// The guard's KubeSchedulerConfiguration [default: the default profile]
-    #[arg(long, value_name = "FILE", requires = "guard")]
-    config: Option<PathBuf>,
-
-    /// Do not call the configuration's extenders
-    #[arg(long, requires = "config")]
-    skip_extenders: bool,
+    #[command(flatten)]
+    guard: GuardArgs,
 
     /// The address of /healthz, /readyz and /metrics [default: 127.0.0.1:10258 with an interval]
     #[arg(long, value_name = "IP:PORT")]
@@ -136,14 +127,14 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
 impl Args {
     fn settings(&self) -> Result<Settings> {
         let policy = Policy::from_path(&self.policy)?;
-        let config =
-            self.config.as_ref().map(scheduler::Config::from_path).transpose()?.unwrap_or_default();
-        let config = if self.skip_extenders { config.without_extenders() } else { config };
+        let guard = self.guard.read()?;
         if let Some(file) = &self.prometheus_ca_file {
             ensure!(file.is_file(), "--prometheus-ca-file: there is no file {}", file.display());
         }
         let loaded = self.service.load()?;
-        warn_of_gaps(&loaded, |plugin| policy.enables(plugin) || config.enables(plugin))?;
+        warn_of_gaps(&loaded, |plugin| {
+            policy.enables(plugin) || guard.as_ref().is_some_and(|config| config.enables(plugin))
+        })?;
         let limits = Limits {
             namespaces: self.namespaces.clone(),
             evictions_per_hour: self.max_evictions_per_hour,
@@ -158,7 +149,7 @@ impl Args {
         Ok(Settings {
             host: loaded.host,
             policy,
-            guard: self.guard.then_some(config),
+            guard,
             seed: self.service.seed,
             mode: if self.evict { Mode::Evict } else { Mode::DryRun },
             limits,

@@ -5,11 +5,11 @@ use std::num::NonZeroU16;
 use std::process::ExitCode;
 use std::str::FromStr;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use bytesize::ByteSize;
 use itertools::Itertools;
 
-use super::host::Loaded;
+use super::host::{Loaded, args_by_plugin};
 use super::live::{ServiceArgs, warn_of_gaps};
 use super::terminal;
 use crate::input::{Document, Source};
@@ -19,8 +19,8 @@ use crate::scheduler::Config;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  kubetrial serve --plugin racks.wasm --args '{label: rack}'
-  kubetrial serve --plugin both.wasm --enable Racks=3 --enable Crowds --args 'Crowds={most: 20}'
+  kubetrial serve --plugin cool_nodes.wasm --args 'maxPercent: 70'
+  kubetrial serve --plugin both.wasm --enable Racks=3 --enable Crowds --args 'Crowds: {most: 20}'
 
 In kube-scheduler's configuration:
   extenders:
@@ -31,9 +31,9 @@ pub(super) struct Args {
     #[arg(long, value_name = "NAME[=WEIGHT]", required_unless_present = "plugins")]
     enable: Vec<Enabled>,
 
-    /// A plugin's args. The name is needed if there are several plugins. May be repeated
-    #[arg(long, value_name = "[NAME=]YAML")]
-    args: Vec<String>,
+    /// The plugin's args, such as 'maxPercent: 70'. For several plugins, each one's under its name
+    #[arg(long, value_name = "YAML")]
+    args: Option<String>,
 
     /// The address of /filter, /prioritize, /healthz, /readyz and /metrics
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:8888")]
@@ -103,11 +103,12 @@ impl Args {
             enabled
                 .extend(all.map(|it| Enabled { name: it.name.clone(), weight: NonZeroU16::MIN }));
         }
-        let names = enabled.iter().map(|it| it.name.as_str()).collect_vec();
+        let names = enabled.iter().map(|it| it.name.clone()).collect_vec();
         if let Some(name) = names.iter().duplicates().next() {
             bail!("--enable names {name} twice");
         }
 
+        let read = |yaml| Document::read_one(&Source::text("--args", yaml));
         let mut config = Config::empty();
         for Enabled { name, weight } in &enabled {
             let plugin = host.known_plugin(name).context("--enable")?;
@@ -116,18 +117,13 @@ impl Args {
                     if names.len() > 1 { "\n  help: choose the others with --enable" } else { "" };
                 bail!("{name} cannot be served: {why}{help}");
             }
-            config = config.multi_point(name, weight.get().into());
+            // So that args that are missing are blamed on the flag too.
+            config = config.multi_point(name, weight.get().into()).args_document(name, read("{}"));
         }
-        for text in &self.args {
-            let named = text.split_once('=').filter(|(name, _)| names.contains(name));
-            ensure!(
-                named.is_some() || names.len() == 1,
-                "--args: begin with NAME=, for one of {}",
-                names.join(", ")
-            );
-            let (name, yaml) = named.unwrap_or((names[0], text));
-            config =
-                config.args_document(name, Ok(Document::read_one(&Source::text("--args", yaml))?));
+        if let Some(yaml) = &self.args {
+            for (name, args) in args_by_plugin(&read(yaml)?, &names)? {
+                config = config.args_document(&name, Ok(args));
+            }
         }
         Ok(config)
     }

@@ -10,11 +10,9 @@ use super::list::list;
 use super::scrub::scrub;
 use super::session::Session;
 use crate::error::Result;
+use crate::input::SNAPSHOT_VERSION;
 use crate::progress;
 use crate::text::Plain;
-
-/// Keys may be added under this number. It changes only if an earlier release would misread the file.
-const VERSION: u32 = 1;
 
 /// Whether to keep environment values, commands and the like.
 #[derive(Clone, Copy, PartialEq)]
@@ -75,7 +73,7 @@ impl Snapshot {
             "creationTimestamp": taken,
             "listedKinds": listed,
             "scrubbed": self.detail == Detail::Scrubbed,
-            "snapshotVersion": VERSION,
+            "snapshotVersion": SNAPSHOT_VERSION,
         });
         write!(out, r#"{{"apiVersion":"v1","kind":"List","metadata":{metadata},"items":["#)?;
         for (place, object) in self.kinds.iter().flat_map(|(_, objects)| objects).enumerate() {
@@ -126,10 +124,18 @@ mod tests {
 
     #[test]
     fn version_1_is_read_whole() {
-        let cluster = Cluster::from_json(VERSION_1).unwrap();
+        let cluster = Cluster::from_yaml(VERSION_1).unwrap();
         assert_eq!(cluster.pod("shop/web-0").unwrap().node().unwrap().name(), "a");
         let has = |kind: Kind| cluster.has_kind(&cluster::Kind::new(&kind.api_version, &kind.name));
         assert!(has(kinds::BUDGET) && !has(kinds::SERVICE));
+    }
+
+    #[test]
+    fn a_later_version_is_refused_but_a_later_key_is_not() {
+        let with = |end| VERSION_1.replace(r#""snapshotVersion":1"#, end);
+        assert!(Cluster::from_yaml(&with(r#""snapshotVersion":1,"later":{}"#)).is_ok());
+        let refusal = Cluster::from_yaml(&with(r#""snapshotVersion":2"#)).err().unwrap();
+        support::assert_says(refusal, "version 2");
     }
 
     #[test]

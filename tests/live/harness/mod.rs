@@ -66,17 +66,12 @@ pub fn refusal<'a>(report: &'a Value, pod: &str) -> &'a Value {
     found.unwrap_or_else(|| panic!("{pod} was not refused in {report:#}"))
 }
 
-fn tls_provider() -> std::sync::Arc<rustls::crypto::CryptoProvider> {
-    #[allow(deprecated, reason = "it is the provider that the binary has")]
-    rustls::crypto::ring::default_provider().into()
-}
-
 /// An HTTP client that uses no proxy, and trusts at most the certificate in this file.
 pub fn client(certificate: Option<&str>) -> ureq::Agent {
     let read = |file| Certificate::from_pem(&std::fs::read(file).unwrap()).unwrap();
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::new_with_certs(certificate.map(read).as_slice()))
-        .unversioned_rustls_crypto_provider(tls_provider());
+        .unversioned_rustls_crypto_provider(support::tls_provider());
     let config = ureq::Agent::config_builder()
         .tls_config(tls.build())
         .proxy(None)

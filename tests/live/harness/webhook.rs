@@ -11,7 +11,7 @@ use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Plane, response, tls_provider, wait_until};
+use super::{Plane, response, wait_until};
 
 impl Plane {
     /// A webhook that denies the eviction of each pod in `shop` named `hook-CODE` with that code.
@@ -19,7 +19,7 @@ impl Plane {
     pub fn add_webhook(&self) {
         let certificate = CertificateDer::from_pem_file(self.file("tls.crt")).unwrap();
         let key = PrivateKeyDer::from_pem_file(self.file("tls.key")).unwrap();
-        let tls = ServerConfig::builder_with_provider(tls_provider());
+        let tls = ServerConfig::builder_with_provider(support::tls_provider());
         let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
         let tls = Arc::new(tls.with_single_cert(vec![certificate], key).unwrap());
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
