@@ -52,7 +52,7 @@ fn measured_use_decides_and_a_pod_without_metrics_is_skipped() {
 #[test]
 fn missing_metrics_are_never_read_as_zero() {
     let source = || json!({"source": "KubernetesMetrics"});
-    assert_says(measured(source(), vec![]).refusal(), "no node has metrics");
+    assert_says(measured(source(), vec![]).refusal(), "nodes.metrics.k8s.io");
     let partial = measured(source(), vec![usage("NodeMetrics", "a", "3")]);
     assert_says(partial.run(&["-o", "json"]).exits(1).stdout, "node b has no metric for cpu");
     assert_says(partial.policy(json!({"metricsProviders": null})).refusal(), "metricsProviders");

@@ -40,7 +40,7 @@ pub(super) fn run(
         nodes: nodes.iter().copied().collect(),
         limits: policy.limits,
         holds_budgets: options.holds_budgets,
-        metrics_providers: policy.metrics_providers(),
+        metrics_providers: usable_metrics_providers(options, &world.cluster()),
         explainer: explained.transpose()?.map(|pod| RefCell::new(Explainer::new(pod))),
         guard,
         backend: options.backend.clone(),
@@ -78,6 +78,17 @@ fn working_nodes(cluster: &Cluster, policy: &Policy, seed: u64) -> Vec<NodeId> {
         fastrand::Rng::with_seed(seed).shuffle(&mut nodes);
     }
     nodes
+}
+
+/// A dump can answer only for the metrics that it holds. On a live cluster every provider counts,
+/// so that an outage fails the plugin that asks, and not the whole policy.
+fn usable_metrics_providers(options: &Descheduler, cluster: &Cluster) -> Vec<String> {
+    let mut providers = options.policy.metrics_providers();
+    if options.backend.is_none() {
+        let is_measured = cluster.node_ids().any(|node| cluster.node_record(node).usage.is_some());
+        providers.retain(|provider| provider == "KubernetesMetrics" && is_measured);
+    }
+    providers
 }
 
 fn too_few_nodes(nodes: usize, policy: &Policy) -> String {

@@ -326,10 +326,6 @@ impl Evictor for PluginEvictor {
     fn query_prometheus(&self, query: &str) -> Result<Vec<(String, f64)>, String> {
         let answer =
             self.shared.backend.as_ref().and_then(|backend| backend.query_prometheus(query));
-        answer.unwrap_or_else(|| {
-            Err("Prometheus cannot be queried on a dump, which holds no time series; use the source \
-                 KubernetesMetrics with NodeMetrics and PodMetrics in the dump, or `kubetrial run`"
-                .into())
-        })
+        answer.unwrap_or_else(|| Err("a dump holds no time series to query".into()))
     }
 }

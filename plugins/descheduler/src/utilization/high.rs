@@ -59,10 +59,9 @@ impl Plugin for HighNodeUtilization {
 impl Balance for HighNodeUtilization {
     fn balance(&mut self, handle: &Handle, nodes: &[Node]) -> Result<()> {
         let Self { resources, thresholds, .. } = &*self;
-        let (idle, mut others): (Vec<Load>, Vec<Load>) = (Source::Requests
-            .loads(nodes, resources)?)
-        .into_iter()
-        .partition(|load| load.first_above(thresholds).is_none());
+        let loads = Source::Requests.loads(handle, nodes, resources)?;
+        let (idle, mut others): (Vec<Load>, Vec<Load>) =
+            loads.into_iter().partition(|load| load.first_above(thresholds).is_none());
         let below = percentages(resources, thresholds);
         remark_on_nodes(handle, &others, &|load| {
             let fill = load.describe(resources, thresholds);

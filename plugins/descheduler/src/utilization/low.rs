@@ -128,29 +128,28 @@ impl Metrics {
         } else if let Some(other) = tracked(thresholds).get(3) {
             bail!("{KUBERNETES_METRICS} measures cpu, memory and pods, but not {other}");
         }
+        let (usable, needs) = match source {
+            PROMETHEUS => (
+                Source::Prometheus(query.into()),
+                "a live cluster, since a dump holds no time series",
+            ),
+            _ => (
+                Source::Metrics,
+                "in a dump the output of \
+                 `kubectl get nodes.metrics.k8s.io,pods.metrics.k8s.io -A -o json`",
+            ),
+        };
         ensure!(
             lists(&handle.metrics_providers(), source),
-            "the policy needs `metricsProviders: [{{source: {source}}}]`"
+            "the source {source} needs an entry in the policy's `metricsProviders`, and {needs}"
         );
-        if source == PROMETHEUS {
-            // A dump can never be queried, whereas an outage is only this cycle's failure.
-            return match handle.query_prometheus(query) {
-                Err(error) if error.to_string().contains("dump") => Err(error),
-                samples => Ok(Source::Prometheus(samples)),
-            };
-        }
-        ensure!(
-            handle.node_count() == 0 || handle.nodes().any(|n| n.usage(Resource::CPU).is_some()),
-            "no node has metrics; add the output of `kubectl get \
-             nodes.metrics.k8s.io,pods.metrics.k8s.io -A -o json` to the dump"
-        );
-        Ok(Source::Metrics)
+        Ok(usable)
     }
 }
 
 impl Balance for LowNodeUtilization {
     fn balance(&mut self, handle: &Handle, nodes: &[Node]) -> Result<()> {
-        let loads = self.source.loads(nodes, &self.resources)?;
+        let loads = self.source.loads(handle, nodes, &self.resources)?;
         let (thresholds, targets) = match self.from_mean {
             true => (
                 around_mean(&loads, &self.thresholds, -1.0),

@@ -10,8 +10,8 @@ pub const METRIC_RESOURCE: &str = "MetricResource";
 pub enum Source {
     Requests,
     Metrics,
-    /// The query's answer.
-    Prometheus(Result<Vec<(Node, f64)>>),
+    /// With its query.
+    Prometheus(String),
 }
 
 /// One node's use and capacity of each tracked resource.
@@ -22,11 +22,16 @@ pub struct Load {
 }
 
 impl Source {
-    pub fn loads(&self, nodes: &[Node], resources: &[Resource]) -> Result<Vec<Load>> {
+    pub fn loads(
+        &self,
+        handle: &Handle,
+        nodes: &[Node],
+        resources: &[Resource],
+    ) -> Result<Vec<Load>> {
         let mut loads: Vec<Load> = (nodes.iter())
             .map(|&node| Load { node, used: Vec::new(), capacity: Vec::new() })
             .collect();
-        let sampled = self.sampled()?;
+        let sampled = self.sampled(handle)?;
         for &resource in resources {
             let is_metric = resource.name() == METRIC_RESOURCE;
             let allocatable = NodeNumber::Allocatable(resource).column();
@@ -53,10 +58,10 @@ impl Source {
     }
 
     /// The samples as whole percentages, by node id.
-    fn sampled(&self) -> Result<Vec<Option<i64>>> {
+    fn sampled(&self, handle: &Handle) -> Result<Vec<Option<i64>>> {
         let mut percents = Vec::new();
-        let Self::Prometheus(samples) = self else { return Ok(percents) };
-        for &(node, value) in samples.as_ref().map_err(|error| anyhow!("{error}"))? {
+        let Self::Prometheus(query) = self else { return Ok(percents) };
+        for (node, value) in handle.query_prometheus(query)? {
             ensure!((0.0..=1.0).contains(&value), "the sample for node {node} is not from 0 to 1");
             percents.resize(percents.len().max(node.index() + 1), None);
             percents[node.index()] = Some((value * 100.0) as i64);
