@@ -18,7 +18,7 @@ fn restarting(name: &str, node: &str, mut patch: Value) -> Value {
 
 #[test]
 fn the_json_report_has_the_promised_keys() {
-    let case = old_pods(pods(2, "a", json!({}))).policy(json!({"maxNoOfPodsToEvictPerNode": 1}));
+    let case = old_pods(pods(2, "a", json!({}))).policy("maxNoOfPodsToEvictPerNode", json!(1));
     let report = case.run(&["-o", "json"]).exits(0).json();
     let (eviction, refused) = (&report["evictions"][0], &report["refused"][0]);
     let keys = ["pod", "node", "plugin", "profile"];
@@ -81,7 +81,7 @@ fn a_third_party_plugin_is_explained_without_any_work_of_its_own() {
 
 #[test]
 fn explaining_a_pod_changes_no_decision() {
-    let case = old_pods(pods(4, "a", json!({}))).policy(json!({"maxNoOfPodsToEvictTotal": 2}));
+    let case = old_pods(pods(4, "a", json!({}))).policy("maxNoOfPodsToEvictTotal", json!(2));
     let plain = case.run(&["-o", "json"]).exits(0).json();
     let explained = case.run(&["-o", "json", "--explain", "shop/web-2"]).exits(0).json();
     for key in ["evictions", "refused", "kept"] {

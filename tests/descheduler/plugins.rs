@@ -29,7 +29,7 @@ fn measured(source: Value, metrics: Vec<Value>) -> Case {
     });
     let idle = json!({"spec": {"containers": [{"name": "c", "image": "web"}]}});
     Case::new("LowNodeUtilization", args, [pods(4, "a", idle), metrics].concat())
-        .policy(json!({"metricsProviders": [{"source": "KubernetesMetrics"}]}))
+        .policy("metricsProviders", json!([{"source": "KubernetesMetrics"}]))
 }
 
 #[test]
@@ -55,7 +55,7 @@ fn missing_metrics_are_never_read_as_zero() {
     assert_says(measured(source(), vec![]).refusal(), "nodes.metrics.k8s.io");
     let partial = measured(source(), vec![usage("NodeMetrics", "a", "3")]);
     assert_says(partial.run(&["-o", "json"]).exits(1).stdout, "node b has no metric for cpu");
-    assert_says(partial.policy(json!({"metricsProviders": null})).refusal(), "metricsProviders");
+    assert_says(partial.policy("metricsProviders", json!(null)).refusal(), "metricsProviders");
 }
 
 #[test]
@@ -67,7 +67,7 @@ fn prometheus_is_refused_on_a_dump() {
     let provider =
         json!({"source": "Prometheus", "prometheus": {"url": "https://prometheus.invalid"}});
     let case = Case::new("LowNodeUtilization", args, pods(1, "a", json!({})))
-        .policy(json!({"metricsProviders": [provider]}));
+        .policy("metricsProviders", json!([provider]));
     let refusal = case.refusal();
     assert_says(&refusal, "Prometheus");
     assert_says(&refusal, "dump");
@@ -146,6 +146,51 @@ fn duplicates_go_by_owner_name_and_by_images_in_any_order() {
         with("r", "new", ["x", "z"]),
     ];
     assert_eq!(Case::new("RemoveDuplicates", json!({}), objects).evicted(), ["q"]);
+}
+
+#[test]
+fn a_label_with_nothing_after_it_must_be_empty() {
+    let tier = |name, tier: &str| pod(name, "a", json!({"metadata": {"labels": {"tier": tier}}}));
+    let objects = vec![tier("blank", ""), tier("front", "front"), pod("none", "a", json!({}))];
+    let selector = json!({"matchLabels": {"tier": null}});
+    let args = json!({"maxPodLifeTimeSeconds": 60, "labelSelector": selector});
+    assert_eq!(Case::new("PodLifeTime", args, objects.clone()).evicted(), ["blank"]);
+    let by_namespace = any_old_pod(objects).evictor(json!({"namespaceLabelSelector": selector}));
+    assert_eq!(by_namespace.evicted(), [""; 0]);
+}
+
+#[test]
+fn a_threshold_with_nothing_after_it_is_zero() {
+    let evicted = |thresholds: Value| {
+        let objects = [pods(2, "b", json!({})), vec![pod("lone", "a", json!({}))]].concat();
+        Case::new("HighNodeUtilization", json!({"thresholds": thresholds}), objects).evicted()
+    };
+    assert_eq!(evicted(json!({"cpu": 30})), ["lone"]);
+    assert_eq!(evicted(json!({"cpu": 30, "pods": null})), [""; 0]);
+}
+
+#[test]
+fn node_fit_with_an_unreadable_node_selector_keeps_every_pod() {
+    for (selector, evicted) in [("zone=b", 1), ("a=b=c", 0), ("{}", 0)] {
+        let case = any_old_pod(pods(1, "a", json!({})))
+            .evictor(json!({"nodeFit": true, "nodeSelector": selector}));
+        assert_eq!(case.evicted().len(), evicted, "{selector}");
+    }
+}
+
+#[test]
+fn spreading_spares_a_pod_with_a_node_selector_unless_that_is_empty() {
+    for (selector, evicted) in [(json!({"zone": "b"}), "low"), (json!({}), "high")] {
+        let spread = json!([{
+            "maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule", "labelSelector": {},
+        }]);
+        let objects = vec![
+            pod("high", "a", json!({"spec": {"priority": 1, "nodeSelector": selector}})),
+            pod("low", "a", json!({"spec": {"topologySpreadConstraints": spread}})),
+        ];
+        let case = Case::new("RemovePodsViolatingTopologySpreadConstraint", json!({}), objects);
+        assert_eq!(case.evicted(), [evicted]);
+    }
 }
 
 #[test]

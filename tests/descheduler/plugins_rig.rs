@@ -1,5 +1,6 @@
 //! Small clusters and policies for the tests of the bundled plugins.
 
+use kubetrial::testing;
 use serde_json::{Value, json};
 use support::{Run, Scratch, kubetrial};
 
@@ -10,46 +11,22 @@ const BALANCE: [&str; 4] = [
     "RemovePodsViolatingTopologySpreadConstraint",
 ];
 
-/// Lays one object over another. A null takes a key away.
-fn patched(mut object: Value, patch: Value) -> Value {
-    let (Some(members), Value::Object(changes)) = (object.as_object_mut(), &patch) else {
-        return patch;
-    };
-    for (key, change) in changes {
-        let old = members.remove(key).unwrap_or_default();
-        if !change.is_null() {
-            members.insert(key.clone(), patched(old, change.clone()));
-        }
-    }
-    object
-}
-
 /// A node with 4 cores, in a zone of the same name.
 pub fn node(name: &str, patch: Value) -> Value {
-    let node = json!({
-        "apiVersion": "v1", "kind": "Node",
-        "metadata": {"name": name, "labels": {"zone": name}},
-        "status": {"allocatable": {"cpu": "4", "memory": "8Gi", "pods": "20"}},
-    });
-    patched(node, patch)
+    json!(testing::node(name).label("zone", name).merge(patch))
 }
 
 /// A running pod of `shop/web` that is a day old and requests one core.
 pub fn pod(name: &str, node: &str, patch: Value) -> Value {
-    let pod = json!({
-        "apiVersion": "v1", "kind": "Pod",
-        "metadata": {
-            "name": name, "namespace": "shop", "labels": {"app": "web"},
-            "creationTimestamp": "2026-01-01T00:00:00Z",
-            "ownerReferences": [{"kind": "ReplicaSet", "name": "web", "uid": "u", "controller": true}],
-        },
-        "spec": {
-            "nodeName": node, "priority": 0,
-            "containers": [{"name": "c", "image": "web", "resources": {"requests": {"cpu": "1"}}}],
-        },
-        "status": {"phase": "Running", "startTime": "2026-01-01T00:00:00Z"},
-    });
-    patched(pod, patch)
+    let born = "2026-01-01T00:00:00Z";
+    let pod = testing::pod(&format!("shop/{name}"))
+        .on(node)
+        .owned_by("ReplicaSet", "web")
+        .label("app", "web")
+        .priority(0)
+        .requests("cpu", "1")
+        .merge(json!({"metadata": {"creationTimestamp": born}, "status": {"startTime": born}}));
+    json!(pod.merge(patch))
 }
 
 /// Pods `web-0` and up on one node.
@@ -87,8 +64,9 @@ impl Case {
         self
     }
 
-    pub fn policy(mut self, patch: Value) -> Self {
-        self.policy = patched(self.policy, patch);
+    /// Sets a key at the top of the policy.
+    pub fn policy(mut self, key: &str, value: Value) -> Self {
+        self.policy[key] = value;
         self
     }
 

@@ -56,6 +56,10 @@ fn a_fault_is_named_with_its_place_and_the_way_out() {
         ("60", "\"60\"", &["line 8", "maxPodLifeTimeSeconds"]),
         ("profiles:", "maxNoOfPodsToEvictTotal: -1\nprofiles:", &["line 3", "whole number"]),
         ("profiles:", "nodeSelector: a=b=c\nprofiles:", &["line 3", "nodeSelector", "label value"]),
+        ("profiles:", "nodeSelector: '{}'\nprofiles:", &["line 3", "key=value"]),
+        ("    plugins:", "    plugins:\n      balance: []", &["line 10", "`enabled:` with a list"]),
+        ("        enabled:\n", "", &["line 10", "plugins.deschedule", "`enabled:` with a list"]),
+        ("        args:", "        args:\n          state:", &["did you mean `states`?"]),
         ("profiles:", "metricsProviders: [{source: Prometheus}]\nprofiles:", &["prometheus.url"]),
         (
             "profiles:",

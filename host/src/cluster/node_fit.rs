@@ -91,7 +91,7 @@ impl Cluster {
             let free = match (allocatable.get(resource), resource) {
                 // What pods request of an extended resource that the node lacks is not held against it.
                 (None, Resource::Other(_)) => 0,
-                (total, _) => total.unwrap_or(&0) - self.requested(node, resource),
+                (total, _) => total.unwrap_or(&0).saturating_sub(self.requested(node, resource)),
             };
             *amount > free
         })?;

@@ -117,7 +117,8 @@ fn start<'a>(
             services: Services::Descheduler(Rc::new(evictor)),
             profile: plan.name.clone(),
             instance_id: format!("{number}-{place}-{name}"),
-            args: planned.args.without_nulls(),
+            // With its nulls: one in a map, such as `matchLabels`, is an entry all the same.
+            args: planned.args.value().clone(),
             restarts: 0,
         };
         let runner = Runner::start(plugin, setup)

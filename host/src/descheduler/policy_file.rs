@@ -1,6 +1,7 @@
 //! Reads a policy's file. Keys outside `args` that upstream drops are dropped too, with a warning.
 
-use serde::Deserialize;
+use serde::de::Visitor;
+use serde::{Deserialize, Deserializer};
 
 use super::policy::{Enabled, EvictionLimits, Name, PluginConfig, Policy, Profile, Prometheus};
 use crate::input::{Decoded, Document, Source};
@@ -45,7 +46,7 @@ const KNOWN_KEYS: &[(&str, &[&str])] = &[
 ];
 
 #[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", expecting = "a DeschedulerPolicy")]
+#[serde(remote = "Self", default, rename_all = "camelCase", expecting = "a DeschedulerPolicy")]
 struct File {
     #[serde(rename = "apiVersion")]
     _api_version: String,
@@ -76,7 +77,7 @@ impl TryFrom<serde_json::Value> for Limit {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", expecting = "a profile")]
+#[serde(remote = "Self", default, rename_all = "camelCase", expecting = "a profile")]
 struct FileProfile {
     name: String,
     plugin_config: Vec<FileConfig>,
@@ -84,7 +85,7 @@ struct FileProfile {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, expecting = "`name: PLUGIN`, with optional `args`")]
+#[serde(remote = "Self", default, expecting = "`name: PLUGIN`, with optional `args`")]
 struct FileConfig {
     name: String,
     #[serde(rename = "args")]
@@ -92,7 +93,7 @@ struct FileConfig {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, expecting = "extension points, such as `deschedule`")]
+#[serde(remote = "Self", default, expecting = "extension points, such as `deschedule`")]
 struct Plugins {
     presort: PluginSet,
     sort: PluginSet,
@@ -103,44 +104,83 @@ struct Plugins {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, expecting = "`enabled:` with a list of plugins")]
+#[serde(remote = "Self", default, expecting = "`enabled:` with a list of plugins")]
 struct PluginSet {
     enabled: Vec<String>,
     disabled: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, expecting = "`enabled: true`")]
+#[serde(remote = "Self", default, expecting = "`enabled: true`")]
 struct MetricsCollector {
     enabled: bool,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, expecting = "`source: KubernetesMetrics` or `source: Prometheus`")]
+#[serde(
+    remote = "Self",
+    default,
+    expecting = "`source: KubernetesMetrics` or `source: Prometheus`"
+)]
 struct MetricsProvider {
     source: String,
     prometheus: Option<FilePrometheus>,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", expecting = "`url`, with an optional `authToken`")]
+#[serde(
+    remote = "Self",
+    default,
+    rename_all = "camelCase",
+    expecting = "`url`, with an optional `authToken`"
+)]
 struct FilePrometheus {
     url: String,
     auth_token: Option<AuthToken>,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", expecting = "`secretReference`")]
+#[serde(remote = "Self", default, rename_all = "camelCase", expecting = "`secretReference`")]
 struct AuthToken {
     secret_reference: SecretReference,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, expecting = "`namespace` and `name`")]
+#[serde(remote = "Self", default, expecting = "`namespace` and `name`")]
 struct SecretReference {
     namespace: String,
     name: String,
 }
+
+/// serde would also fill a struct from a list, as in `deschedule: []`, which upstream refuses.
+struct ObjectOnly<D>(D);
+
+impl<'de, D: Deserializer<'de>> Deserializer<'de> for ObjectOnly<D> {
+    type Error = D::Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
+        self.0.deserialize_map(visitor)
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit
+        unit_struct newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
+    }
+}
+
+/// With `remote = "Self"`, the derived code is an inherent function, which this calls.
+macro_rules! objects {
+    ($($name:ident),*) => {$(
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                Self::deserialize(ObjectOnly(deserializer))
+            }
+        }
+    )*};
+}
+
+objects!(File, FileProfile, FileConfig, Plugins, PluginSet);
+objects!(MetricsCollector, MetricsProvider, FilePrometheus, AuthToken, SecretReference);
 
 pub(super) fn read(source: &Source) -> Result<Policy, InputError> {
     let document = Document::read_kind(source, KIND)?;
@@ -162,6 +202,9 @@ pub(super) fn read(source: &Source) -> Result<Policy, InputError> {
         return Err(document.get("profiles").error(message).help("split the policy"));
     }
     let node_selector = file.node_selector.map(|text| match text.parse() {
+        _ if text.trim_start().starts_with('{') => {
+            Err(document.get("nodeSelector").error("write it as key=value, not as JSON"))
+        }
         Ok(selector) => Ok((text, selector)),
         Err(error) => Err(document.get("nodeSelector").error(error)),
     });

@@ -1,6 +1,6 @@
-use kubetrial_guest::prelude::*;
+use std::fmt::Debug;
 
-use crate::common::ensure_one_of;
+use kubetrial_guest::prelude::*;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
@@ -19,8 +19,8 @@ pub struct Args {
     pub min_replicas: u64,
     /// Keep pods that started more recently than this, such as `30m`.
     pub min_pod_age: Option<String>,
-    /// `Preferred` or `Mandatory`: how to treat the prefer-no-eviction annotation.
-    pub no_eviction_policy: String,
+    /// How to treat the prefer-no-eviction annotation.
+    pub no_eviction_policy: NoEvictionPolicy,
     /// Protections to turn on or off.
     pub pod_protections: PodProtections,
     /// Deprecated: turns off PodsWithLocalStorage.
@@ -38,6 +38,14 @@ pub struct Args {
     ignore_pods_without_pdb: bool,
 }
 
+#[derive(Default, PartialEq, Deserialize, JsonSchema)]
+pub enum NoEvictionPolicy {
+    #[default]
+    #[serde(alias = "")]
+    Preferred,
+    Mandatory,
+}
+
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct PriorityThreshold {
@@ -48,11 +56,27 @@ pub struct PriorityThreshold {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct PodProtections {
-    /// Any of PodsWithPVC, PodsWithoutPDB and PodsWithResourceClaims.
-    extra_enabled: Vec<String>,
-    /// Any of PodsWithLocalStorage, DaemonSetPods, SystemCriticalPods and FailedBarePods.
-    default_disabled: Vec<String>,
+    extra_enabled: Vec<Extra>,
+    default_disabled: Vec<Standard>,
     config: Config,
+}
+
+/// A protection that is off by default.
+#[derive(Debug, PartialEq, Deserialize, JsonSchema)]
+#[expect(clippy::enum_variant_names, reason = "these are upstream's names")]
+enum Extra {
+    PodsWithPVC,
+    PodsWithoutPDB,
+    PodsWithResourceClaims,
+}
+
+/// A protection that is on by default.
+#[derive(Debug, PartialEq, Deserialize, JsonSchema)]
+enum Standard {
+    PodsWithLocalStorage,
+    DaemonSetPods,
+    SystemCriticalPods,
+    FailedBarePods,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -102,16 +126,10 @@ impl Args {
             "podProtections: extraEnabled and defaultDisabled cannot be combined with the \
              deprecated evict* and ignore* flags; move those into the lists"
         );
-        let [local_storage, daemons, system_critical, failed_bare] = named(
-            "podProtections.defaultDisabled",
-            default_disabled,
-            ["PodsWithLocalStorage", "DaemonSetPods", "SystemCriticalPods", "FailedBarePods"],
-        )?;
-        let [claims, without_budget, resource_claims] = named(
-            "podProtections.extraEnabled",
-            extra_enabled,
-            ["PodsWithPVC", "PodsWithoutPDB", "PodsWithResourceClaims"],
-        )?;
+        ensure_distinct("podProtections.defaultDisabled", default_disabled)?;
+        ensure_distinct("podProtections.extraEnabled", extra_enabled)?;
+        let stays_on = |protection, flag: bool| !flag && !default_disabled.contains(&protection);
+        let claims = extra_enabled.contains(&Extra::PodsWithPVC);
         let classes = &config.claims.protected_storage_classes;
         if let Some(place) = classes.iter().position(|class| claims && class.name.is_empty()) {
             bail!(
@@ -119,23 +137,25 @@ impl Args {
             );
         }
         Ok(Protections {
-            local_storage: !local_storage && !self.evict_local_storage_pods,
-            daemons: !daemons && !self.evict_daemon_set_pods,
-            system_critical: !system_critical && !self.evict_system_critical_pods,
-            failed_bare: !failed_bare && !self.evict_failed_bare_pods,
+            local_storage: stays_on(Standard::PodsWithLocalStorage, self.evict_local_storage_pods),
+            daemons: stays_on(Standard::DaemonSetPods, self.evict_daemon_set_pods),
+            system_critical: stays_on(
+                Standard::SystemCriticalPods,
+                self.evict_system_critical_pods,
+            ),
+            failed_bare: stays_on(Standard::FailedBarePods, self.evict_failed_bare_pods),
             claims: claims || self.ignore_pvc_pods,
-            without_budget: without_budget || self.ignore_pods_without_pdb,
-            resource_claims,
+            without_budget: extra_enabled.contains(&Extra::PodsWithoutPDB)
+                || self.ignore_pods_without_pdb,
+            resource_claims: extra_enabled.contains(&Extra::PodsWithResourceClaims),
             storage_classes: classes.iter().map(|class| class.name.clone()).collect(),
         })
     }
 }
 
-/// Which of the allowed protections a list names.
-fn named<const N: usize>(key: &str, list: &[String], allowed: [&str; N]) -> Result<[bool; N]> {
-    for (place, name) in list.iter().enumerate() {
-        ensure_one_of(key, name, &allowed)?;
-        ensure!(!list[..place].contains(name), "{key}: {name} is listed twice");
+fn ensure_distinct(key: &str, list: &[impl Debug + PartialEq]) -> Result<()> {
+    for (place, protection) in list.iter().enumerate() {
+        ensure!(!list[..place].contains(protection), "{key}: {protection:?} is listed twice");
     }
-    Ok(allowed.map(|name| crate::common::lists(list, name)))
+    Ok(())
 }

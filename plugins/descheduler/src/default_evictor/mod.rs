@@ -8,8 +8,8 @@ use std::time::Duration;
 use kubetrial_guest::prelude::*;
 use kubetrial_guest::{AnnotationKey, ReadCause};
 
-use self::args::{Args, PriorityThreshold, Protections};
-use crate::common::{PREFER_NO_EVICTION, ensure_one_of, lists};
+use self::args::{Args, NoEvictionPolicy, PriorityThreshold, Protections};
+use crate::common::{PREFER_NO_EVICTION, lists};
 
 const SYSTEM_CRITICAL_PRIORITY: i32 = 2_000_000_000;
 const SOURCE: &str = "kubernetes.io/config.source";
@@ -38,10 +38,6 @@ impl Plugin for DefaultEvictor {
     type Args = Args;
 
     fn new(args: Args, handle: &Handle) -> Result<Self> {
-        let policy = &args.no_eviction_policy;
-        if !policy.is_empty() {
-            ensure_one_of("noEvictionPolicy", policy, &["Preferred", "Mandatory"])?;
-        }
         let min_age = args.min_pod_age.as_ref().map(|text| {
             duration::parse(text).ok_or_else(|| {
                 anyhow!("minPodAge: `{text}` is not a duration such as 90s, 30m or 48h")
@@ -58,16 +54,20 @@ impl Plugin for DefaultEvictor {
             min_replicas: args.min_replicas,
             replicas: ByClass::new(),
             min_age: min_age.transpose()?,
-            destinations: args.node_fit.then(|| {
-                let selected = Selector::parse(&args.node_selector)?.nodes();
-                Ok(selected.iter().filter(|node| node.is_ready()).collect())
-            }),
+            destinations: args.node_fit.then(|| ready_nodes(&args.node_selector)),
             evict_anyway: "descheduler.alpha.kubernetes.io/evict".into(),
-            no_eviction: (policy == "Mandatory").then(|| PREFER_NO_EVICTION.into()),
+            no_eviction: (args.no_eviction_policy == NoEvictionPolicy::Mandatory)
+                .then(|| PREFER_NO_EVICTION.into()),
             mirror: "kubernetes.io/config.mirror".into(),
             source: SOURCE.into(),
         })
     }
+}
+
+fn ready_nodes(selector: &str) -> Result<NodeSet> {
+    // The host would read this as a LabelSelector, which upstream does not.
+    ensure!(!selector.trim_start().starts_with('{'), "write it as key=value, not as JSON");
+    Ok(Selector::parse(selector)?.nodes().iter().filter(|node| node.is_ready()).collect())
 }
 
 fn threshold(handle: &Handle, args: &PriorityThreshold, on: &Protections) -> Result<i32> {

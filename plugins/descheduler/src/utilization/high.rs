@@ -5,13 +5,10 @@ use serde::de::IgnoredAny;
 
 use super::drain::{Drain, Until};
 use super::usage::{Load, Source};
-use super::{
-    Limits, Thresholds, evictable, give_up, idle_objection, limits, percentages, remark_on_nodes,
-    tracked, validate,
-};
+use super::{Limits, Thresholds, evictable, give_up, idle_objection, percentages, remark_on_nodes};
 use crate::common::order::sort_by_rank;
+use crate::common::require;
 use crate::common::scope::{Names, Scope};
-use crate::common::{ensure_one_of, require};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
@@ -21,9 +18,14 @@ pub struct Args {
     /// Act only if more nodes than this are underused.
     number_of_nodes: i64,
     /// OnlyThresholdingResources evicts only pods that request a resource in the thresholds.
-    eviction_modes: Vec<String>,
+    eviction_modes: Vec<Mode>,
     /// Only `exclude` can be set.
     evictable_namespaces: Names,
+}
+
+#[derive(PartialEq, Deserialize, JsonSchema)]
+enum Mode {
+    OnlyThresholdingResources,
 }
 
 pub struct HighNodeUtilization {
@@ -40,17 +42,14 @@ impl Plugin for HighNodeUtilization {
     type Args = Args;
 
     fn new(args: Args, _: &Handle) -> Result<Self> {
-        validate("thresholds", &args.thresholds)?;
-        for mode in &args.eviction_modes {
-            ensure_one_of("evictionModes", mode, &["OnlyThresholdingResources"])?;
-        }
-        let resources = tracked(&args.thresholds);
-        let listed = || args.thresholds.keys().map(|name| Resource::named(name)).collect();
+        args.thresholds.validate("thresholds")?;
+        let resources = args.thresholds.tracked();
+        let is_choosy = args.eviction_modes.contains(&Mode::OnlyThresholdingResources);
         Ok(Self {
-            thresholds: limits(&resources, &args.thresholds),
+            thresholds: args.thresholds.limits(&resources),
             resources,
             number_of_nodes: args.number_of_nodes,
-            only_requesting: (!args.eviction_modes.is_empty()).then(listed),
+            only_requesting: is_choosy.then(|| args.thresholds.listed().collect()),
             scope: evictable(args.evictable_namespaces)?,
         })
     }

@@ -3,8 +3,8 @@ use kubetrial_guest::prelude::*;
 use super::drain::{Drain, Until};
 use super::usage::{Load, METRIC_RESOURCE, Source};
 use super::{
-    Limits, Thresholds, evictable, give_up, idle_objection, limits, percentage, percentages,
-    remark_on_nodes, tracked, validate,
+    Limits, Thresholds, evictable, give_up, idle_objection, percentage, percentages,
+    remark_on_nodes,
 };
 use crate::common::order::sort_by_rank;
 use crate::common::scope::{Names, Scope};
@@ -72,13 +72,13 @@ impl Plugin for LowNodeUtilization {
 
     fn new(args: Args, handle: &Handle) -> Result<Self> {
         let Args { thresholds, target_thresholds: targets, .. } = &args;
-        validate("thresholds", thresholds)?;
-        validate("targetThresholds", targets)?;
+        thresholds.validate("thresholds")?;
+        targets.validate("targetThresholds")?;
         ensure!(
-            thresholds.keys().eq(targets.keys()),
+            thresholds.listed().eq(targets.listed()),
             "thresholds and targetThresholds must list the same resources"
         );
-        for ((name, low), high) in thresholds.iter().zip(targets.values()) {
+        for ((name, low), high) in thresholds.0.iter().zip(targets.0.values()) {
             ensure!(
                 low <= high || args.use_deviation_thresholds,
                 "thresholds.{name}: must not be above targetThresholds.{name}"
@@ -90,12 +90,12 @@ impl Plugin for LowNodeUtilization {
         };
         let resources = match source {
             Source::Prometheus(_) => vec![Resource::named(METRIC_RESOURCE)],
-            _ => tracked(thresholds),
+            _ => thresholds.tracked(),
         };
         Ok(Self {
             source,
-            thresholds: limits(&resources, thresholds),
-            targets: limits(&resources, targets),
+            thresholds: thresholds.limits(&resources),
+            targets: targets.limits(&resources),
             resources,
             from_mean: args.use_deviation_thresholds,
             number_of_nodes: args.number_of_nodes,
@@ -122,10 +122,10 @@ impl Metrics {
         if source == PROMETHEUS {
             ensure!(!query.is_empty(), "the source {PROMETHEUS} needs prometheus.query");
             ensure!(
-                thresholds.keys().eq([METRIC_RESOURCE]),
+                thresholds.0.keys().eq([METRIC_RESOURCE]),
                 "with the source {PROMETHEUS}, the thresholds must list only {METRIC_RESOURCE}"
             );
-        } else if let Some(other) = tracked(thresholds).get(3) {
+        } else if let Some(other) = thresholds.tracked().get(3) {
             bail!("{KUBERNETES_METRICS} measures cpu, memory and pods, but not {other}");
         }
         let (usable, needs) = match source {

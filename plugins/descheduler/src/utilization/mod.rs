@@ -4,42 +4,20 @@
 mod drain;
 mod high;
 mod low;
+mod thresholds;
 mod usage;
-
-use std::collections::BTreeMap;
 
 use kubetrial_guest::prelude::*;
 
 pub use self::high::HighNodeUtilization;
 pub use self::low::LowNodeUtilization;
+use self::thresholds::Thresholds;
 use self::usage::Load;
 use crate::common::scope::{Names, Scope};
 use crate::common::words::count;
 
-/// Percentages by resource name.
-type Thresholds = BTreeMap<String, f64>;
-
 /// A percentage for each tracked resource, in their order; none for one that is not listed.
 type Limits = Vec<Option<f64>>;
-
-fn validate(key: &str, thresholds: &Thresholds) -> Result<()> {
-    ensure!(!thresholds.is_empty(), "{key}: give a percentage for at least one resource");
-    for (name, percent) in thresholds {
-        ensure!((0.0..=100.0).contains(percent), "{key}.{name}: must be from 0 to 100");
-    }
-    Ok(())
-}
-
-/// Cpu, memory and pods, and whatever else is listed.
-fn tracked(thresholds: &Thresholds) -> Vec<Resource> {
-    let basic = [Resource::CPU, Resource::MEMORY, Resource::PODS];
-    let listed = thresholds.keys().map(|name| Resource::named(name));
-    basic.into_iter().chain(listed.filter(|resource| !basic.contains(resource))).collect()
-}
-
-fn limits(resources: &[Resource], thresholds: &Thresholds) -> Limits {
-    resources.iter().map(|resource| thresholds.get(resource.name()).copied()).collect()
-}
 
 fn evictable(namespaces: Names) -> Result<Scope> {
     ensure!(namespaces.include.is_empty(), "evictableNamespaces: only exclude can be set");
