@@ -179,17 +179,23 @@ fn node_fit_with_an_unreadable_node_selector_keeps_every_pod() {
 }
 
 #[test]
-fn spreading_spares_a_pod_with_a_node_selector_unless_that_is_empty() {
-    for (selector, evicted) in [(json!({"zone": "b"}), "low"), (json!({}), "high")] {
+fn spreading_spares_a_pod_with_a_node_selector_or_any_node_affinity() {
+    for (mut spec, evicted) in [
+        (json!({"nodeSelector": {"zone": "b"}}), "low"),
+        (json!({"nodeSelector": {}}), "high"),
+        (json!({"affinity": {"nodeAffinity": {}}}), "low"),
+        (json!({"affinity": {}}), "high"),
+    ] {
+        spec["priority"] = json!(1);
         let spread = json!([{
             "maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule", "labelSelector": {},
         }]);
         let objects = vec![
-            pod("high", "a", json!({"spec": {"priority": 1, "nodeSelector": selector}})),
+            pod("high", "a", json!({"spec": spec})),
             pod("low", "a", json!({"spec": {"topologySpreadConstraints": spread}})),
         ];
         let case = Case::new("RemovePodsViolatingTopologySpreadConstraint", json!({}), objects);
-        assert_eq!(case.evicted(), [evicted]);
+        assert_eq!(case.evicted(), [evicted], "{spec}");
     }
 }
 

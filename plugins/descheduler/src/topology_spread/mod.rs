@@ -183,7 +183,5 @@ impl RemovePodsViolatingTopologySpreadConstraint {
 
 fn is_choosy(pod: Pod) -> bool {
     let affinity = pod.node_affinity();
-    affinity.node_selector.as_ref().is_some_and(|labels| !labels.is_empty())
-        || affinity.required.is_some()
-        || !affinity.preferred.is_empty()
+    affinity.declared || affinity.node_selector.as_ref().is_some_and(|labels| !labels.is_empty())
 }
