@@ -63,7 +63,6 @@ pub struct PodProtections {
 
 /// A protection that is off by default.
 #[derive(Debug, PartialEq, Deserialize, JsonSchema)]
-#[expect(clippy::enum_variant_names, reason = "these are upstream's names")]
 enum Extra {
     PodsWithPVC,
     PodsWithoutPDB,
