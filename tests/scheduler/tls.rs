@@ -2,7 +2,6 @@
 
 use std::path::Path;
 use std::process::Command;
-use std::sync::Arc;
 
 use base64::Engine;
 use kubetrial::scheduler::extender::{Extender, HttpExtender};
@@ -27,8 +26,7 @@ fn issue(folder: &Path, name: &str, options: &str) {
 }
 
 fn server_that_wants_a_client_certificate(folder: &Path) -> Server {
-    #[allow(deprecated, reason = "it is the provider that the client has")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = support::tls_provider();
     let certificate = |name: &str| CertificateDer::from_pem_file(folder.join(name)).unwrap();
     let mut roots = rustls::RootCertStore::empty();
     roots.add(certificate("ca.crt")).unwrap();

@@ -1,6 +1,5 @@
 //! An extender behind a URL.
 
-use std::net::IpAddr;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
@@ -14,6 +13,7 @@ use super::wire::{self, Mode};
 use super::{
     Extender, ExtenderError, Filtered, MetaVictims, Node, Pod, Settings, Verb, Victims, tls,
 };
+use crate::network::is_loopback;
 use crate::scheduler::config::Fault;
 use crate::{Error, Result};
 
@@ -194,14 +194,6 @@ impl Extender for HttpExtender {
     fn bind(&self, pod: Pod<'_>, node: Node<'_>) -> Result<(), ExtenderError> {
         wire::bind_reply(&self.send(Verb::Bind, wire::bind_request(pod, node))?)
     }
-}
-
-fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost")
-        || host
-            .trim_matches(['[', ']'])
-            .parse::<IpAddr>()
-            .is_ok_and(|address| address.is_loopback())
 }
 
 /// Connects to one URL's address whatever is asked for. The client checks a certificate against the

@@ -13,6 +13,7 @@ use rustls::sign::CertifiedKey;
 use ureq::tls::{Certificate, ClientCert, PrivateKey, RootCerts, TlsConfig};
 
 use super::Settings;
+use crate::network::tls_provider;
 use crate::scheduler::config::Fault;
 
 const LARGEST_PEM_BYTES: u64 = 4 << 20;
@@ -79,8 +80,7 @@ fn identity(certificate: &Pem, key: &Pem, provider: &CryptoProvider) -> Result<C
 
 pub(super) fn client_config(settings: &Settings) -> Result<TlsConfig, Fault> {
     let tls = &settings.tls_config;
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds without CMake")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = Arc::new(tls_provider());
     let authority = Pem::read("ca", &tls.ca_data, &tls.ca_file)?;
     if tls.insecure && authority.is_some() {
         return Err(Fault::new(
