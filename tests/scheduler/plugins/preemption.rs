@@ -271,6 +271,14 @@ fn a_pod_does_not_preempt_the_one_that_it_must_be_near() {
     let pending = pod("vip", 8).with("spec/priority", 1).with(path, json!([term]));
     let objects = vec![node_in("east", "a"), running("db", 1, "a"), pending];
     assert_eq!(place(&Config::default(), objects.clone()).preemption, None);
+    let hermit = shunning(running("hermit", 0, "a"), "vip").with("spec/priority", 1);
+    let small = objects[2].clone().with("spec/containers", json!([{}]));
+    let barred = place(&Config::default(), [objects[0].clone(), objects[1].clone(), hermit, small]);
+    assert_eq!(
+        barred.message,
+        "0/1 nodes are available: 1 node(s) didn't satisfy existing pods anti-affinity rules. \
+         preemption: 0/1 nodes are available: 1 node(s) didn't match pod affinity rules."
+    );
     let neighbour = [node_in("east", "b"), running("low", 1, "b")];
     let placement = place(&Config::default(), objects.into_iter().chain(neighbour));
     assert_eq!(placement.preemption.unwrap().victims, ["default/low"]);

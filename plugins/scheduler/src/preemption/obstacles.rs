@@ -4,6 +4,7 @@
 //! profile checks a thing. A reason that it does not know is left to the what-ifs.
 
 use kubetrial_guest::prelude::*;
+use kubetrial_guest::values::TermKind;
 
 use super::cost::Ranking;
 use super::prospect::{Prospect, Shortage};
@@ -25,11 +26,19 @@ pub struct Obstacles<'a> {
     ranking: &'a Ranking,
     nodes: &'a [Node],
     by_reason: Vec<(&'a str, Vec<Obstacle>)>,
+    /// The nodes where a victim might be a pod that the preemptor must be near.
+    anchors: NodeSet,
 }
 
 impl<'a> Obstacles<'a> {
     pub fn new(handle: &'a Handle, pod: Pod, ranking: &'a Ranking, nodes: &'a [Node]) -> Self {
-        Self { handle, pod, ranking, nodes, by_reason: Vec::new() }
+        let needs_company =
+            pod.pod_affinity().iter().any(|term| term.kind == TermKind::RequiredAffinity);
+        let terms = if needs_company { handle.affinity_targets(pod) } else { Vec::new() };
+        let required = terms.iter().filter(|term| term.kind == TermKind::RequiredAffinity);
+        let lower = required.flat_map(|term| &term.pods).filter(|&&it| ranking.is_below(it, pod));
+        let anchors = lower.filter_map(|it| it.node()).collect();
+        Self { handle, pod, ranking, nodes, by_reason: Vec::new(), anchors }
     }
 
     /// For a node that has pods of lower priority. None if they do not hold enough.
@@ -40,7 +49,7 @@ impl<'a> Obstacles<'a> {
         refusals: &mut Refusals,
     ) -> Option<Prospect> {
         let (preemptor, ranking) = (self.pod, self.ranking);
-        let (mut pods, mut shortages, mut hopeless) = (None, Vec::new(), false);
+        let (mut pods, mut shortages, mut standing) = (None, Vec::new(), Vec::new());
         let ranked = || {
             let mut pods = node.pods();
             pods.retain(|&pod| ranking.is_below(pod, preemptor));
@@ -59,11 +68,20 @@ impl<'a> Obstacles<'a> {
                 }
             }
             if stands {
-                refusals.add(reason);
-                hopeless = true;
+                standing.push(reason);
             }
         }
-        (!hopeless).then(|| Prospect::new(node, pods.unwrap_or_else(ranked), shortages, ranking))
+        if standing.is_empty() {
+            return Some(Prospect::new(node, pods.unwrap_or_else(ranked), shortages, ranking));
+        }
+        if self.anchors.contains(node) {
+            // With those pods gone, the preemptor's affinity may be the first to fail.
+            let status = self.handle.what_if(node, &pods.unwrap_or_else(ranked), &[]);
+            status.reasons().for_each(|reason| refusals.add(reason));
+        } else {
+            standing.into_iter().for_each(|reason| refusals.add(reason));
+        }
+        None
     }
 
     fn behind(&mut self, reason: &'a str) -> &[Obstacle] {
