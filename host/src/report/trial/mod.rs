@@ -6,6 +6,7 @@ pub(super) mod summary;
 use std::fmt::{self, Display, Formatter};
 
 use itertools::Itertools;
+use textwrap::{Options, WordSeparator, WordSplitter, WrapAlgorithm};
 
 use self::summary::USAGE_HEADINGS;
 use super::layout::{self, heading, some_of, table};
@@ -44,20 +45,14 @@ impl Display for Report {
 
 /// Writes text after a label, with further lines indented as far.
 fn paragraph(f: &mut Formatter<'_>, label: &str, text: &str) -> fmt::Result {
-    let mut column = 0;
-    for word in Plain(text).to_string().split(' ') {
-        let length = word.chars().count();
-        match column {
-            0 => write!(f, "{label}{word}")?,
-            _ if column + 1 + length <= WIDTH => write!(f, " {word}")?,
-            _ => {
-                write!(f, "\n{:1$}{word}", "", label.len())?;
-                column = 0;
-            }
-        }
-        column += if column == 0 { label.len() } else { 1 } + length;
-    }
-    writeln!(f)
+    let indent = " ".repeat(label.len());
+    let layout = Options::new(WIDTH).initial_indent(label).subsequent_indent(&indent);
+    // A pod's name stays whole, so that it can be searched for and copied. The rest is spelled out
+    // because another crate's choice of features would change the defaults.
+    let layout =
+        layout.word_separator(WordSeparator::AsciiSpace).wrap_algorithm(WrapAlgorithm::FirstFit);
+    let layout = layout.break_words(false).word_splitter(WordSplitter::NoHyphenation);
+    writeln!(f, "{}", textwrap::fill(&Plain(text).to_string(), layout))
 }
 
 fn finding(f: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {

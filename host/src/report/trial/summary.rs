@@ -97,7 +97,8 @@ impl Report {
         if self.plugins.is_empty() {
             return "It failed while it was being loaded, so nothing ran.".into();
         }
-        let (pods, nodes) = (count(self.scope.pod_count, "pod"), count(self.nodes.len(), "node"));
+        let (pods, nodes) =
+            (count(self.scope.pod_count, "active pod"), count(self.nodes.len(), "node"));
         let mut story = vec![format!("The dump has {pods} on {nodes}.")];
         if !self.start.placements.is_empty() {
             story.push(format!("Of the pending ones, {} got a node.", self.start.placed()));
