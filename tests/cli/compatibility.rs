@@ -1,4 +1,4 @@
-//! Plugins that were built for a released version keep working. See tests/fixtures/README.md.
+//! The example plugins of released versions keep working. See tests/fixtures/README.md.
 
 use kubetrial::descheduler::{Descheduler, Policy, Profile};
 use kubetrial::scheduler::{Config, Scheduler};

@@ -83,3 +83,22 @@ impl Store {
 fn tag_file(reference: &str) -> String {
     format!("tag-{}", Digest::of(reference.as_bytes()).file_name())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// People copy the store to machines that are offline, so its layout must last.
+    #[test]
+    fn a_store_of_the_first_release_opens() {
+        let manifest = "44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a";
+        let reference = "67d3fb4ebee14a39fc2dfbe34cfcdaa71556ed8a3eb4bdb8b28dd5ea1bf44ce4";
+        let cache = support::Scratch::default();
+        cache.write(&format!("oci/sha256-{manifest}"), "{}");
+        cache.write(&format!("oci/tag-sha256-{reference}"), format!("sha256:{manifest}"));
+
+        let store = Store::new(Path::new(&cache.path("")));
+        let parsed: oci_client::Reference = "registry.example/plugin:v1".parse().unwrap();
+        assert_eq!(store.tagged(&parsed.whole()).unwrap(), b"{}");
+    }
+}
