@@ -1,9 +1,9 @@
-# Something to try on the sample cluster, which has room for only some of these replicas.
+# A workload to try on the sample cluster, where only some nodes have room for it.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: render, namespace: shop}
 spec:
-  replicas: 2
+  replicas: 1
   selector:
     matchLabels: {app: render}
   template:

@@ -1,5 +1,8 @@
-//! End-to-end tests: making a project, completions, and plugins of released versions.
+//! End-to-end tests: making a project, completions, the manual, and what a release must keep.
 
 mod compatibility;
 mod completions;
+mod contract;
+mod manual;
 mod new;
+mod surface;

@@ -1,8 +1,8 @@
 //! End-to-end tests of how kubetrial and its plugins reach a user. They run other programs and
 //! take minutes, so `make test-install` runs them and `make test` does not.
 
+mod manual;
 mod oci;
-mod python;
 mod release;
 
 use std::process::Command;

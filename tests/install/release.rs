@@ -8,7 +8,7 @@ use std::process::Command;
 use std::sync::{Mutex, PoisonError};
 use std::{env, fs};
 
-use support::{Run, Scratch, assert_says, repository, target_folder};
+use support::{Run, Scratch, assert_says, copy_checkout, repository, target_folder};
 
 use crate::run;
 
@@ -63,13 +63,13 @@ fn from_the_packaged_crates() {
 /// A repository of the tracked files as they are now, committed or not.
 fn commit_working_tree() -> PathBuf {
     let copy = target_folder().join("install-tests/repository");
-    let script = r#"
-        rm -rf "$1" && mkdir -p "$1"
-        git ls-files -z | tar --null --files-from - --create | tar --extract --directory "$1"
-        cd "$1" && git init --quiet && git add --all --force
-        git -c user.name=test -c user.email=test@example.com commit --quiet --no-gpg-sign -m copy"#;
+    _ = fs::remove_dir_all(&copy);
+    fs::create_dir_all(&copy).unwrap();
+    copy_checkout(&copy);
+    let script = "git init --quiet && git add --all --force
+        git -c user.name=test -c user.email=test@example.com commit --quiet --no-gpg-sign -m copy";
     let mut shell = Command::new("sh");
-    shell.args(["-ec", script, "sh"]).arg(&copy).current_dir(repository(""));
+    shell.args(["-ec", script]).current_dir(&copy);
     // The same files give the same commit, which cargo need not build again.
     run(shell.envs(
         ["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"].map(|name| (name, "2026-01-01T00:00:00Z")),

@@ -17,7 +17,7 @@ use crate::sandbox::Bundle;
 #[command(after_help = "Examples:
   kubetrial deschedule --cluster cluster.json --policy policy.yaml
   kubetrial deschedule --cluster cluster.json --policy policy.yaml --explain shop/web-0
-  kubetrial deschedule --cluster cluster.json --policy policy.yaml --plugin mine.wasm -o json")]
+  kubetrial deschedule --cluster cluster.json --policy policy.yaml --plugin plugin.wasm -o json")]
 pub(super) struct Args {
     #[command(flatten)]
     dump: DumpArgs,

@@ -12,8 +12,8 @@ use crate::report::component::ComponentReport;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  kubetrial inspect mine.wasm
-  kubetrial inspect mine.wasm -o json")]
+  kubetrial inspect plugin.wasm
+  kubetrial inspect plugin.wasm -o json")]
 pub(super) struct Args {
     /// A component: a file, or oci://REGISTRY/REPOSITORY[:TAG][@sha256:DIGEST]
     plugin: String,

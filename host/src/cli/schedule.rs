@@ -17,7 +17,7 @@ use crate::scheduler::{Scheduler, Workloads};
 #[command(after_help = "Examples:
   kubetrial schedule --cluster cluster.json
   kubetrial schedule --cluster cluster.json --pod deployment.yaml --explain
-  kubetrial schedule --cluster cluster.json --config scheduler.yaml --plugin mine.wasm -o json")]
+  kubetrial schedule --cluster cluster.json --config scheduler.yaml --plugin cool_nodes.wasm -o json")]
 pub(super) struct Args {
     #[command(flatten)]
     dump: DumpArgs,

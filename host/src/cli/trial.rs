@@ -24,7 +24,7 @@ use crate::{Error, Host};
 #[command(group = ArgGroup::new("on_trial").args(["subject", "policy", "config"]).required(true).multiple(true))]
 #[command(after_help = "Examples:
   kubetrial trial plugin.wasm --cluster cluster.json
-  kubetrial trial plugin.wasm --cluster cluster.json --args 'belowPercent: 30' -o html > trial.html
+  kubetrial trial plugin.wasm --cluster cluster.json --args 'maxRestarts: 3' -o html > trial.html
   kubetrial trial plugin.wasm --cluster cluster.json --policy policy.yaml --fail-on warn
   kubetrial trial --cluster cluster.json --policy policy.yaml --guard")]
 pub(super) struct Args {

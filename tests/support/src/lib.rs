@@ -15,6 +15,14 @@ pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
 }
 
+/// Copies the repository's tracked files into a folder, as they are now, committed or not.
+pub fn copy_checkout(folder: impl AsRef<OsStr>) {
+    let script = r#"git ls-files -z | tar --null --files-from - --create | tar --extract -C "$1""#;
+    let mut shell = Command::new("bash");
+    shell.args(["-eo", "pipefail", "-c", script, "bash"]).arg(folder).current_dir(repository(""));
+    Run::from(shell.output().expect("bash starts")).exits(0);
+}
+
 /// The binary under test.
 pub fn binary() -> PathBuf {
     std::env::var_os("CARGO_BIN_EXE_kubetrial").expect("run this test through cargo").into()

@@ -1,0 +1,82 @@
+//! The manual's examples do what it says. Those in Rust are documentation tests.
+
+use std::fs;
+
+use support::manual::{Desk, Example, Needs, examples, scripts};
+use support::{assert_says, kubetrial, repository};
+
+fn in_language(language: &str) -> Vec<Example> {
+    let found: Vec<_> = examples().into_iter().filter(|it| it.language == language).collect();
+    assert!(!found.is_empty(), "there is no example in {language}");
+    found
+}
+
+#[test]
+fn every_example_is_in_a_language_that_is_tested() {
+    let documentation_tests = ["host/src/lib.rs", "guest-sdk/src/lib.rs"]
+        .map(|file| fs::read_to_string(repository(file)).unwrap())
+        .concat();
+    for Example { page, language, .. } in examples() {
+        match language.as_str() {
+            "rust" => assert_says(&documentation_tests, &format!("include_str!(\"../../{page}\")")),
+            "sh" | "text" | "yaml" | "json" | "wit" => {}
+            other => panic!("nothing tests the {other:?} example in {page}"),
+        }
+    }
+}
+
+#[test]
+fn commands_succeed_and_print_what_is_shown() {
+    let run = |it: Example| (it.page, Desk::default().run(&it.text));
+    let printed: Vec<_> = scripts(Needs::Nothing).into_iter().map(run).collect();
+    let demo = kubetrial(["demo"]).exits(0).stdout;
+    for shown in in_language("text") {
+        let on_its_page = printed.iter().filter(|(page, _)| *page == shown.page);
+        let output: String = on_its_page.map(|(_, output)| output.as_str()).collect();
+        assert_says(output + &demo, &shown.text);
+    }
+}
+
+#[test]
+fn continuous_integration_runs_the_rules_that_are_shown() {
+    let script = fs::read_to_string(repository(".ci/run")).unwrap();
+    let rule = |line: &str| Some(line.strip_prefix("make ")?.split(' ').next()?.to_owned());
+    let run: Vec<_> = script.lines().filter_map(rule).collect();
+    for Example { page, text, .. } in scripts(Needs::Make) {
+        for shown in text.lines().filter_map(rule) {
+            assert!(run.contains(&shown), "{page} shows make {shown}, but only {run:?} are run");
+        }
+    }
+}
+
+#[test]
+fn configurations_and_dumps_are_accepted() {
+    let desk = Desk::default();
+    let schedule = "kubetrial schedule --cluster cluster.json --pod deployment.yaml";
+    for config in in_language("yaml") {
+        desk.0.write("shown.yaml", config.text);
+        let flags = "--config shown.yaml --skip-extenders --plugin cool_nodes.wasm";
+        assert_says(desk.run(&format!("{schedule} {flags}")), "Placed ");
+    }
+    // That page has the Lease's ledger, which its own test reads.
+    for dump in in_language("json").into_iter().filter(|it| it.page != "docs/running-live.md") {
+        desk.0.write("shown.json", dump.text);
+        assert_says(desk.run(&format!("{schedule} --cluster shown.json")), "Placed ");
+    }
+}
+
+#[test]
+fn the_world_that_is_shown_is_the_python_examples() {
+    let world = fs::read_to_string(repository("examples/python/world.wit")).unwrap();
+    in_language("wit").iter().for_each(|shown| assert_eq!(shown.text, world));
+}
+
+#[test]
+fn the_examples_in_the_help_succeed() {
+    for command in ["trial", "deschedule", "schedule", "demo", "inspect", "plugins", "new"] {
+        let help = kubetrial([command, "--help"]).exits(0).stdout;
+        let (_, examples) = help.split_once("Examples:\n").expect(&help);
+        assert_says(examples, &format!("kubetrial {command}"));
+        Desk::default().run(examples);
+    }
+}

@@ -1,0 +1,39 @@
+//! The manual's examples that build a plugin, the one in Python among them.
+
+use support::manual::{Desk, Example, Needs, scripts};
+use support::{Run, assert_says, copy_checkout, target_folder};
+
+use crate::{deschedule, evicted, run};
+
+const PYTHON: &str = "docs/other-languages.md";
+
+/// Runs an example in a copy of the checkout, which it returns.
+fn follow(example: &Example) -> Desk {
+    let desk = Desk::default();
+    copy_checkout(desk.0.path(""));
+    let mut shell = desk.shell(&example.text);
+    let build = target_folder().join("install-tests/manual");
+    shell.env_remove("CARGO_TARGET_DIR").env("CARGO_BUILD_BUILD_DIR", build);
+    Run::from(shell.output().unwrap()).exits(0);
+    desk
+}
+
+#[test]
+fn the_plugins_in_rust_build_and_run() {
+    scripts(Needs::Toolchain).iter().filter(|it| it.page != PYTHON).for_each(|it| drop(follow(it)));
+}
+
+/// The WIT serves a plugin that owes nothing to the Rust SDK.
+#[test]
+fn the_python_example_evicts_and_checks_its_args() {
+    let Desk(folder) =
+        follow(scripts(Needs::Toolchain).iter().find(|it| it.page == PYTHON).unwrap());
+    let component = folder.path("examples/python/restarts.wasm");
+    let with = |args| run(&mut deschedule(&folder, &component, "PythonRestarts", args));
+
+    let report = with("{maxRestarts: }").exits(0).json();
+    assert_eq!(evicted(&report), ["shop/web-0"]);
+    assert_eq!(report["evictions"][0]["reason"], "restarted 12 times");
+    assert_eq!(evicted(&with("{maxRestarts: 1}").exits(0).json()), ["shop/web-0", "shop/web-1"]);
+    assert_says(with("{maxRestarts: -1}").exits(2).stderr, "expected a whole number");
+}
