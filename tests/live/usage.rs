@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use support::assert_says;
 
 use crate::harness::{
-    Plane, Process, answer, client, evicted, free_ports, node, pod, response, wait_until,
+    Plane, Process, answer, client, evicted, free_ports, metric, node, pod, response, wait_until,
 };
 
 fn policy(provider: Value, resource: &str, usage: Value) -> Value {
@@ -63,6 +63,26 @@ fn usage_comes_from_the_metrics_api() {
         plane.create(&format!("{api}/namespaces/shop/pods"), metrics);
     }
     assert_eq!(evicted(&plane.run_once(&account, &policy, "").exits(0).json()), ["shop/hot-0"]);
+}
+
+#[test]
+fn without_the_metrics_api_a_repeating_run_loses_only_the_plugin_that_needs_it() {
+    let plane = Plane::start();
+    plane.add_drained_pods(&["shop/web-0"]);
+    let source = json!({"source": "KubernetesMetrics"});
+    let mut policy = policy(source.clone(), "cpu", source);
+    let (profile, taints) = (&mut policy["profiles"][0], "RemovePodsViolatingNodeTaints");
+    profile["pluginConfig"].as_array_mut().unwrap().push(json!({"name": taints}));
+    profile["plugins"]["deschedule"] = json!({"enabled": [taints]});
+
+    let flags = "--evict --descheduling-interval 1h --listen 127.0.0.1:0";
+    let mut run = Process::start(&mut plane.run(&plane.admin(), &policy, flags));
+    run.logs("cycle done");
+    let failures = r#"kubetrial_plugin_failures_total{plugin="LowNodeUtilization"}"#;
+    assert_eq!(metric(&run.url(), failures), 1.0);
+    let run = run.terminate().exits(0);
+    assert_says(&run.stderr, "cannot list NodeMetrics");
+    assert_eq!(evicted(&run.json()), ["shop/web-0"]);
 }
 
 #[test]

@@ -171,6 +171,16 @@ mod tests {
     }
 
     #[test]
+    fn the_manuals_example_is_a_ledger() {
+        let mut examples = support::manual::examples().into_iter();
+        let example =
+            examples.find(|it| it.page == "docs/running-live.md" && it.language == "json");
+        let ledger = Ledger::from_note(&example.unwrap().text).unwrap();
+        assert_eq!((ledger.in_last_hour(at(1810)), ledger.controllers.len()), (3, 1));
+        assert!(ledger.unknown.is_empty());
+    }
+
+    #[test]
     fn a_later_releases_keys_are_passed_on() {
         let note = r#"{"version":1,"evictions":{},"controllers":{},"zones":{"a":[1]}}"#;
         assert_eq!(Ledger::from_note(note).unwrap().to_note(), note);
