@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::manifest::manifest;
 use super::selector::LabelSelector;
-use super::{Cluster, NodeId, PodId, PodRecord};
+use super::{Cluster, Labels, NodeId, PodId, PodRecord};
 
 manifest! {
     pub(super) struct PodAffinityManifest {
@@ -146,7 +146,12 @@ impl Cluster {
     pub(crate) fn affinity_targets(&self, pod: PodId) -> impl Iterator<Item = TermPods<'_>> {
         let record = self.pod_record(pod);
         record.terms.iter().map(move |term| {
-            let covers = |namespace: &&str| self.term_covers(term, &record.namespace, namespace);
+            // kube-scheduler 1.34 also tries the selector of a pod's own term on no labels at all.
+            let covers_all = (term.rule.namespace_selector.as_ref())
+                .is_some_and(|selector| selector.matches(&Labels::default()));
+            let covers = |namespace: &&str| {
+                covers_all || self.term_covers(term, &record.namespace, namespace)
+            };
             let namespaces: Vec<&str> = match term.rule.namespace_selector {
                 Some(_) => self.index.namespaces().filter(covers).sorted_unstable().collect(),
                 None => term.namespaces(&record.namespace).unique().collect(),

@@ -125,6 +125,27 @@ fn pod_affinity_divides_before_it_scales() {
 }
 
 #[test]
+fn a_namespace_selector_that_accepts_no_labels_covers_all_in_the_incoming_pod_alone() {
+    let elsewhere =
+        json!([{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["default"]}]);
+    let shunning_elsewhere = |pod, app| {
+        let mut pod = shunning(pod, app);
+        let terms = &mut pod["spec"]["affinity"]["podAntiAffinity"];
+        terms["requiredDuringSchedulingIgnoredDuringExecution"][0]["namespaceSelector"] =
+            json!({"matchExpressions": elsewhere});
+        pod
+    };
+    let objects = [
+        node("a", 8),
+        running("rival", 1, "a"),
+        node("b", 8),
+        shunning_elsewhere(running("hermit", 1, "b"), "web"),
+        shunning_elsewhere(pod("web", 1), "rival"),
+    ];
+    assert_eq!(feasible(&place(&Config::default(), objects)), ["b"]);
+}
+
+#[test]
 fn huge_amounts_still_score_in_range() {
     let vast = |name| node(name, 8).with("status/allocatable/memory", "4Ei");
     let containers = json!([{"resources": {"requests": {"cpu": 4, "memory": "1Ei"}}}]);
