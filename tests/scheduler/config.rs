@@ -99,6 +99,8 @@ fn a_faulty_configuration_is_refused_with_the_place_and_the_way_out() {
         (extender("prioritizeVerb: p"), vec!["extenders[0].weight", "above 0"]),
         (extender("httpTimeout: soon"), vec!["line 5", "not a duration"]),
         (extender("managedResources: [{name: cpu}]"), vec!["not the name of an extended resource"]),
+        (extender("managedResources: [{name: A_b/c}]"), vec!["not the name of an extended"]),
+        ("extenders: [{filterVerb: f}]".into(), vec!["urlPrefix", "not an http"]),
         (
             extender("managedResources: [{name: a.io/b}, {name: a.io/b}]"),
             vec!["a.io/b is managed twice"],
@@ -142,6 +144,25 @@ profiles:
     assert_eq!(landings(&report), ["web empty"]);
     assert_eq!(report.not_modelled, ["NodeVolumeLimits", "DynamicResources"]);
     assert_says(report.warnings.concat(), "\"NodePort\" has no effect; did you mean NodePorts?");
+}
+
+#[test]
+fn an_extender_that_only_has_a_resource_ignored_needs_no_url() {
+    let body = "extenders: [{managedResources: [{name: a.io/gpu, ignoredByScheduler: true}]}]";
+    let containers = json!([{"resources": {"requests": {"a.io/gpu": 1}}}]);
+    let cluster = cluster([node("a", 1), pod("web", 0).with("spec/containers", containers)]);
+    let report = Scheduler::new(&HOST, &config(body).unwrap()).run(&cluster).unwrap();
+    assert_eq!(landings(&report), ["web a"]);
+}
+
+#[test]
+fn a_null_in_args_reaches_the_plugin() {
+    let body = "profiles: [{pluginConfig: [{name: NodeAffinity, args: {addedAffinity: }}]}]";
+    let report = run(&config(body).unwrap()).unwrap();
+    let plugin = report.plugins.iter().find(|usage| usage.plugin == "NodeAffinity").unwrap();
+    assert_eq!(json!(plugin)["args"], json!({"addedAffinity": null}));
+    let misspelt = config(&body.replace("addedAffinity", "addAffinity")).unwrap();
+    assert_says(run(&misspelt).unwrap_err(), "did you mean `addedAffinity`?");
 }
 
 #[test]

@@ -56,7 +56,7 @@ impl Serialize for Labels {
 }
 
 /// Whether Kubernetes takes this as a label's key: a name, after an optional DNS name and slash.
-pub(super) fn is_key(key: &str) -> bool {
+pub(crate) fn is_key(key: &str) -> bool {
     let is_dns_label = |label: &str| {
         !label.is_empty()
             && !label.starts_with('-')

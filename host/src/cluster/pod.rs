@@ -44,6 +44,14 @@ pub(crate) struct PodRecord {
     pub(super) origin: Origin,
 }
 
+/// All that a plugin can read of a pod, but for its name, UID, times, usage and whole manifest.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Likeness {
+    classes: [u32; 13],
+    priority: Option<i32>,
+    standing: (Phase, Qos, bool, bool),
+}
+
 /// How far a record has moved on from its manifest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Origin {
@@ -61,7 +69,7 @@ pub(crate) struct Group {
     pub labels: Labels,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub(crate) enum Phase {
     #[serde(alias = "")]
     Pending,
@@ -71,7 +79,7 @@ pub(crate) enum Phase {
     Unknown,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub(crate) enum Qos {
     BestEffort,
     Burstable,
@@ -232,6 +240,32 @@ impl PodRecord {
         }
         pod.insert("status".into(), json!({"phase": Phase::Pending, "qosClass": self.qos}));
         serde_json::to_vec(&pod).ok()
+    }
+
+    pub(crate) fn likeness(&self) -> Likeness {
+        // Every field is named, so that a new one cannot be left out by oversight.
+        #[rustfmt::skip]
+        let Self {
+            name: _, uid: _, created: _, started: _, usage: _, manifest: _, origin: _,
+            namespace, group, annotations, owners, tolerations, node_affinity, terms, spread,
+            containers, demands, claims, traits, states, priority, phase, qos, ready, terminating,
+        } = self;
+        let classes = [
+            namespace.class(),
+            group.class(),
+            annotations.class(),
+            owners.class(),
+            tolerations.class(),
+            node_affinity.class(),
+            terms.class(),
+            spread.class(),
+            containers.class(),
+            demands.class(),
+            claims.class(),
+            traits.class(),
+            states.class(),
+        ];
+        Likeness { classes, priority: *priority, standing: (*phase, *qos, *ready, *terminating) }
     }
 
     pub(super) fn sort_key(&self) -> (&str, &str) {

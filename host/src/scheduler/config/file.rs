@@ -182,6 +182,16 @@ impl Profile {
 }
 
 impl File {
+    /// Decoding drops nulls, but what one means in args is for the plugin to say.
+    pub fn take_args_as_written(&mut self, document: &Value) {
+        for (index, profile) in self.profiles.iter_mut().enumerate() {
+            let written = &document["profiles"][index]["pluginConfig"];
+            for (index, config) in profile.plugin_config.iter_mut().enumerate() {
+                config.args = written[index]["args"].as_object().cloned().unwrap_or_default();
+            }
+        }
+    }
+
     pub fn validate(&self) -> Result<(), Fault> {
         check_percentage(self.percentage_of_nodes_to_score)?;
         if self.parallelism.is_some_and(|parallelism| parallelism <= 0) {

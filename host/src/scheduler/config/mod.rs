@@ -110,7 +110,8 @@ impl Config {
                 .error(format_args!("{} is not a version that can be read", version.value()));
             return Err(error.help(format_args!("use {API_VERSION}")));
         }
-        let file: File = document.decode().map_err(with_nearest_key)?.value;
+        let mut file: File = document.decode().map_err(with_nearest_key)?.value;
+        file.take_args_as_written(document.value());
         file.validate().map_err(|fault| fault.in_document(&document))?;
         Ok(Self::new(file, Some(document)))
     }
@@ -254,7 +255,12 @@ impl Config {
 
     /// As in kube-scheduler, the ignorable ones are asked last.
     pub(crate) fn extenders(&self) -> Result<Vec<Arc<dyn Extender>>, InputError> {
-        let wanted = self.file.extenders.iter().enumerate().filter(|_| !self.skips_extenders);
+        let wanted = self
+            .file
+            .extenders
+            .iter()
+            .enumerate()
+            .filter(|(_, settings)| !self.skips_extenders && !settings.is_placeholder());
         let built =
             wanted.sorted_by_key(|(_, settings)| settings.ignorable).map(|(index, settings)| {
                 let extender = HttpExtender::from_settings(settings)

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use ureq::http::Uri;
 
 use super::Verb;
+use crate::cluster::is_label_key;
 use crate::scheduler::config::Fault;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -70,6 +71,12 @@ impl Settings {
         Some(path.as_str()).filter(|path| !path.is_empty())
     }
 
+    /// Whether it is there only to have the scheduler ignore its resources.
+    pub fn is_placeholder(&self) -> bool {
+        let verbs = [Verb::Filter, Verb::Prioritize, Verb::Preempt, Verb::Bind];
+        self.url_prefix.is_empty() && verbs.into_iter().all(|verb| self.path_of(verb).is_none())
+    }
+
     pub fn uri(&self) -> Result<Uri, Fault> {
         let uri = self.url_prefix.parse::<Uri>().ok();
         uri.filter(|uri| {
@@ -100,7 +107,9 @@ impl Settings {
 
     /// Checks all that needs no file.
     pub fn validate(&self) -> Result<(), Fault> {
-        self.uri()?;
+        if !self.is_placeholder() {
+            self.uri()?;
+        }
         self.timeout()?;
         if self.path_of(Verb::Prioritize).is_some() && self.weight <= 0 {
             return Err(Fault::new(
@@ -127,14 +136,8 @@ impl Settings {
 }
 
 fn is_extended_resource(name: &str) -> bool {
-    let is_word = |part: &str| {
-        !part.is_empty()
-            && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+    let is_vendors = |(domain, _): (&str, &str)| {
+        !domain.ends_with("kubernetes.io") && !domain.starts_with("requests.")
     };
-    name.split_once('/').is_some_and(|(domain, resource)| {
-        is_word(domain)
-            && is_word(resource)
-            && !domain.ends_with("kubernetes.io")
-            && !domain.starts_with("requests.")
-    })
+    is_label_key(name) && name.split_once('/').is_some_and(is_vendors)
 }

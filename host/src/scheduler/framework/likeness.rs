@@ -5,18 +5,11 @@
 
 use super::Core;
 use super::profile::Profile;
-use crate::cluster::PodId;
-
-/// All that a bundled plugin reads of a pod before Score, its profile's name included.
-#[derive(PartialEq, Eq, Hash)]
-pub(super) struct Likeness {
-    classes: [u32; 9],
-    priority: Option<i32>,
-}
+use crate::cluster::{Likeness, PodId};
 
 impl Core {
     /// None if the pod has to be judged by itself. An extender, a fake or a plugin from a file may
-    /// look at anything, or keep count.
+    /// go by its name or age, or keep count.
     pub(super) fn likeness(&self, profile: &Profile, pod: PodId) -> Option<Likeness> {
         let cluster = self.world.cluster();
         let record = cluster.pod_record(pod);
@@ -25,19 +18,6 @@ impl Core {
             && !self.nominations.contains_key(&pod)
             // Their claims are named after the pod.
             && record.claims.ephemeral_volumes.is_empty();
-        is_ordinary.then(|| Likeness {
-            classes: [
-                record.group.class(),
-                record.owners.class(),
-                record.demands.class(),
-                record.tolerations.class(),
-                record.node_affinity.class(),
-                record.terms.class(),
-                record.spread.class(),
-                record.claims.class(),
-                record.traits.class(),
-            ],
-            priority: record.priority,
-        })
+        is_ordinary.then(|| record.likeness())
     }
 }

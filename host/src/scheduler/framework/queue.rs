@@ -8,12 +8,11 @@ use rustc_hash::FxHashMap;
 
 use super::attempt::Attempt;
 use super::choice::NoNode;
-use super::likeness::Likeness;
 use super::outcome::Diagnosis;
 use super::profile::Profile;
 use super::rejections::Rejections;
 use super::{Core, MESSAGE_BYTES, Outcome, Scheduled};
-use crate::cluster::{NodeId, PodId};
+use crate::cluster::{Likeness, NodeId, PodId};
 use crate::progress;
 use crate::sandbox::{Candidate, Code, Point};
 use crate::text::{count, shorten, thousands};
