@@ -196,3 +196,23 @@ fn a_closure_at_post_filter_asks_what_if_and_preempts() -> Result<()> {
     assert!(host.actions().iter().any(|it| *it == "f RemovePod default/new default/old a"));
     Ok(())
 }
+
+#[test]
+fn each_preemption_is_reported_with_its_own_node() -> Result<()> {
+    let wants_both_gone = Reactor::host(|action| match action.handle().cluster().pods().count() {
+        1 => Reaction::Pass,
+        _ => Reaction::reject("has company"),
+    });
+    let one_at_a_time = Reactor::host(|action| {
+        let victim = action.handle().cluster().pods().find(|pod| pod.node().is_some()).unwrap();
+        Reaction::preempt(victim.node().unwrap(), [victim])
+    });
+    let fake = FakePlugin::new("f").on(Filter, wants_both_gone).on(PostFilter, one_at_a_time);
+    let cluster = one_pod().with_all([pod("x").on("a"), pod("y").on("b")]);
+    let (report, _) = schedule(&fake, &[Filter, PostFilter], cluster)?;
+    let placement = serde_json::json!(report.placements[0]);
+    assert_eq!(placement["preemption"], serde_json::json!({"node": "a", "victims": ["default/x"]}));
+    assert_eq!(placement["furtherPreemptions"][0]["victims"][0], "default/y");
+    assert_says(report, "default/new preempts default/y on b");
+    Ok(())
+}

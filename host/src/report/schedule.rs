@@ -6,7 +6,7 @@ use comfy_table::{CellAlignment, Table, presets};
 use itertools::Itertools;
 
 use super::layout::{ROWS, commonest_first, failures, heading, logs, rest, some_of, table};
-use crate::scheduler::{Explanation, Placement, PlacementStatus, Report};
+use crate::scheduler::{Explanation, Placement, PlacementStatus, Preemption, Report};
 use crate::text::{Plain, count, thousands};
 
 /// Up to this many placed pods get a line each. More are summed up by workload.
@@ -118,15 +118,17 @@ fn names(all: &[String]) -> String {
 }
 
 fn preemptions(f: &mut Formatter<'_>, placements: &[Placement]) -> fmt::Result {
-    let entries = placements.iter().filter_map(|placement| {
-        let preemption = placement.preemption.as_ref()?;
-        let title = match preemption.victims.as_slice() {
-            [] => format!("{} is nominated for {}", placement.pod, preemption.node),
-            victims => {
-                format!("{} preempts {} on {}", placement.pod, names(victims), preemption.node)
-            }
-        };
-        Some((title, placement.message.as_str()))
+    let entries = placements.iter().flat_map(|placement| {
+        let Placement { pod, message, preemption, further_preemptions, .. } = placement;
+        let first = preemption.iter().map(|it| (it, message.as_str()));
+        let further = further_preemptions.iter().map(|it| (it, "It still did not fit."));
+        first.chain(further).map(move |(Preemption { node, victims }, why)| {
+            let title = match victims.as_slice() {
+                [] => format!("{pod} is nominated for {node}"),
+                victims => format!("{pod} preempts {} on {node}", names(victims)),
+            };
+            (title, why)
+        })
     });
     section(f, "Preemptions", entries.collect())
 }

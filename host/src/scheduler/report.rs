@@ -85,6 +85,8 @@ pub struct Placement {
     pub message: String,
     /// The room that was made for it.
     pub preemption: Option<Preemption>,
+    /// The room that was made after that, if the pod still did not fit.
+    pub further_preemptions: Vec<Preemption>,
     /// What the simulation left out about this pod.
     pub not_modelled: Vec<String>,
     /// Each node's scores or rejection, if [`Scheduler::explain`](super::Scheduler::explain) asked

@@ -115,7 +115,7 @@ impl fmt::Debug for Scheduler<'_> {
 fn placement(scheduled: Scheduled, cluster: &Cluster, explain: bool) -> Placement {
     let record = cluster.pod_record(scheduled.pod);
     let name_of = |node: NodeId| cluster.node_record(node).name.to_string();
-    let (nominated, misfit) = scheduled.nomination.unzip();
+    let misfit = scheduled.nominations.first().map(|first| first.message.clone());
     let (status, node, message) = match scheduled.outcome {
         Outcome::Placed(node) if cluster.is_removed(scheduled.pod) => (
             PlacementStatus::Preempted,
@@ -135,8 +135,10 @@ fn placement(scheduled: Scheduled, cluster: &Cluster, explain: bool) -> Placemen
             (PlacementStatus::OtherScheduler, None, message)
         }
     };
-    let victims =
-        scheduled.victims.iter().map(|(victim, _)| cluster.pod_key(*victim)).sorted().collect();
+    let mut preemptions = scheduled.nominations.iter().map(|it| Preemption {
+        node: name_of(it.node),
+        victims: it.victims.iter().map(|victim| cluster.pod_key(*victim)).sorted().collect(),
+    });
     Placement {
         pod: cluster.pod_key(scheduled.pod),
         owner: record
@@ -149,7 +151,8 @@ fn placement(scheduled: Scheduled, cluster: &Cluster, explain: bool) -> Placemen
         evaluated_nodes: scheduled.evaluated,
         feasible_nodes: scheduled.feasible,
         message,
-        preemption: nominated.map(|node| Preemption { node: name_of(node), victims }),
+        preemption: preemptions.next(),
+        further_preemptions: preemptions.collect(),
         not_modelled: scheduled.not_modelled,
         explanation: explain.then(|| scheduled.explanation.unwrap_or_default()),
     }

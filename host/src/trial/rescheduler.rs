@@ -103,8 +103,8 @@ impl Rescheduler {
             let scheduled = self.framework.schedule(&queue);
             // A pod may be placed and then preempted within one call.
             scheduled.iter().for_each(|scheduled| self.record(scheduled));
-            for Scheduled { pod, victims, .. } in scheduled {
-                for (victim, _) in victims {
+            for Scheduled { pod, nominations, .. } in scheduled {
+                for victim in nominations.into_iter().flat_map(|it| it.victims) {
                     self.displace(victim, Departure::PreemptedBy(pod));
                 }
             }

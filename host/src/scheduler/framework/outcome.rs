@@ -13,13 +13,20 @@ pub(crate) struct Scheduled {
     pub feasible: usize,
     pub explanation: Option<Explanation>,
     pub attempts: u32,
-    /// The pods that were removed for it, each with the node that it was on.
-    pub victims: Vec<(PodId, NodeId)>,
-    /// The node that PostFilter last nominated, and why the pod had fitted nowhere.
-    pub nomination: Option<(NodeId, String)>,
+    /// Each time that PostFilter made room for it.
+    pub nominations: Vec<Nomination>,
     pub not_modelled: Vec<String>,
     /// How many nodes the Filter plugins judged, by which the next search starts further on.
     pub(super) searched: usize,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Nomination {
+    pub node: NodeId,
+    /// The pods that were removed from that node.
+    pub victims: Vec<PodId>,
+    /// Why the pod had fitted nowhere.
+    pub message: String,
 }
 
 impl Scheduled {
@@ -31,8 +38,7 @@ impl Scheduled {
             feasible: 0,
             explanation: None,
             attempts: 0,
-            victims: Vec::new(),
-            nomination: None,
+            nominations: Vec::new(),
             not_modelled: Vec::new(),
             searched: 0,
         }

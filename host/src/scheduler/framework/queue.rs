@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::attempt::Attempt;
 use super::choice::NoNode;
-use super::outcome::Diagnosis;
+use super::outcome::{Diagnosis, Nomination};
 use super::profile::Profile;
 use super::rejections::Rejections;
 use super::{Core, MESSAGE_BYTES, Outcome, Scheduled};
@@ -256,18 +256,18 @@ impl Queue<'_> {
         // A victim that the plugin has just allowed is bound first, and one that it rejected is
         // gone.
         self.resume_released();
+        let mut nomination = Nomination { node, victims: Vec::new(), message: diagnosis.message };
         for victim in victims {
             let reason = format!("preempted by {}", core.world.cluster().pod_key(pod));
             let was_waiting = core.waiting.borrow_mut().reject(victim, &remedy.by, reason);
             if !was_waiting && core.world.cluster().node_of(victim) == Some(node) {
                 core.world.cluster_mut().delete_pod(victim);
-                self.results[place].victims.push((victim, node));
+                nomination.victims.push(victim);
                 self.events.preemptions += 1;
             }
         }
         self.resume_released();
-        let nomination = &mut self.results[place].nomination;
-        *nomination = Some((node, nomination.take().map_or(diagnosis.message, |(_, first)| first)));
+        self.results[place].nominations.push(nomination);
         Ok(node)
     }
 
