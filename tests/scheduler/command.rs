@@ -35,10 +35,30 @@ fn run_as(command: &mut Command, files: &[(&str, &str)], flags: &[&str]) -> Run 
 }
 
 #[test]
-fn the_report_in_the_manual_is_real() {
-    let manual = std::fs::read_to_string(support::repository("docs/scheduling.md")).unwrap();
-    let shown = manual.split("```text\n").nth(1).and_then(|rest| rest.split("```").next());
-    assert_eq!(Some(&*run(&[], &["--explain"]).exits(0).stdout), shown);
+fn the_text_report_explains_a_placed_and_an_unschedulable_pod() {
+    let expected = "\
+Placed 1 of 2 pods on 1 node; 1 unschedulable.
+
+  POD       NODE  FEASIBLE
+  shop/web  b     2 of 3
+
+Unschedulable
+  shop/wide
+      0/3 nodes are available: 3 Insufficient cpu. preemption: not eligible due to preemptionPolicy=Never.
+
+shop/web: 2 of 3 evaluated nodes passed
+  NODE  TOTAL  TaintToleration  NodeResourcesFit  NodeResourcesBalancedAllocation  ImageLocality
+* b       474              300                81                               93              0
+  a       449              300                68                               81              0
+
+  REJECTED BY       REASON            NODES
+  NodeResourcesFit  Insufficient cpu  c
+
+shop/wide: 0 of 3 evaluated nodes passed
+  REJECTED BY       REASON            NODES
+  NodeResourcesFit  Insufficient cpu  a, b, c
+";
+    assert_eq!(run(&[], &["--explain"]).exits(0).stdout, expected);
 }
 
 #[test]
@@ -56,6 +76,7 @@ fn json_has_feasible_nodes_and_scores_only_when_asked() {
         "feasibleNodes": 2,
         "message": "",
         "preemption": null,
+        "furtherPreemptions": [],
         "notModelled": [],
     });
     assert_eq!((&plain["placements"][0], &plain["failures"]), (&web, &json!([])));
