@@ -55,7 +55,7 @@ fn build(workspace: &Path, out: &Path) -> Result<PathBuf> {
     }
     require_target()?;
     // OUT_DIR is TARGET/PROFILE/build/PACKAGE/out. One folder beside the profiles serves them all.
-    let target = out.ancestors().nth(4).unwrap_or(out).join("guests");
+    let target = out.ancestors().nth(4).unwrap_or(out).join(folder_name(workspace)?);
     let status = Command::new(env::var("CARGO")?)
         .args(["build", "--profile=guest", "--target", TARGET])
         .args(PACKAGES.iter().flat_map(|package| ["--package", package]))
@@ -70,6 +70,16 @@ fn build(workspace: &Path, out: &Path) -> Result<PathBuf> {
         return Err("the bundled plugins did not build".into());
     }
     Ok(target.join(TARGET).join("guest"))
+}
+
+/// Cargo takes the files of its own git checkouts never to change. In one folder, the guests of
+/// an earlier commit would pass for those of a later one.
+fn folder_name(workspace: &Path) -> Result<String> {
+    if !workspace.join(".cargo-ok").exists() {
+        return Ok("guests".into());
+    }
+    let checkout = workspace.canonicalize()?;
+    Ok(format!("guests-{}", checkout.file_name().unwrap_or_default().display()))
 }
 
 fn require_target() -> Result<()> {
