@@ -49,6 +49,7 @@ fn a_bad_value_names_the_object_and_the_key() {
     refused(SMALL.replace("  kind: Pod\n", ""), "line 11: the object has no kind");
     refused(SMALL.replace("    name: a\n", ""), "line 3: Node: metadata.name is missing");
     refused(SMALL.replace("kind: Pod", "kind: pods"), "did you mean Pod?");
+    refused(SMALL.replace("kind: Pod", "kind: Pod."), "a kind has only ASCII letters");
     refused("just some words", "line 1: invalid type: string");
 }
 

@@ -53,6 +53,9 @@ impl Parsed {
             ("" | "policy", name) if let Some(meant) = misspelt_kind(name) => {
                 Err(format!("there is no such kind; did you mean {meant}?"))
             }
+            (_, name) if name.contains(|c: char| !c.is_ascii_alphanumeric() && c != '-') => {
+                Err("a kind has only ASCII letters, digits and '-', as in `kind: Pod`".into())
+            }
             _ => ParsedOther::parse(kind, &json).map(|other| Self::Other(Box::new(other))),
         };
         let unnamed = match &parsed {

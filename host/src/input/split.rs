@@ -68,7 +68,7 @@ struct Head {
 #[serde(rename_all = "camelCase")]
 struct ListMetadata {
     listed_kinds: Option<Vec<String>>,
-    snapshot_version: Option<u32>,
+    snapshot_version: Option<f64>,
     r#continue: Option<String>,
 }
 
@@ -279,7 +279,8 @@ impl Splitter<'_> {
             self.awaiting_kind = mark.awaiting_kind;
         }
         let metadata = head.metadata.unwrap_or_default();
-        if let Some(version) = metadata.snapshot_version.filter(|it| *it > SNAPSHOT_VERSION) {
+        if let Some(version) = metadata.snapshot_version.filter(|it| *it > SNAPSHOT_VERSION.into())
+        {
             let message =
                 format!("this snapshot has version {version}, which a later kubetrial wrote");
             return Err(
