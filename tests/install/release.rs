@@ -99,6 +99,17 @@ impl User {
     fn command(&self, program: impl AsRef<Path>, folder: &str) -> Command {
         let mut command = Command::new(program.as_ref());
         command.current_dir(self.home.path(folder)).env_remove("CARGO_TARGET_DIR");
+        // ring's build script watches what cargo tells this test of its package. Passed on, that
+        // would rebuild every crate above ring, now and in the next run.
+        let is_of_package = |name: &str| {
+            name == "OUT_DIR"
+                || name.starts_with("CARGO_PKG_")
+                || name.starts_with("CARGO_MANIFEST_")
+        };
+        for (name, _) in env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_of_package))
+        {
+            command.env_remove(name);
+        }
         command.env("KUBETRIAL_CACHE_DIR", self.programs.path("cache"));
         command.env("KUBECONFIG", self.programs.path("no-kubeconfig"));
         command
