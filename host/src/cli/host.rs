@@ -7,9 +7,9 @@ use anyhow::{Context, Result, bail};
 
 use super::limits::LimitArgs;
 use super::{oci, terminal};
-use crate::input::Document;
+use crate::input::{Document, Source};
 use crate::sandbox::{Component, Grant};
-use crate::{Host, progress};
+use crate::{Host, InputError, progress};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Plugins and sandbox")]
@@ -70,6 +70,11 @@ pub(super) fn warn_of_unused(components: &[Component], is_enabled: impl Fn(&str)
             terminal::warn(format_args!("{file} is loaded, but nothing enables {names}"));
         }
     }
+}
+
+/// Reads a value of `--args`, so that a fault in it is blamed on the flag.
+pub(super) fn read_args(yaml: &str) -> Result<Document, InputError> {
+    Document::read_one(&Source::text("--args", yaml))
 }
 
 /// Splits the value of `--args`: one plugin's args, or each one's under its name.

@@ -9,10 +9,9 @@ use anyhow::{Context, Result, bail};
 use bytesize::ByteSize;
 use itertools::Itertools;
 
-use super::host::{Loaded, args_by_plugin};
+use super::host::{Loaded, args_by_plugin, read_args};
 use super::live::{ServiceArgs, warn_of_gaps};
 use super::terminal;
-use crate::input::{Document, Source};
 use crate::live::check_servable;
 use crate::live::extender::{self, Settings};
 use crate::scheduler::Config;
@@ -108,7 +107,6 @@ impl Args {
             bail!("--enable names {name} twice");
         }
 
-        let read = |yaml| Document::read_one(&Source::text("--args", yaml));
         let mut config = Config::empty();
         for Enabled { name, weight } in &enabled {
             let plugin = host.known_plugin(name).context("--enable")?;
@@ -118,10 +116,11 @@ impl Args {
                 bail!("{name} cannot be served: {why}{help}");
             }
             // So that args that are missing are blamed on the flag too.
-            config = config.multi_point(name, weight.get().into()).args_document(name, read("{}"));
+            config =
+                config.multi_point(name, weight.get().into()).args_document(name, read_args("{}"));
         }
         if let Some(yaml) = &self.args {
-            for (name, args) in args_by_plugin(&read(yaml)?, &names)? {
+            for (name, args) in args_by_plugin(&read_args(yaml)?, &names)? {
                 config = config.args_document(&name, Ok(args));
             }
         }

@@ -10,11 +10,10 @@ use itertools::Itertools;
 
 use super::config::ConfigArgs;
 use super::dump::{DumpArgs, Ready};
-use super::host::{HostArgs, args_by_plugin};
+use super::host::{HostArgs, args_by_plugin, read_args};
 use super::trial_output::OutputArgs;
 use super::{exit_status, terminal};
 use crate::descheduler::Policy;
-use crate::input::{Document, Source};
 use crate::sandbox::Bundle;
 use crate::text::nearest;
 use crate::trial::{FindingKind, Severity, Trial, Verdict};
@@ -114,9 +113,7 @@ fn parse_percent(text: &str) -> Result<u8> {
 pub(super) fn run(mut args: Args) -> Result<ExitCode> {
     let policy = args.policy.as_ref().map(Policy::from_path).transpose()?;
     let config = args.config.read()?;
-    let plugin_args =
-        args.args.as_deref().map(|yaml| Document::read_one(&Source::text("--args", yaml)));
-    let plugin_args = plugin_args.transpose()?;
+    let plugin_args = args.args.as_deref().map(read_args).transpose()?;
     if let Some(file) = args.subject.as_ref().filter(|it| !is_plugin_name(it, &args.host))
         && !args.host.plugins.contains(file)
     {
@@ -135,7 +132,7 @@ pub(super) fn run(mut args: Args) -> Result<ExitCode> {
             let mut trial = args.trial(&ready.host);
             if policy.is_none() && config.is_none() {
                 // An error about a missing arg should point at the flag, not at a made policy.
-                let none = Document::read_one(&Source::text("--args", "{}"));
+                let none = read_args("{}");
                 trial = plugins.iter().fold(trial, |it, name| it.args_document(name, none.clone()));
             }
             trial = plugins.iter().fold(trial, Trial::plugin);
