@@ -190,11 +190,15 @@ def schedule(bench):
 
 
 def trial(bench):
-    arguments = ["trial", "--cluster", bench.inputs.compact(bench.nodes), "--policy", BROAD, "--rounds", "3"]
+    common = ["trial", "--cluster", bench.inputs.compact(bench.nodes), "--seed", "0"]
+    arguments = [*common, "--policy", BROAD, "--rounds", "3"]
     # Status 1 is the verdict `fail`, which is a result like any other.
     ours = bench.report(arguments, lambda report: sum(len(it["evictions"]) for it in report["rounds"]), 1, statuses=(0, 1))
     theirs = bench.upstream_cycle()
     yield faster(f"A three-round trial ({ours.count:,} evictions), against one cycle", ours.run_seconds, theirs and theirs.seconds, 1)
+    arguments = [*common, "--scenario", BROAD.with_name("zone-failure.yaml")]
+    outage = bench.report(arguments, lambda report: sum(it["kind"] == "created" for it in report["events"]), 1, statuses=(0, 1))
+    yield within(f"A zone's failure ({outage.count:,} replacements), against that trial", outage.run_seconds, ours.run_seconds, 1)
 
 
 def forms(bench):

@@ -191,9 +191,39 @@ items:
   - {kind: Pod, metadata: {name: logs-c1, <<: *logs}, spec: {nodeName: node-c1, <<: *logs-spec}, status: *running}
   - {kind: Pod, metadata: {name: logs-c2, <<: *logs}, spec: {nodeName: node-c2, <<: *logs-spec}, status: *running}
 
-  # The scheduler spreads replicas by their controllers' selectors.
-  - {apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: web-7d9f, namespace: shop}, spec: {selector: {matchLabels: {app: web}}}}
-  - {apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: api-5c6b, namespace: shop}, spec: {selector: {matchLabels: {app: api}}}}
-  - {apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: search-68f4, namespace: shop}, spec: {selector: {matchLabels: {app: search}}}}
-  - {apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: mailer-9b7c, namespace: jobs}, spec: {selector: {matchLabels: {app: mailer}}}}
-  - {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db, namespace: shop}, spec: {selector: {matchLabels: {app: db}}}}
+  # Replacements are made from these templates, and the scheduler spreads them by these selectors.
+  - apiVersion: apps/v1
+    kind: ReplicaSet
+    metadata: {name: web-7d9f, namespace: shop}
+    spec:
+      replicas: 6
+      selector: {matchLabels: {app: web}}
+      template: {metadata: {labels: {app: web, pod-template-hash: 7d9f}}, spec: *web-spec}
+  - apiVersion: apps/v1
+    kind: ReplicaSet
+    metadata: {name: api-5c6b, namespace: shop}
+    spec:
+      replicas: 4
+      selector: {matchLabels: {app: api}}
+      template: {metadata: {labels: {app: api, pod-template-hash: 5c6b}}, spec: *api-spec}
+  - apiVersion: apps/v1
+    kind: ReplicaSet
+    metadata: {name: search-68f4, namespace: shop}
+    spec:
+      replicas: 2
+      selector: {matchLabels: {app: search}}
+      template: {metadata: {labels: {app: search, pod-template-hash: 68f4}}, spec: *search-spec}
+  - apiVersion: apps/v1
+    kind: ReplicaSet
+    metadata: {name: mailer-9b7c, namespace: jobs}
+    spec:
+      replicas: 3
+      selector: {matchLabels: {app: mailer}}
+      template: {metadata: {labels: {app: mailer, pod-template-hash: 9b7c}}, spec: *mailer-spec}
+  - apiVersion: apps/v1
+    kind: StatefulSet
+    metadata: {name: db, namespace: shop}
+    spec:
+      replicas: 3
+      selector: {matchLabels: {app: db}}
+      template: {metadata: {labels: {app: db}}, spec: *db-spec}

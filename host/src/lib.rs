@@ -29,6 +29,7 @@
 // Some internals serve only the command. The default build still finds code that nothing uses.
 #![cfg_attr(not(feature = "cli"), allow(dead_code))]
 
+mod admission;
 #[cfg(feature = "cli")]
 // Public only for the binary, and no part of the library's interface.
 #[doc(hidden)]
@@ -44,6 +45,7 @@ mod progress;
 mod report;
 pub mod sandbox;
 pub mod scheduler;
+mod simulation;
 pub mod testing;
 mod text;
 pub mod trial;
@@ -67,4 +69,6 @@ mod manual {
     struct TestingWithFakes;
     #[doc = include_str!("../../docs/trials.md")]
     struct Trials;
+    #[doc = include_str!("../../docs/scenarios.md")]
+    struct Scenarios;
 }

@@ -53,7 +53,15 @@ fn continuous_integration_runs_the_rules_that_are_shown() {
 fn configurations_and_dumps_are_accepted() {
     let desk = Desk::default();
     let schedule = "kubetrial schedule --cluster cluster.json --pod deployment.yaml";
-    for config in in_language("yaml") {
+    let (scenarios, configs): (Vec<_>, Vec<_>) =
+        in_language("yaml").into_iter().partition(|it| it.page == "docs/scenarios.md");
+    for scenario in scenarios {
+        desk.0.write("shown.yaml", scenario.text);
+        let trial =
+            "kubetrial trial --cluster examples/cluster.yaml --scenario shown.yaml --seed 0";
+        assert_says(desk.run(trial), "Steps");
+    }
+    for config in configs {
         desk.0.write("shown.yaml", config.text);
         let flags = "--config shown.yaml --skip-extenders --plugin cool_nodes.wasm";
         assert_says(desk.run(&format!("{schedule} {flags}")), "Placed ");

@@ -70,6 +70,7 @@ fn keys() -> BTreeSet<String> {
     desk.copy(repository("tests/fixtures/contract-0.1.0.wasm"), "contract.wasm");
     desk.copy(repository("tests/fixtures/crowded.yaml"), "crowded.yaml");
     desk.0.write("busy.yaml", BUSY);
+    desk.0.write("blocked.yaml", "steps: [{drain: {nodes: [node-a1, node-b1, node-c1, node-a2]}}]");
     let runs = [
         format!("deschedule {SAMPLE} --policy busy.yaml --explain shop/web-7d9f-n2vjs"),
         format!("schedule {SAMPLE} --pod deployment.yaml --explain"),
@@ -77,6 +78,10 @@ fn keys() -> BTreeSet<String> {
         format!("trial plugin.wasm {SAMPLE} --policy busy.yaml --rounds 1"),
         format!("trial cool_nodes.wasm {SAMPLE}"),
         "trial RemovePodsViolatingNodeTaints --cluster crowded.yaml".into(),
+        format!(
+            "trial {SAMPLE} --scenario examples/scenarios/zone-outage.yaml -n shop --max-evictions-per-hour 9"
+        ),
+        format!("trial {SAMPLE} --scenario blocked.yaml"),
         // On another clock than it expects, this plugin panics.
         "trial contract.wasm --cluster contract.yaml".into(),
         "inspect contract.wasm".into(),

@@ -43,12 +43,12 @@ fn the_json_report_has_the_keys_that_scripts_use() {
 
     let (finding, round) = (&report["findings"][0], &report["rounds"][0]);
     assert_eq!([&finding["kind"], &finding["severity"]], ["eviction-loop", "fail"]);
-    assert_eq!(finding["pods"], json!(["shop/search-68f4-k8s2v"]));
+    assert_eq!(finding["pods"], json!(["shop/search-68f4-zp5bq"]));
     assert!(finding["message"].is_string() && finding["nextStep"].is_string());
     assert_eq!((&round["refused"], &round["preempted"]), (&json!([]), &json!([])));
     assert_eq!(
-        ["pod", "node", "plugin", "outcome", "to"].map(|key| &round["evictions"][0][key]),
-        ["shop/search-68f4-k8s2v", "node-c2", "PackTight", "same-node", "node-c2"]
+        ["pod", "node", "plugin", "outcome", "to"].map(|key| &round["evictions"][1][key]),
+        ["shop/search-68f4-zp5bq", "node-c2", "PackTight", "same-node", "node-c2"]
     );
 }
 

@@ -55,8 +55,20 @@ fn a_finished_pod_is_gone_at_no_cost() {
 }
 
 #[test]
-fn a_daemon_returns_to_its_node() {
-    let report = drained(web().owned_by("DaemonSet", "web"));
+fn a_daemon_returns_to_its_node_if_it_may_still_run_there() {
+    let daemon = || web().owned_by("DaemonSet", "web");
+    let report = drained(daemon());
+    assert_eq!(
+        (outcomes(&report), charges(&report)),
+        (vec![Outcome::Gone], vec!["warn pod-lost".into()])
+    );
+
+    let willing =
+        daemon().tolerates("drain").annotation("descheduler.alpha.kubernetes.io/evict", "");
+    let fake = FakePlugin::deschedule("all").on_any(Reactor::evict_matching("app=web").unwrap());
+    let host = Host::with_fakes([&fake]).unwrap();
+    let cluster = draining().with(willing.label("app", "web")).build().unwrap();
+    let report = Trial::new(&host).plugin("all").run(&cluster).unwrap();
     assert_eq!(outcomes(&report), [Outcome::SameNode; 10]);
     assert_says(&finding(&report, "same-node").causes[0], "it belongs on old");
 }
@@ -64,8 +76,8 @@ fn a_daemon_returns_to_its_node() {
 #[test]
 fn an_unknown_owner_is_assumed_to_replace_its_pod() {
     let report = drained(web().owned_by("Rollout", "web"));
-    assert_eq!((report.verdict, outcomes(&report)), (Verdict::Pass, vec![Outcome::Moved]));
-    assert_says(&finding(&report, "not-modelled").causes[0], "Rollout is assumed to replace");
+    assert_eq!((report.verdict, outcomes(&report)), (Verdict::Warn, vec![Outcome::Moved]));
+    assert_says(&finding(&report, "unknown-outcome").causes[0], "Rollout is assumed to replace");
 }
 
 #[test]
@@ -73,8 +85,8 @@ fn pods_of_another_scheduler_are_taken_to_run_somewhere() {
     let other = json!({"spec": {"schedulerName": "volcano"}});
     let pods = replicas("web", 2, "old").map(|pod| pod.merge(&other));
     let report = run(&drain(), &draining().with_all(pods).with(budget("web")).build().unwrap());
-    assert_eq!((report.verdict, outcomes(&report)), (Verdict::Pass, vec![Outcome::Unknown; 2]));
-    assert_says(&finding(&report, "not-modelled").causes[0], "volcano");
+    assert_eq!((report.verdict, outcomes(&report)), (Verdict::Warn, vec![Outcome::Unknown; 2]));
+    assert_says(&finding(&report, "unknown-outcome").causes[0], "volcano");
 }
 
 #[test]
@@ -88,9 +100,9 @@ fn a_replacement_ages_from_its_own_start_and_only_a_stateful_one_keeps_its_name(
     let policy = policy("PodLifeTime", json!({"maxPodLifeTimeSeconds": 600}), json!({}));
     let trial = Trial::new(&host).policy(&policy).now(now).rounds(2);
 
-    assert_eq!(evictions_by_round(&trial.run(&cluster).unwrap()), [2, 0]);
-    let report = trial.interval(11 * minute).run(&cluster).unwrap();
-    let [db, web] = &report.rounds[1].evictions[..] else { panic!("{report}") };
+    let report = trial.run(&cluster).unwrap();
+    assert_eq!(report.rounds[1].seconds, 900, "the first round at which they are over the limit");
+    let [web, db] = &report.rounds[1].evictions[..] else { panic!("{report}") };
     assert_eq!((&*db.pod, &*db.original), ("shop/db-0", "shop/db-0"));
     assert_eq!(web.original, "shop/web-abcde");
     assert!(web.pod.starts_with("shop/web-") && web.pod != web.original, "{}", web.pod);
@@ -194,6 +206,6 @@ fn a_pod_that_gets_room_in_a_later_round_was_only_delayed() {
     let host = Host::with_fakes([&fake]).unwrap();
     let report = Trial::new(&host).plugin("misplaced").run(&cluster).unwrap();
     assert_eq!(outcomes(&report), [Outcome::Pending, Outcome::Moved]);
-    assert_eq!(report.verdict, Verdict::Pass);
+    assert_eq!(charges(&report), ["warn single-replica"], "it was down for a whole round");
     assert_says(&finding(&report, "delayed").causes[0], "got a node in round 2");
 }

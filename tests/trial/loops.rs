@@ -116,6 +116,6 @@ fn restarting_pods_as_they_age_is_no_loop() {
     let cluster = cluster().with_all([node("a"), node("b")]).with(old).build().unwrap();
     let report =
         run(&policy("PodLifeTime", json!({"maxPodLifeTimeSeconds": 60}), json!({})), &cluster);
-    assert_eq!((report.verdict, report.converged), (Verdict::Pass, false));
+    assert_eq!((charges(&report), report.converged), (vec!["warn restart-loop".into()], false));
     assert_eq!(evictions_by_round(&report), [1; 10]);
 }

@@ -52,8 +52,12 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
         policy.enables(plugin) || guard.iter().any(|it| it.enables(plugin))
     });
 
-    let mut descheduler =
-        Descheduler::new(&ready.host, &policy).now(args.dump.now()).seed(args.dump.seed);
+    let mut descheduler = args
+        .dump
+        .now()
+        .into_iter()
+        .fold(Descheduler::new(&ready.host, &policy), Descheduler::now)
+        .seed(args.dump.seed());
     if args.ignore_budgets {
         descheduler = descheduler.ignore_budgets();
     }

@@ -20,13 +20,13 @@ pub(super) struct DumpArgs {
     #[arg(long = "cluster", value_name = "PATH", required = true)]
     clusters: Vec<PathBuf>,
 
-    /// The clock, such as 2026-01-31T09:00:00Z [default: the real time]
+    /// The clock, such as 2026-01-31T09:00:00Z [default: a snapshot's own time, or else the real time]
     #[arg(long, value_name = "RFC3339")]
     now: Option<Time>,
 
-    /// Fixes every choice that upstream leaves to chance
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    pub seed: u64,
+    /// Fixes every choice that upstream leaves to chance [default: 0]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
 }
 
 /// All that a run on a dump needs.
@@ -46,8 +46,12 @@ fn timed<T>(work: impl FnOnce() -> T) -> (T, f64) {
 }
 
 impl DumpArgs {
-    pub(super) fn now(&self) -> SystemTime {
-        self.now.unwrap_or_else(Time::this_second).into()
+    pub(super) fn now(&self) -> Option<SystemTime> {
+        self.now.map(SystemTime::from)
+    }
+
+    pub(super) fn seed(&self) -> u64 {
+        self.seed.unwrap_or_default()
     }
 
     /// Reads the dump while the plugins and these bundles are compiled.

@@ -10,16 +10,16 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use super::config::GuardArgs;
+use super::fences::FenceArgs;
 use super::live::{ServiceArgs, at_least, warn_of_gaps};
 use super::output::OutputArgs;
 use super::{exit_status, terminal};
 use crate::Error;
 use crate::descheduler::{Policy, Report};
-use crate::live::descheduling::{self, Election, Limits, Mode, Settings};
+use crate::live::descheduling::{self, Election, Mode, Settings};
 
 /// Upstream's port.
 const STATUS_ADDRESS: (Ipv4Addr, u16) = (Ipv4Addr::LOCALHOST, 10258);
-const ROLL_OUT: &str = "Careful roll-out";
 const ELECTION: &str = "Leader election";
 
 #[derive(clap::Args)]
@@ -54,19 +54,11 @@ pub(super) struct Args {
     #[command(flatten)]
     output: OutputArgs,
 
-    /// Evict only in this namespace. May be repeated
-    #[arg(short, long = "namespace", value_name = "NAME", value_delimiter = ',', help_heading = ROLL_OUT)]
-    namespaces: Vec<String>,
+    #[command(flatten)]
+    fences: FenceArgs,
 
-    /// Evict at most this many pods in any hour. Implies --leader-elect, whose Lease keeps the count
-    #[arg(long, value_name = "N", help_heading = ROLL_OUT)]
-    max_evictions_per_hour: Option<u32>,
-
-    /// Evict nothing while a replacement from an earlier cycle is Pending. Implies --leader-elect
-    #[arg(long, help_heading = ROLL_OUT)]
-    pause_while_pending: bool,
-
-    /// Evict only while holding a Lease
+    /// Evict only while holding a Lease. --max-evictions-per-hour and --pause-while-pending imply
+    /// it, since the Lease keeps their count
     #[arg(long, help_heading = ELECTION)]
     leader_elect: bool,
 
@@ -135,12 +127,8 @@ impl Args {
         warn_of_gaps(&loaded, |plugin| {
             policy.enables(plugin) || guard.as_ref().is_some_and(|config| config.enables(plugin))
         })?;
-        let limits = Limits {
-            namespaces: self.namespaces.clone(),
-            evictions_per_hour: self.max_evictions_per_hour,
-            pause_while_pending: self.pause_while_pending,
-        };
-        let election = (self.leader_elect || limits.need_ledger()).then(|| Election {
+        let fences = self.fences.fences();
+        let election = (self.leader_elect || fences.need_ledger()).then(|| Election {
             namespace: self.leader_elect_resource_namespace.clone(),
             name: self.leader_elect_resource_name.clone(),
             duration: self.leader_elect_lease_duration,
@@ -152,7 +140,7 @@ impl Args {
             guard,
             seed: self.service.seed,
             mode: if self.evict { Mode::Evict } else { Mode::DryRun },
-            limits,
+            fences,
             interval: self.descheduling_interval,
             stale_after: self.service.stale_after,
             election,

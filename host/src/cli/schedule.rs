@@ -46,8 +46,12 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     let ready = args.dump.get_ready(&args.host, &[Bundle::Scheduler])?;
     ready.warn_of_unused(|plugin| config.enables(plugin));
 
-    let mut scheduler =
-        Scheduler::new(&ready.host, &config).now(args.dump.now()).seed(args.dump.seed);
+    let mut scheduler = args
+        .dump
+        .now()
+        .into_iter()
+        .fold(Scheduler::new(&ready.host, &config), Scheduler::now)
+        .seed(args.dump.seed());
     if args.explain {
         scheduler = scheduler.explain();
     }

@@ -10,25 +10,32 @@ use itertools::Itertools;
 
 use super::config::ConfigArgs;
 use super::dump::{DumpArgs, Ready};
+use super::fences::FenceArgs;
 use super::host::{HostArgs, args_by_plugin, read_args};
 use super::trial_output::OutputArgs;
-use super::{exit_status, terminal};
+use super::{destination, exit_status, terminal};
 use crate::descheduler::Policy;
+use crate::live::Snapshot;
 use crate::sandbox::Bundle;
-use crate::text::nearest;
-use crate::trial::{FindingKind, Severity, Trial, Verdict};
-use crate::{Error, Host};
+use crate::text::{count, nearest};
+use crate::trial::{Ending, FindingKind, Scenario, Severity, Trial, Verdict};
+use crate::{Cluster, Error, Host, progress};
+
+const DEFAULT_SEEDS: usize = 20;
+/// By default, all seeds together simulate no more pods than this, whatever the machine.
+const PODS_OF_ALL_SEEDS: usize = 100_000;
 
 #[derive(clap::Args)]
-#[command(group = ArgGroup::new("on_trial").args(["subject", "policy", "config"]).required(true).multiple(true))]
+#[command(group = ArgGroup::new("on_trial").args(["subject", "policy", "config", "scenario"]).required(true).multiple(true))]
 #[command(after_help = "Examples:
   kubetrial trial plugin.wasm --cluster cluster.json
   kubetrial trial plugin.wasm --cluster cluster.json --args 'maxRestarts: 3' -o html > trial.html
   kubetrial trial plugin.wasm --cluster cluster.json --policy policy.yaml --fail-on warn
-  kubetrial trial --cluster cluster.json --policy policy.yaml --guard")]
+  kubetrial trial --cluster cluster.json --policy policy.yaml --guard
+  kubetrial trial --cluster examples/cluster.yaml --scenario examples/scenarios/replace-node.yaml")]
 pub(super) struct Args {
     /// The plugin on trial: a component's file, an oci:// reference, or the name of a bundled
-    /// plugin. Without it, the policy is on trial, or else the configuration
+    /// plugin. Without it, the scenario and the policy are on trial, or else the configuration
     #[arg(value_name = "PLUGIN")]
     subject: Option<String>,
 
@@ -41,6 +48,11 @@ pub(super) struct Args {
 
     #[command(flatten)]
     config: ConfigArgs,
+
+    /// Steps to take, such as a drain, a zone's failure or a rollout
+    #[arg(long, value_name = "FILE")]
+    scenario: Option<PathBuf>,
+
     /// PLUGIN's args, such as 'maxRestarts: 3'. For several plugins, each one's under its name
     #[arg(long, value_name = "YAML", requires = "subject")]
     args: Option<String>,
@@ -49,11 +61,16 @@ pub(super) struct Args {
     #[arg(long, value_name = "NAME", requires = "subject")]
     only: Vec<String>,
 
+    /// Try this many seeds from --seed on, and show the worst [default: 20, fewer above 5,000 pods,
+    /// and 1 with --seed]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=10_000))]
+    seeds: Option<u16>,
+
     /// The most rounds to run
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..=1000))]
     rounds: u16,
 
-    /// How far the clock moves after each round
+    /// The time from one round to the next
     #[arg(long, value_name = "TIME", default_value = "5m", value_parser = humantime::parse_duration)]
     interval: Duration,
 
@@ -62,8 +79,19 @@ pub(super) struct Args {
     #[arg(long)]
     guard: bool,
 
+    /// How long a pod takes to become ready, if neither its siblings nor its probes tell
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = humantime::parse_duration)]
+    ready_after: Duration,
+
+    /// Save the cluster as the run leaves it, as a snapshot. Compressed if the name ends in .gz
+    #[arg(long, value_name = "FILE")]
+    write_cluster: Option<PathBuf>,
+
     #[command(flatten)]
     output: OutputArgs,
+
+    #[command(flatten)]
+    fences: FenceArgs,
 
     #[command(flatten)]
     verdict: VerdictArgs,
@@ -113,6 +141,8 @@ fn parse_percent(text: &str) -> Result<u8> {
 pub(super) fn run(mut args: Args) -> Result<ExitCode> {
     let policy = args.policy.as_ref().map(Policy::from_path).transpose()?;
     let config = args.config.read()?;
+    let scenario = args.scenario.as_ref().map(Scenario::from_path).transpose()?;
+    args.write_cluster.as_deref().map(destination::check).transpose()?;
     let plugin_args = args.args.as_deref().map(read_args).transpose()?;
     if let Some(file) = args.subject.as_ref().filter(|it| !is_plugin_name(it, &args.host))
         && !args.host.plugins.contains(file)
@@ -129,7 +159,7 @@ pub(super) fn run(mut args: Args) -> Result<ExitCode> {
             let plugins = args.plugins_on_trial(&ready, is_enabled)?;
             ready.warn_of_unused(|name| is_enabled(name) || plugins.iter().any(|it| it == name));
 
-            let mut trial = args.trial(&ready.host);
+            let mut trial = args.trial(&ready.host).seeds(args.seeds(ready.cluster));
             if policy.is_none() && config.is_none() {
                 // An error about a missing arg should point at the flag, not at a made policy.
                 let none = read_args("{}");
@@ -143,7 +173,16 @@ pub(super) fn run(mut args: Args) -> Result<ExitCode> {
             }
             trial = policy.iter().fold(trial, Trial::policy);
             trial = config.iter().fold(trial, Trial::config);
-            let mut report = trial.run(ready.cluster)?;
+            trial = scenario.iter().fold(trial, Trial::scenario);
+            let Ending { mut report, cluster: (cluster, now), .. } =
+                trial.run_to_end(ready.cluster)?;
+            if let Some(file) = &args.write_cluster {
+                progress::step(format_args!("writing the cluster"));
+                destination::save(file, &Snapshot::of(&cluster, now))?;
+            }
+            report
+                .warnings
+                .extend(args.fewer_seeds(ready.cluster).filter(|_| !report.seeds.is_certain));
             ready.add_timings(&mut report.timings);
             report
         }
@@ -167,13 +206,28 @@ fn is_plugin_name(subject: &str, host: &HostArgs) -> bool {
 }
 
 impl Args {
+    fn seeds(&self, cluster: &Cluster) -> usize {
+        let by_size = || (PODS_OF_ALL_SEEDS / cluster.pod_count().max(1)).clamp(1, DEFAULT_SEEDS);
+        self.seeds.map(usize::from).or(self.dump.seed.map(|_| 1)).unwrap_or_else(by_size)
+    }
+
+    fn fewer_seeds(&self, cluster: &Cluster) -> Option<String> {
+        let seeds = self.seeds(cluster);
+        (self.seeds.is_none() && self.dump.seed.is_none() && seeds < DEFAULT_SEEDS).then(|| {
+            let (seeds, pods) = (count(seeds, "seed"), count(cluster.pod_count(), "pod"));
+            format!("for a cluster of {pods}, the default is {seeds} and not {DEFAULT_SEEDS}; --seeds tries more")
+        })
+    }
+
     fn trial<'a>(&self, host: &'a Host) -> Trial<'a> {
         let VerdictArgs { fail_on, severities, autoscaled, max_evicted } = &self.verdict;
         let mut trial = Trial::new(host)
-            .now(self.dump.now())
-            .seed(self.dump.seed)
+            .seed(self.dump.seed())
+            .ready_after(self.ready_after)
+            .fences(self.fences.fences())
             .rounds(self.rounds.into())
             .interval(self.interval);
+        trial = self.dump.now().into_iter().fold(trial, Trial::now);
         if self.guard {
             trial = trial.guard();
         }

@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 
 use super::manifest::manifest;
 use super::selector::LabelSelector;
-use super::{Cluster, Phase, PodId};
+use super::{Cluster, Phase, PodId, PodRecord};
 
 manifest! {
     pub(super) struct BudgetManifest {
@@ -40,9 +40,10 @@ enum UnhealthyPolicy {
     AlwaysAllow,
 }
 
-#[derive(Clone, Copy, Deserialize)]
+/// A number of pods, or a percentage of them.
+#[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(try_from = "serde_json::Value")]
-enum Share {
+pub(crate) enum Share {
     Pods(i64),
     Percent(i64),
 }
@@ -51,7 +52,7 @@ impl TryFrom<serde_json::Value> for Share {
     type Error = String;
 
     fn try_from(value: serde_json::Value) -> Result<Self, String> {
-        let percent = value.as_str().and_then(|text| text.strip_suffix('%')?.parse::<u8>().ok());
+        let percent = value.as_str().and_then(|text| text.strip_suffix('%')?.parse::<u16>().ok());
         let pods = value.as_u64().and_then(|pods| u32::try_from(pods).ok());
         (pods.map(|pods| Self::Pods(pods.into())))
             .or(percent.map(|percent| Self::Percent(percent.into())))
@@ -62,10 +63,18 @@ impl TryFrom<serde_json::Value> for Share {
 }
 
 impl Share {
-    fn of(self, total: i64) -> i64 {
+    /// Rounded up.
+    pub(crate) fn of(self, total: i64) -> i64 {
         match self {
             Self::Pods(pods) => pods,
             Self::Percent(percent) => (total * percent + 99) / 100,
+        }
+    }
+
+    pub(crate) fn of_rounded_down(self, total: i64) -> i64 {
+        match self {
+            Self::Pods(pods) => pods,
+            Self::Percent(percent) => total * percent / 100,
         }
     }
 }
@@ -75,15 +84,13 @@ pub(super) struct Budget {
     name: String,
     spec: Spec,
     status: Status,
-    /// The controller has not yet seen the latest spec, so the API server refuses evictions.
-    stale: bool,
+    generation: i64,
 }
 
 impl BudgetManifest {
     pub(super) fn narrow(self, namespace: &str, name: &str, generation: i64) -> Budget {
         let Self { spec, status } = self;
-        let stale = status.disruptions_allowed.is_some() && status.observed_generation < generation;
-        Budget { namespace: namespace.into(), name: name.into(), spec, status, stale }
+        Budget { namespace: namespace.into(), name: name.into(), spec, status, generation }
     }
 }
 
@@ -94,6 +101,8 @@ struct Tally {
     desired: i64,
     /// Disruptions allowed, or below 0 by as many pods as the budget is short of.
     slack: i64,
+    /// The controller has not yet seen the latest spec, so the API server refuses evictions.
+    stale: bool,
 }
 
 #[derive(Clone)]
@@ -117,7 +126,9 @@ impl Budgets {
                 Some(allowed @ 1..) => allowed.into(),
                 _ => (healthy - desired).min(0),
             };
-            Tally { healthy, desired, slack }
+            let Status { disruptions_allowed, observed_generation, .. } = budget.status;
+            let stale = disruptions_allowed.is_some() && observed_generation < budget.generation;
+            Tally { healthy, desired, slack, stale }
         });
         Self { tallies: tallies.collect(), by_namespace: Arc::new(by_namespace), all }
     }
@@ -138,7 +149,34 @@ enum Admission {
     Free,
     /// It uses up one disruption.
     Charged,
-    Refused(String),
+    Refused(BudgetObjection),
+}
+
+/// Why the Eviction API refuses a pod.
+pub(crate) struct BudgetObjection {
+    pub rule: BudgetRule,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum BudgetRule {
+    /// More than one budget selects the pod, which no waiting mends.
+    Several,
+    Stale,
+    Spent,
+}
+
+impl BudgetRule {
+    fn refuses(self, message: String) -> Admission {
+        Admission::Refused(BudgetObjection { rule: self, message })
+    }
+}
+
+impl PodRecord {
+    /// Whether its budgets count it.
+    pub(super) fn is_healthy(&self) -> bool {
+        self.is_ready() && !self.is_terminating() && self.status.phase == Phase::Running
+    }
 }
 
 impl Cluster {
@@ -165,7 +203,7 @@ impl Cluster {
     }
 
     /// Why the Eviction API would refuse this pod now, if it would.
-    pub(crate) fn budget_objection(&self, pod: PodId) -> Option<String> {
+    pub(crate) fn budget_objection(&self, pod: PodId) -> Option<BudgetObjection> {
         match self.admission(pod) {
             Admission::Refused(why) => Some(why),
             Admission::Free | Admission::Charged => None,
@@ -174,7 +212,7 @@ impl Cluster {
 
     fn admission(&self, pod: PodId) -> Admission {
         let record = self.pod_record(pod);
-        if record.is_finished() || record.phase == Phase::Pending || record.terminating {
+        if !record.is_active() || record.status.phase == Phase::Pending {
             return Admission::Free;
         }
         let id = match self.budget_ids(pod).at_most_one() {
@@ -182,46 +220,49 @@ impl Cluster {
             Ok(Some(id)) => id,
             Err(several) => {
                 let names = several.map(|id| &self.budgets.all[id].name).join(", ");
-                return Admission::Refused(format!(
+                return BudgetRule::Several.refuses(format!(
                     "more than one disruption budget selects it ({names}), which the Eviction API does not support"
                 ));
             }
         };
-        let (budget, Tally { healthy, desired, slack }) =
+        let (budget, Tally { healthy, desired, slack, stale }) =
             (&self.budgets.all[id], self.budgets.tallies[id]);
         let unhealthy_may_go = budget.spec.unhealthy_pod_eviction_policy
             == UnhealthyPolicy::AlwaysAllow
             || (healthy >= desired && desired > 0);
         let Budget { namespace, name, .. } = &**budget;
-        if !record.ready && unhealthy_may_go {
+        if !record.is_ready() && unhealthy_may_go {
             Admission::Free
-        } else if budget.stale {
-            Admission::Refused(format!(
+        } else if stale {
+            BudgetRule::Stale.refuses(format!(
                 "disruption budget {namespace}/{name} has changed, and its controller has not caught up"
             ))
         } else if slack > 0 {
             Admission::Charged
         } else {
-            Admission::Refused(format!(
-                "disruption budget {namespace}/{name} allows no more disruptions"
-            ))
+            BudgetRule::Spent
+                .refuses(format!("disruption budget {namespace}/{name} allows no more disruptions"))
         }
     }
 
+    /// An unready pod uses up a disruption until the budget's controller next counts.
     pub(super) fn charge_budgets(&mut self, pod: PodId) {
-        let record = self.pod_record(pod);
-        if record.ready && !record.terminating && record.phase == Phase::Running {
+        if self.pod_record(pod).is_healthy() {
             self.shift_budgets(pod, -1, -1);
         } else if matches!(self.admission(pod), Admission::Charged) {
             self.shift_budgets(pod, 0, -1);
         }
     }
 
-    pub(super) fn credit_budgets(&mut self, pod: PodId) {
-        self.shift_budgets(pod, 1, 1);
+    /// Removes a pod for good, and leaves its budgets as their controller would count them.
+    pub(crate) fn discard_pod(&mut self, pod: PodId) {
+        if self.pod_record(pod).is_healthy() {
+            self.shift_budgets(pod, -1, -1);
+        }
+        self.remove_pod(pod);
     }
 
-    fn shift_budgets(&mut self, pod: PodId, healthy: i64, slack: i64) {
+    pub(super) fn shift_budgets(&mut self, pod: PodId, healthy: i64, slack: i64) {
         for id in self.budget_ids(pod).collect::<Vec<_>>() {
             self.budgets.tallies[id].healthy += healthy;
             self.budgets.tallies[id].slack += slack;
@@ -230,21 +271,72 @@ impl Cluster {
 
     /// Gives a budget that was typed by hand the status that its controller would.
     pub(super) fn compute_missing_budget_statuses(&mut self) {
-        for (id, budget) in Arc::clone(&self.budgets.all).iter().enumerate() {
-            let (None, Some(selector)) = (budget.status.disruptions_allowed, &budget.spec.selector)
-            else {
-                continue;
-            };
-            let pods =
-                self.index.select(selector, &budget.namespace).map(|pod| self.pod_record(pod));
-            let (expected, healthy) = pods
-                .filter(|pod| !pod.is_finished() && !pod.terminating)
-                .fold((0, 0), |(all, ready), pod| (all + 1, ready + i64::from(pod.ready)));
-            let desired = match (budget.spec.max_unavailable, budget.spec.min_available) {
-                (Some(unavailable), _) => (expected - unavailable.of(expected)).max(0),
-                (None, available) => available.map_or(0, |available| available.of(expected)),
-            };
-            self.budgets.tallies[id] = Tally { healthy, desired, slack: healthy - desired };
+        for id in self.budgets_without_status() {
+            self.recount_budget(id, |cluster, pods| {
+                Some(pods.iter().filter(|pod| cluster.pod_record(**pod).is_active()).count())
+            });
         }
+    }
+
+    pub(crate) fn budgets_without_status(&self) -> Vec<usize> {
+        self.budgets.all.iter().positions(|it| it.status.disruptions_allowed.is_none()).collect()
+    }
+
+    /// The budgets of a namespace.
+    pub(crate) fn budgets_in(&self, namespace: &str) -> Vec<usize> {
+        self.budgets.by_namespace.get(namespace).cloned().unwrap_or_default()
+    }
+
+    /// The budgets whose controller had work left when the dump was taken.
+    pub(crate) fn lagging_budgets(&self) -> Vec<usize> {
+        let Budgets { all, tallies, .. } = &self.budgets;
+        let lags = |id: &usize| tallies[*id].stale || !all[*id].status.disrupted_pods.is_empty();
+        (0..all.len()).filter(lags).collect()
+    }
+
+    /// Counts as the budget's controller does. `scale_of` sums the replicas of the pods'
+    /// controllers, and is None if one has no such number, for which the budget allows nothing.
+    pub(crate) fn recount_budget(
+        &mut self,
+        id: usize,
+        scale_of: impl FnOnce(&Self, &[PodId]) -> Option<usize>,
+    ) {
+        let Budget { namespace, spec, .. } = &*self.budgets.all[id];
+        let selected = spec.selector.iter().flat_map(|it| self.index.select(it, namespace));
+        let pods = selected.filter(|pod| !self.is_removed(*pod)).collect_vec();
+        let healthy = pods.iter().filter(|pod| self.pod_record(**pod).is_healthy()).count() as i64;
+        let expected = || scale_of(self, &pods).filter(|scale| *scale > 0).map(|it| it as i64);
+        let desired = match (spec.max_unavailable, spec.min_available) {
+            (Some(unavailable), _) => expected().map(|all| (all - unavailable.of(all)).max(0)),
+            (None, Some(Share::Pods(available))) => Some(available),
+            (None, Some(available)) => expected().map(|all| available.of(all)),
+            (None, None) => Some(0),
+        };
+        let desired = desired.unwrap_or(pods.len() as i64);
+        self.budgets.tallies[id] =
+            Tally { healthy, desired, slack: healthy - desired, stale: false };
+    }
+
+    /// Follows a change to the PodDisruptionBudget objects. The others keep their counts.
+    pub(super) fn reload_budgets(&mut self) {
+        let earlier = std::mem::replace(&mut self.budgets, Budgets::new(self.others.budgets()));
+        let tallies: FxHashMap<_, _> =
+            earlier.all.iter().map(Arc::as_ptr).zip(earlier.tallies.iter().copied()).collect();
+        for (budget, tally) in self.budgets.all.iter().zip(&mut self.budgets.tallies) {
+            *tally = tallies.get(&Arc::as_ptr(budget)).copied().unwrap_or(*tally);
+        }
+    }
+
+    /// The namespace, name and `status` of each budget as it stands.
+    pub(crate) fn budget_statuses(&self) -> impl Iterator<Item = (&str, &str, serde_json::Value)> {
+        self.budgets.all.iter().zip(&self.budgets.tallies).map(|(budget, tally)| {
+            let status = serde_json::json!({
+                "observedGeneration": budget.generation - i64::from(tally.stale),
+                "currentHealthy": tally.healthy,
+                "desiredHealthy": tally.desired,
+                "disruptionsAllowed": tally.slack.max(0),
+            });
+            (budget.namespace.as_str(), budget.name.as_str(), status)
+        })
     }
 }

@@ -8,35 +8,32 @@ use super::changes::{Journal, Load};
 use super::node::{Nodes, ParsedNode};
 use super::object::Parsed;
 use super::others::Others;
-use super::pod::Parts;
-use super::{Cluster, Kind, PodRecord};
+use super::pod_table::PodInterners;
+use super::{Cluster, Kind, PodRecord, Time};
 
 #[derive(Default)]
 pub(crate) struct Builder {
-    parts: Parts,
+    interners: PodInterners,
     pods: Vec<LoosePod>,
     nodes: BTreeMap<String, ParsedNode>,
     others: Others,
     repeated: usize,
+    taken: Option<Time>,
 }
 
-/// A pod, with the names of objects that may not have been read yet.
+/// A pod, with the name of a node that may not have been read yet.
 struct LoosePod {
     record: Arc<PodRecord>,
     node_name: String,
-    priority_class: String,
 }
 
 impl Builder {
     /// Of two objects with one kind, namespace and name, the later stays.
     pub(crate) fn add(&mut self, object: Parsed) {
         let repeated = match object {
-            Parsed::Pod(mut pod) => {
-                self.pods.push(LoosePod {
-                    node_name: std::mem::take(&mut pod.node_name),
-                    priority_class: std::mem::take(&mut pod.priority_class),
-                    record: Arc::new(pod.into_record(&mut self.parts)),
-                });
+            Parsed::Pod(pod) => {
+                let record = Arc::new(pod.record.share(&mut self.interners));
+                self.pods.push(LoosePod { record, node_name: pod.node_name });
                 false
             }
             Parsed::Node(node) => self.nodes.insert(node.name().into(), *node).is_some(),
@@ -50,9 +47,14 @@ impl Builder {
         self.others.note_listed(kind);
     }
 
+    /// Records when a snapshot was taken. Of several, the latest counts.
+    pub(crate) fn note_taken(&mut self, taken: Time) {
+        self.taken = self.taken.max(Some(taken));
+    }
+
     /// Ids follow the order of names, so the order of a dump has no say in any result.
     pub(crate) fn finish(self) -> Cluster {
-        let Self { parts, mut pods, nodes, others, mut repeated } = self;
+        let Self { interners, mut pods, nodes, others, mut repeated, taken } = self;
         pods.reverse();
         pods.sort_by(|a, b| a.record.sort_key().cmp(&b.record.sort_key()));
         repeated += pods.len();
@@ -69,14 +71,15 @@ impl Builder {
             nodes: Arc::new(nodes),
             budgets: Budgets::new(others.budgets()),
             others: Arc::new(others),
-            parts: Arc::new(parts),
+            interners: Arc::new(interners),
             index: Arc::default(),
             pods: Vec::with_capacity(pods.len()),
             places: Vec::with_capacity(pods.len()),
             journal: Journal::default(),
+            taken,
         };
-        for LoosePod { mut record, node_name, priority_class } in pods {
-            Arc::make_mut(&mut record).complete(&priority_class, &cluster.others);
+        for LoosePod { mut record, node_name } in pods {
+            Arc::make_mut(&mut record).complete(&cluster.others);
             cluster.insert_pod(record, &node_name);
         }
         cluster.compute_missing_budget_statuses();

@@ -3,8 +3,10 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::column_cache::ColumnCache;
-use super::pod::{Origin, States};
+use super::pod::{Origin, PodStatus, States};
 use super::pod_manifest::ParsedPod;
 use super::quantity::Quantity;
 use super::resources::PerResource;
@@ -20,6 +22,14 @@ pub(super) struct Place {
     /// Copied from its record, so that a query over many pods need not visit each.
     finished: bool,
     terminating: bool,
+}
+
+/// A pod that is ready to join the cluster that it was made for.
+#[derive(Clone)]
+pub(crate) struct Draft {
+    pub record: PodRecord,
+    /// Empty unless the pod skips the scheduler.
+    pub node_name: String,
 }
 
 /// A node's pods, and sums over those that have not finished.
@@ -103,6 +113,7 @@ impl Load {
 #[derive(Clone, Default)]
 pub(super) struct Journal {
     revision: u64,
+    generation: u64,
     recent: VecDeque<(PodId, Option<NodeId>)>,
     /// The revision at which each pod came.
     arrivals: Vec<u64>,
@@ -140,6 +151,16 @@ impl Cluster {
         self.journal.revision
     }
 
+    /// Grows with every change that a plugin's instance is promised never to see: one to the nodes,
+    /// or to objects that it may have read.
+    pub(crate) fn generation(&self) -> u64 {
+        self.journal.generation
+    }
+
+    pub(crate) fn begin_generation(&mut self) {
+        self.journal.generation += 1;
+    }
+
     /// Where the pod is, or was when it left.
     pub(crate) fn node_of(&self, pod: PodId) -> Option<NodeId> {
         self.places[pod.index()].node
@@ -153,6 +174,31 @@ impl Cluster {
     pub(crate) fn is_unscheduled(&self, pod: PodId) -> bool {
         let Place { node, elsewhere, removed, finished, .. } = self.places[pod.index()];
         node.is_none() && !elsewhere && !removed && !finished
+    }
+
+    /// Whether the pod is bound to a node that the dump lacks.
+    pub(crate) fn is_elsewhere(&self, pod: PodId) -> bool {
+        self.places[pod.index()].elsewhere
+    }
+
+    /// The node of a DaemonSet's pod: the one that it is on, or else the only one that it may have.
+    pub(crate) fn home_of(&self, pod: PodId) -> Option<NodeId> {
+        let pinned = || self.affine_nodes(pod).iter().exactly_one().ok();
+        self.node_of(pod).or_else(|| pinned().filter(|_| !self.is_elsewhere(pod)))
+    }
+
+    /// Whether a pod runs and is not ready, though its node is.
+    pub(crate) fn is_unready_by_itself(&self, pod: PodId) -> bool {
+        let record = self.pod_record(pod);
+        let runs = record.status.phase == Phase::Running && !record.is_terminating();
+        runs && !record.is_up()
+            && self.node_of(pod).is_some_and(|node| self.node_record(node).ready)
+    }
+
+    /// Whether a node's pods request more of something than it has.
+    pub(crate) fn is_overfilled(&self, node: NodeId) -> bool {
+        let mut allocatable = self.node_record(node).allocatable.iter();
+        allocatable.any(|(resource, amount)| self.requested(node, resource) > *amount)
     }
 
     /// The node of a pod that is on one and has not finished.
@@ -182,42 +228,51 @@ impl Cluster {
         Some(saturate(i128::from(*measured) + change.unwrap_or(0)))
     }
 
+    pub(crate) fn draft(&mut self, ParsedPod { record, node_name }: ParsedPod) -> Draft {
+        let mut record = record.share(Arc::make_mut(&mut self.interners));
+        record.complete(&self.others);
+        Draft { record, node_name }
+    }
+
+    /// The record of a new pod that is made from the same template as another.
+    pub(crate) fn copy_of(&mut self, other: PodRecord, name: &str, now: Time) -> PodRecord {
+        let interners = Arc::make_mut(&mut self.interners);
+        PodRecord {
+            name: name.into(),
+            uid: format!("00000000-{:04x}-4000-8000-{:012x}", now.0 as u16, self.pods.len()).into(),
+            states: interners.states.intern(States::default()),
+            changed_status: interners.changed_status.intern(Some(PodStatus::PENDING)),
+            status: PodStatus::PENDING,
+            created: Some(now),
+            deletion: None,
+            origin: Origin::Copied,
+            ..other
+        }
+    }
+
     /// Adds a pod, in place of any that has its name.
-    pub(crate) fn add_pod(&mut self, mut pod: ParsedPod) -> PodId {
-        let node_name = std::mem::take(&mut pod.node_name);
-        let priority_class = std::mem::take(&mut pod.priority_class);
-        let mut record = pod.into_record(Arc::make_mut(&mut self.parts));
-        record.complete(&priority_class, &self.others);
+    pub(crate) fn add_pod(&mut self, Draft { record, node_name }: Draft) -> PodId {
         if let Some(earlier) = self.find_pod(&record.namespace, &record.name) {
             self.remove_pod(earlier);
         }
         self.insert_pod(Arc::new(record), &node_name)
     }
 
-    /// Adds a new, unscheduled pod made from the same template as an earlier one.
-    pub(crate) fn add_replacement(&mut self, of: PodId, name: &str, now: Time) -> PodId {
-        let record = PodRecord {
-            name: name.into(),
-            uid: format!("00000000-0000-4000-8000-{:012x}", self.pods.len()).into(),
-            states: Arc::make_mut(&mut self.parts).states.intern(States::default()),
-            created: Some(now),
-            started: None,
-            phase: Phase::Pending,
-            ready: false,
-            terminating: false,
-            origin: Origin::Replacement,
-            ..self.pod_record(of).clone()
-        };
-        self.insert_pod(Arc::new(record), "")
+    pub(super) fn insert_pod(&mut self, record: Arc<PodRecord>, node_name: &str) -> PodId {
+        let node = self.find_node(node_name);
+        self.insert_pod_at(record, node, node.is_none() && !node_name.is_empty())
     }
 
-    pub(super) fn insert_pod(&mut self, record: Arc<PodRecord>, node_name: &str) -> PodId {
+    fn insert_pod_at(
+        &mut self,
+        record: Arc<PodRecord>,
+        node: Option<NodeId>,
+        elsewhere: bool,
+    ) -> PodId {
         let pod = PodId(self.pods.len() as u32);
-        let node = self.find_node(node_name);
         Arc::make_mut(&mut self.index).insert(pod, &record);
-        let (finished, terminating) = (record.is_finished(), record.terminating);
+        let (finished, terminating) = (record.is_finished(), record.is_terminating());
         self.pods.push(record);
-        let elsewhere = node.is_none() && !node_name.is_empty();
         self.places.push(Place { node, elsewhere, removed: true, finished, terminating });
         self.restore_pod(pod);
         self.journal.arrivals.push(self.journal.revision);
@@ -267,19 +322,32 @@ impl Cluster {
         }
     }
 
-    /// Makes a pending pod run and be ready, which its budgets gain by.
-    pub(crate) fn start_pod(&mut self, pod: PodId, now: Time) {
-        if self.pod_record(pod).phase != Phase::Pending || self.is_removed(pod) {
-            return;
-        }
+    /// Like [`Self::restore_pod`], after another pod has had its name.
+    pub(crate) fn reinstate_pod(&mut self, pod: PodId) {
+        Arc::make_mut(&mut self.index).rename(pod, &self.pods[pod.index()]);
+        self.restore_pod(pod);
+    }
+
+    /// Adds a removed pod again as one that is being deleted, and so holds its room until
+    /// `deletion`. It gets a new id, since plugins cache whether a pod is terminating.
+    pub(crate) fn add_terminating(&mut self, pod: PodId, deletion: Time) -> PodId {
+        let (record, place) = (self.pod_record(pod), self.places[pod.index()]);
+        let origin = if record.origin == Origin::Read { Origin::Deleted } else { record.origin };
+        let record = PodRecord { deletion: Some(deletion), origin, ..record.clone() };
+        self.insert_pod_at(Arc::new(record), place.node, place.elsewhere)
+    }
+
+    /// For a pod that has not finished, and does not finish by this. Its budgets follow.
+    pub(crate) fn set_status(&mut self, pod: PodId, status: PodStatus) {
+        let was_healthy = self.pod_record(pod).is_healthy();
         let record = Arc::make_mut(&mut self.pods[pod.index()]);
-        record.phase = Phase::Running;
-        record.ready = true;
-        record.started = Some(now);
-        if record.origin == Origin::Read {
-            record.origin = Origin::Started;
+        record.status = status;
+        record.changed_status =
+            Arc::make_mut(&mut self.interners).changed_status.intern(Some(status));
+        let gain = i64::from(record.is_healthy()) - i64::from(was_healthy);
+        if gain != 0 {
+            self.shift_budgets(pod, gain, gain);
         }
-        self.credit_budgets(pod);
         self.journal.record(pod, None);
     }
 

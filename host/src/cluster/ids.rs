@@ -24,6 +24,7 @@ pub(crate) struct NodeSet(Vec<u64>);
 
 impl NodeSet {
     /// The first `count` nodes.
+    #[cfg(test)]
     pub(crate) fn all(count: usize) -> Self {
         let mut words = vec![u64::MAX; count / 64];
         words.push((1 << (count % 64)) - 1);

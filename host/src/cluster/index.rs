@@ -69,6 +69,11 @@ impl PodIndex {
         }
     }
 
+    /// Gives a name back to a pod after another had it for a while.
+    pub(super) fn rename(&mut self, pod: PodId, record: &PodRecord) {
+        entry(&mut self.namespaces, &record.namespace).names.insert(Arc::clone(&record.name), pod);
+    }
+
     fn holders_like(&mut self, record: &PodRecord) -> usize {
         let class = (record.namespace.class(), record.terms.class());
         *self.holders_by_class.entry(class).or_insert_with(|| {

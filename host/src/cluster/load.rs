@@ -20,7 +20,8 @@ use crate::{Error, InputError, Result};
 
 /// The command that saves everything that plugins commonly read.
 const FULL_DUMP: &str = "kubectl get nodes,namespaces,pods,poddisruptionbudgets,priorityclasses,\
-    persistentvolumes,persistentvolumeclaims,storageclasses,services,replicasets,statefulsets \
+    persistentvolumes,persistentvolumeclaims,storageclasses,services,deployments,replicasets,\
+    statefulsets,daemonsets,jobs,limitranges,resourcequotas,runtimeclasses \
     -A -o json > cluster.json";
 
 /// More parsers than this would only wait for the thread that reads.
@@ -213,6 +214,9 @@ fn note_lists(builder: &mut Builder, batch: &Batch) {
     for list in &batch.lists {
         let named = list.listed_kinds.iter().map(|kind| Kind::from(kind.as_str()));
         named.chain(list.of.as_deref().map(Kind::from)).for_each(|kind| builder.note_listed(kind));
+        if let Some(taken) = list.taken.as_ref().and_then(|taken| taken.parse().ok()) {
+            builder.note_taken(taken);
+        }
         if list.continues {
             let message = "this list is one page of several; make sure that the others are here";
             let place = format!("line {}", list.line);

@@ -12,7 +12,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use super::{Labels, Owner};
 
 /// Reads null as absent, as the API server does.
-pub(super) fn nullable<'de, D, T>(deserializer: D) -> Result<T, D::Error>
+pub(crate) fn nullable<'de, D, T>(deserializer: D) -> Result<T, D::Error>
 where
     D: Deserializer<'de>,
     T: Default + Deserialize<'de>,
@@ -38,10 +38,10 @@ macro_rules! manifest {
         )*}
     )*};
 }
-pub(super) use manifest;
+pub(crate) use manifest;
 
 manifest! {
-    pub(super) struct Metadata {
+    pub(crate) struct Metadata {
         pub name: String,
         pub namespace: String,
         pub uid: String,
@@ -142,7 +142,12 @@ impl Time {
         Self(self.0.saturating_add(i64::try_from(duration.as_millis()).unwrap_or(i64::MAX)))
     }
 
-    fn timestamp(self) -> jiff::Timestamp {
+    /// Zero if `earlier` is not.
+    pub(crate) fn since(self, earlier: Self) -> Duration {
+        Duration::from_millis(self.0.saturating_sub(earlier.0).try_into().unwrap_or_default())
+    }
+
+    pub(crate) fn timestamp(self) -> jiff::Timestamp {
         let nearest = if self.0 < 0 { jiff::Timestamp::MIN } else { jiff::Timestamp::MAX };
         jiff::Timestamp::from_millisecond(self.0).unwrap_or(nearest)
     }

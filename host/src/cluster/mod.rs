@@ -28,20 +28,24 @@ mod ids;
 mod index;
 mod labels;
 mod load;
-mod manifest;
+pub(crate) mod manifest;
 mod node;
 mod node_affinity;
 mod node_fit;
+mod node_table;
 pub(crate) mod object;
 mod others;
 mod part;
 mod pod;
 mod pod_affinity;
+mod pod_json;
 mod pod_manifest;
+mod pod_table;
 mod priority;
 mod quantity;
 mod resources;
 mod selector;
+mod table;
 mod taints;
 #[cfg(test)]
 mod tests;
@@ -50,19 +54,24 @@ mod view;
 use std::fmt;
 use std::sync::Arc;
 
+pub(crate) use budgets::{BudgetObjection, BudgetRule, Share};
 pub(crate) use builder::Builder;
+pub(crate) use changes::Draft;
 pub(crate) use fields::{Column, NodeField, PodField};
 pub(crate) use ids::{NodeId, NodeSet, PodId};
 pub(crate) use labels::{Labels, is_key as is_label_key};
 pub(crate) use manifest::Time;
-pub(crate) use node::NodeRecord;
+pub(crate) use node::ParsedNode;
 pub(crate) use node_affinity::NodeSelector;
 pub use node_fit::Misfit;
+pub(crate) use node_table::NodeRecord;
 pub(crate) use others::Kind;
-pub(crate) use pod::{Likeness, Owner, Phase, PodRecord};
+pub(crate) use pod::{EquivalenceClass, Owner, Phase, PodStatus, Qos, Readiness};
 pub(crate) use pod_affinity::{TermKind, TermPods};
+pub(crate) use pod_table::PodRecord;
 pub use priority::{PriorityThreshold, SYSTEM_CRITICAL_PRIORITY};
-pub(crate) use resources::Resource;
+pub(crate) use quantity::Quantity;
+pub(crate) use resources::{Resource, ResourceList, Role};
 pub use selector::Selector;
 pub(crate) use taints::{Effect, Taint};
 pub use view::{AffinityTerm, Node, Pod};
@@ -74,13 +83,14 @@ pub use view::{AffinityTerm, Node, Pod};
 pub struct Cluster {
     nodes: Arc<node::Nodes>,
     others: Arc<others::Others>,
-    parts: Arc<pod::Parts>,
+    interners: Arc<pod_table::PodInterners>,
     index: Arc<index::PodIndex>,
     pods: Vec<Arc<PodRecord>>,
     places: Vec<changes::Place>,
     loads: Vec<changes::Load>,
     budgets: budgets::Budgets,
     journal: changes::Journal,
+    taken: Option<Time>,
 }
 
 impl fmt::Debug for Cluster {
@@ -93,12 +103,23 @@ impl fmt::Debug for Cluster {
 }
 
 impl Cluster {
+    /// The clock of a run that is given none: a snapshot's own time, or else the real time.
+    pub(crate) fn default_now(&self) -> Time {
+        self.taken.unwrap_or_else(Time::this_second)
+    }
+
+    /// One more than the highest node id, counting nodes that have gone.
     pub(crate) fn node_count(&self) -> usize {
         self.nodes.records.len()
     }
 
-    pub(crate) fn node_ids(&self) -> impl ExactSizeIterator<Item = NodeId> + use<> {
-        (0..self.node_count() as u32).map(NodeId)
+    /// The nodes that have not gone.
+    pub(crate) fn node_ids(&self) -> impl Iterator<Item = NodeId> {
+        self.nodes.present.iter()
+    }
+
+    pub(crate) fn has_node(&self, node: NodeId) -> bool {
+        self.nodes.present.contains(node)
     }
 
     pub(crate) fn node_record(&self, node: NodeId) -> &NodeRecord {

@@ -1,33 +1,38 @@
-//! Nodes, and the indexes over their labels, taints and images.
+//! Nodes, the indexes over their labels, taints and images, and changes to them.
 
+use std::mem::take;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use bytes::Bytes;
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
+use super::changes::Load;
 use super::manifest::{Condition, Metadata, manifest};
+use super::node_affinity::NodeAffinity;
+use super::node_table::{NodeInterners, UnsharedNode};
 use super::others::Others;
-use super::part::{Interner, Part};
+use super::part::Memo;
 use super::resources::{PerResource, ResourceList};
-use super::{Cluster, Labels, NodeId, NodeSet, Taint, Time};
+use super::taints::Tolerations;
+use super::{Cluster, Labels, NodeId, NodeRecord, NodeSet, Taint};
 
 manifest! {
     pub(super) struct NodeManifest<'a> {
-        metadata: Metadata,
-        spec: Spec,
+        pub metadata: Metadata,
+        pub spec: Spec,
         #[serde(borrow)]
-        status: Status<'a>,
+        pub status: Status<'a>,
     }
 
-    struct Spec {
-        unschedulable: bool,
-        taints: Vec<Taint>,
+    pub(super) struct Spec {
+        pub unschedulable: bool,
+        pub taints: Vec<Taint>,
     }
 
-    struct Status<'a> {
+    pub(super) struct Status<'a> {
         allocatable: Option<ResourceList>,
-        capacity: ResourceList,
+        pub capacity: ResourceList,
         #[serde(borrow)]
         conditions: Vec<Condition<'a>>,
         images: Vec<ImageManifest>,
@@ -41,56 +46,38 @@ manifest! {
 
 /// A node that has been read, but not yet joined to a cluster.
 pub(crate) struct ParsedNode {
-    json: Bytes,
-    metadata: Metadata,
-    spec: Spec,
-    allocatable: PerResource<i64>,
-    capacity: PerResource<i64>,
-    ready: bool,
+    record: UnsharedNode,
     images: Vec<ImageManifest>,
 }
 
 impl NodeManifest<'_> {
-    pub(super) fn narrow(self, json: Bytes) -> ParsedNode {
-        let Status { allocatable, capacity, conditions, images } = self.status;
-        ParsedNode {
-            json,
-            metadata: self.metadata,
-            spec: self.spec,
-            // The API server defaults allocatable to capacity.
-            allocatable: allocatable.as_ref().unwrap_or(&capacity).amounts(),
-            capacity: capacity.amounts(),
-            ready: !conditions.iter().any(|c| c.kind == *"Ready" && c.status != *"True"),
-            images,
-        }
+    pub(super) fn narrow(mut self, json: Bytes) -> Result<ParsedNode, String> {
+        let images = take(&mut self.status.images);
+        Ok(ParsedNode { record: UnsharedNode::read(self, json)?, images })
+    }
+
+    pub(super) fn take_uid(&mut self) -> String {
+        let Metadata { uid, name, .. } = &mut self.metadata;
+        if uid.is_empty() { name.clone() } else { take(uid) }
+    }
+
+    /// The API server defaults it to the capacity.
+    pub(super) fn allocatable(&self) -> &ResourceList {
+        self.status.allocatable.as_ref().unwrap_or(&self.status.capacity)
+    }
+
+    pub(super) fn is_ready(&self) -> bool {
+        !self.status.conditions.iter().any(|it| it.kind == *"Ready" && it.status != *"True")
     }
 }
 
 impl ParsedNode {
     pub(super) fn name(&self) -> &str {
-        &self.metadata.name
+        &self.record.name
     }
 }
 
-#[derive(Debug)]
-pub(crate) struct NodeRecord {
-    pub name: String,
-    pub uid: String,
-    pub labels: Labels,
-    pub annotations: Labels,
-    pub taints: Part<Vec<Taint>>,
-    pub allocatable: PerResource<i64>,
-    pub capacity: PerResource<i64>,
-    /// As measured when the dump was taken.
-    pub usage: Option<Arc<PerResource<i64>>>,
-    pub created: Option<Time>,
-    pub unschedulable: bool,
-    /// It has no Ready condition that is not True.
-    pub ready: bool,
-    pub json: Bytes,
-}
-
-/// Where an image is already pulled.
+/// Where an image was already pulled when the dump was taken.
 pub(crate) struct Image {
     pub nodes: Vec<NodeId>,
     pub size_bytes: i64,
@@ -130,61 +117,71 @@ impl Topology {
     }
 }
 
-/// All nodes, in the order of their names.
-#[derive(Default)]
+/// A dump's nodes in the order of their names, and then those that were added. One that has gone
+/// keeps its id.
+#[derive(Clone, Default)]
 pub(super) struct Nodes {
-    pub records: Vec<NodeRecord>,
+    pub records: Vec<Arc<NodeRecord>>,
+    pub present: NodeSet,
     pub schedulable: NodeSet,
     pub by_taint: FxHashMap<Taint, Vec<NodeId>>,
-    by_name: FxHashMap<String, NodeId>,
-    by_label: FxHashMap<Box<str>, Topology>,
-    images: FxHashMap<String, Image>,
+    /// For each effect, the nodes with such a taint that is not tolerated.
+    pub untolerated: Memo<Tolerations, [NodeSet; 4]>,
+    pub affine: Memo<NodeAffinity, NodeSet>,
+    by_name: Arc<FxHashMap<String, NodeId>>,
+    by_label: Arc<FxHashMap<Box<str>, Topology>>,
+    images: Arc<FxHashMap<String, Image>>,
+    interners: NodeInterners,
 }
 
 impl Nodes {
     pub(super) fn new(sorted: impl Iterator<Item = ParsedNode>, others: &Others) -> Self {
-        let mut nodes = Self::default();
-        let mut taints = Interner::default();
-        for (id, node) in (0..).map(NodeId).zip(sorted) {
-            let Metadata { name, uid, labels, annotations, creation_timestamp, .. } = node.metadata;
+        let (mut nodes, mut images) = (Self::default(), FxHashMap::<_, Image>::default());
+        for mut node in sorted {
+            node.record.usage = others.node_usage(node.name());
+            let id = nodes.push(node.record);
             for image in node.images {
                 for name in image.names {
                     let first = Image { nodes: Vec::new(), size_bytes: image.size_bytes };
-                    nodes.images.entry(name).or_insert(first).nodes.push(id);
+                    images.entry(name).or_insert(first).nodes.push(id);
                 }
             }
-            let record = NodeRecord {
-                uid: if uid.is_empty() { name.clone() } else { uid },
-                labels,
-                annotations: annotations.without_last_applied(),
-                taints: taints.intern(node.spec.taints),
-                allocatable: node.allocatable,
-                capacity: node.capacity,
-                usage: others.node_usage(&name),
-                created: creation_timestamp,
-                unschedulable: node.spec.unschedulable,
-                ready: node.ready,
-                json: node.json,
-                name,
-            };
-            nodes.push(id, record);
         }
+        nodes.images = Arc::new(images);
+        nodes.index_labels();
+        nodes.index_specs();
         nodes
     }
 
-    fn push(&mut self, id: NodeId, record: NodeRecord) {
-        self.by_name.insert(record.name.clone(), id);
-        for (key, value) in record.labels.iter() {
-            let topology = self.by_label.entry(key.into()).or_default();
-            topology.domains.entry(value.into()).or_default().push(id);
+    fn push(&mut self, node: UnsharedNode) -> NodeId {
+        let id = NodeId(self.records.len() as u32);
+        Arc::make_mut(&mut self.by_name).insert(node.name.clone(), id);
+        self.records.push(Arc::new(node.share(&mut self.interners)));
+        self.present.insert(id);
+        id
+    }
+
+    fn index_labels(&mut self) {
+        let mut by_label = FxHashMap::<Box<str>, Topology>::default();
+        for (id, record) in (0..).map(NodeId).zip(&self.records) {
+            for (key, value) in record.labels.iter() {
+                let topology = by_label.entry(key.into()).or_default();
+                topology.domains.entry(value.into()).or_default().push(id);
+            }
         }
-        for taint in record.taints.iter() {
-            self.by_taint.entry(taint.clone()).or_default().push(id);
+        (self.by_label, self.affine) = (Arc::new(by_label), Memo::default());
+    }
+
+    fn index_specs(&mut self) {
+        (self.by_taint, self.schedulable, self.untolerated) = Default::default();
+        for (id, record) in (0..).map(NodeId).zip(&self.records) {
+            for taint in record.taints.iter() {
+                self.by_taint.entry(taint.clone()).or_default().push(id);
+            }
+            if !record.unschedulable {
+                self.schedulable.insert(id);
+            }
         }
-        if !record.unschedulable {
-            self.schedulable.insert(id);
-        }
-        self.records.push(record);
     }
 
     pub(super) fn find(&self, name: &str) -> Option<NodeId> {
@@ -200,5 +197,57 @@ impl Cluster {
 
     pub(crate) fn find_image(&self, name: &str) -> Option<&Image> {
         self.nodes.images.get(name)
+    }
+
+    /// Adds nodes. One that has the name of another takes its place, its id and its pods.
+    pub(crate) fn put_nodes(&mut self, parsed: Vec<ParsedNode>) -> Vec<NodeId> {
+        let nodes = Arc::make_mut(&mut self.nodes);
+        // Where nodes are measured, a new one uses nothing until it has pods.
+        let measured = nodes.records.iter().find_map(|node| node.usage.as_deref());
+        let idle = measured.map(|usage| Arc::new(usage.map(|_| 0)));
+        let mut has_other_labels = false;
+        let put = |ParsedNode { mut record, .. }| {
+            let Some(id) = nodes.find(&record.name) else {
+                (record.usage, has_other_labels) = (idle.clone(), true);
+                return nodes.push(record);
+            };
+            let earlier = &mut nodes.records[id.index()];
+            has_other_labels |= earlier.labels != record.labels;
+            record.usage = earlier.usage.clone();
+            *earlier = Arc::new(record.share(&mut nodes.interners));
+            id
+        };
+        let ids = parsed.into_iter().map(put).collect();
+        if has_other_labels {
+            nodes.index_labels();
+        }
+        nodes.index_specs();
+        self.loads.resize_with(nodes.records.len(), Load::default);
+        self.begin_generation();
+        ids
+    }
+
+    /// Each keeps its id, its name and its pods, and reads as an unready, cordoned node with no
+    /// labels, taints or resources.
+    pub(crate) fn remove_nodes(&mut self, ids: &[NodeId]) {
+        let nodes = Arc::make_mut(&mut self.nodes);
+        for id in ids {
+            let record = &mut nodes.records[id.index()];
+            Arc::make_mut(&mut nodes.by_name).remove(&record.name);
+            nodes.present.remove(*id);
+            *record = Arc::new(NodeRecord {
+                taints: nodes.interners.taints.intern(Vec::new()),
+                labels: Labels::default(),
+                allocatable: PerResource::default(),
+                capacity: PerResource::default(),
+                usage: None,
+                unschedulable: true,
+                ready: false,
+                ..NodeRecord::clone(record)
+            });
+        }
+        nodes.index_labels();
+        nodes.index_specs();
+        self.begin_generation();
     }
 }

@@ -1,11 +1,12 @@
 //! Node selectors and node affinity.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
 use super::manifest::manifest;
-use super::part::Memo;
 use super::selector::{Operator, Requirement};
-use super::{Cluster, Labels, NodeSet, PodId, Selector};
+use super::{Cluster, Labels, NodeSet, PodId, PodRecord, Selector};
 
 manifest! {
     #[derive(Debug, PartialEq, Eq, Hash, Serialize)]
@@ -41,8 +42,6 @@ pub(crate) struct NodeAffinity {
     required: Option<NodeSelector>,
     preferred: Vec<Preference>,
     declared: bool,
-    #[serde(skip)]
-    nodes: Memo<NodeSet>,
 }
 
 impl NodeAffinity {
@@ -56,16 +55,19 @@ impl NodeAffinity {
             node_selector,
             required: affinity.required_during_scheduling_ignored_during_execution,
             preferred: affinity.preferred_during_scheduling_ignored_during_execution,
-            nodes: Memo::default(),
         }
     }
 }
 
 impl Cluster {
     /// The nodes that satisfy the pod's node selector and required node affinity.
-    pub(crate) fn affine_nodes(&self, pod: PodId) -> &NodeSet {
-        let affinity = &self.pod_record(pod).node_affinity;
-        affinity.nodes.get_or_init(|| {
+    pub(crate) fn affine_nodes(&self, pod: PodId) -> Arc<NodeSet> {
+        self.affine_nodes_of(self.pod_record(pod))
+    }
+
+    pub(crate) fn affine_nodes_of(&self, pod: &PodRecord) -> Arc<NodeSet> {
+        let affinity = &pod.node_affinity;
+        self.nodes.affine.get(affinity, || {
             let pairs = affinity.node_selector.iter().flat_map(Labels::iter);
             let mut nodes = self.nodes_meeting(pairs.map(|(k, v)| Requirement::equal(k, v)));
             if let Some(required) = &affinity.required {
@@ -106,7 +108,7 @@ impl Cluster {
     }
 
     fn nodes_meeting(&self, requirements: impl Iterator<Item = Requirement>) -> NodeSet {
-        let mut nodes = NodeSet::all(self.node_count());
+        let mut nodes = self.nodes.present.clone();
         for wanted in requirements {
             let topology = self.topology(&wanted.key);
             let listed = || wanted.values.iter().flat_map(|value| topology.nodes_with(value));

@@ -55,8 +55,8 @@ impl Cluster {
 
     pub(crate) fn fits_any_node(&self, pod: PodId, mut among: NodeSet) -> bool {
         among.intersect(&self.nodes.schedulable);
-        among.intersect(self.affine_nodes(pod));
-        BARRING.iter().for_each(|effect| among.subtract(self.barred_nodes(pod, *effect)));
+        among.intersect(&self.affine_nodes(pod));
+        self.keep_tolerated(&mut among, self.pod_record(pod), BARRING);
         among.iter().any(|node| self.shortage(pod, node).is_none() && !self.has_rival_on(pod, node))
     }
 

@@ -47,7 +47,8 @@ impl Parsed {
                 .and_then(|pod| pod.narrow(json.clone()))
                 .map(|pod| Self::Pod(Box::new(pod))),
             ("", "Node") => decode::<NodeManifest>(&json)
-                .map(|node| Self::Node(Box::new(node.narrow(json.clone())))),
+                .and_then(|node| node.narrow(json.clone()))
+                .map(|node| Self::Node(Box::new(node))),
             ("", "Status") => decode::<Status>(&json)
                 .and_then(|status| Err(format!("the API server answered {:?}", status.message))),
             ("" | "policy", name) if let Some(meant) = misspelt_kind(name) => {
@@ -76,7 +77,7 @@ fn misspelt_kind(name: &str) -> Option<&'static str> {
 }
 
 /// Decodes a manifest. A failure names the key.
-pub(super) fn decode<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, String> {
+pub(crate) fn decode<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, String> {
     let text = str::from_utf8(json).map_err(|_| "the text is not UTF-8")?;
     serde_json::from_str(text).map_err(|error| {
         // Tracking the path is slow, so only a second pass over a bad object does it.

@@ -21,7 +21,9 @@ const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 const BUILT_IN: &[(&str, &[&str])] = &[
     ("", &["Pod", "Node", "Namespace", "Service", "ReplicationController"]),
     ("", &["PersistentVolume", "PersistentVolumeClaim", "ConfigMap", "Secret"]),
-    ("apps", &["Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"]),
+    ("", &["LimitRange", "ResourceQuota"]),
+    ("apps", &["Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "ControllerRevision"]),
+    ("node.k8s.io", &["RuntimeClass"]),
     ("batch", &["Job", "CronJob"]),
     ("policy", &["PodDisruptionBudget"]),
     ("scheduling.k8s.io", &["PriorityClass"]),
@@ -54,6 +56,15 @@ impl Kind {
 
     pub(crate) fn group(&self) -> &str {
         &self.group
+    }
+
+    /// For an object that does not say. The version is right for the built-in kinds.
+    pub(crate) fn api_version(&self) -> String {
+        match self.group() {
+            "" => "v1".into(),
+            "metrics.k8s.io" => "metrics.k8s.io/v1beta1".into(),
+            group => format!("{group}/v1"),
+        }
     }
 
     /// Whether this, as someone wrote it, names the other. A bare custom kind is in any group.
@@ -132,7 +143,8 @@ impl ParsedOther {
             || matches!(
                 kind.name(),
                 "PersistentVolumeClaim" | "Service" | "ReplicationController" | "PodMetrics"
-            );
+            )
+            || matches!((kind.group(), kind.name()), ("", "LimitRange" | "ResourceQuota"));
         if namespaced && namespace.is_empty() {
             namespace = "default".into();
         }
@@ -162,7 +174,8 @@ impl ParsedOther {
 
 #[derive(Clone, Default)]
 pub(super) struct Others {
-    kinds: BTreeMap<Kind, BTreeMap<Key, Object>>,
+    /// A change copies only the objects of its own kind.
+    kinds: BTreeMap<Kind, Arc<BTreeMap<Key, Object>>>,
     namespaces: FxHashMap<String, Labels>,
 }
 
@@ -172,7 +185,8 @@ impl Others {
         if other.kind.group().is_empty() && other.kind.name() == "Namespace" {
             self.namespaces.insert(other.key.1.clone(), other.object.labels.clone());
         }
-        self.kinds.entry(other.kind).or_default().insert(other.key, other.object).is_some()
+        let objects = Arc::make_mut(self.kinds.entry(other.kind).or_default());
+        objects.insert(other.key, other.object).is_some()
     }
 
     pub(super) fn note_listed(&mut self, kind: Kind) {
@@ -181,7 +195,7 @@ impl Others {
 
     fn of_kind(&self, kind: &Kind) -> Option<&BTreeMap<Key, Object>> {
         let by_name = || self.kinds.iter().find(|(known, _)| kind.names(known));
-        self.kinds.get(kind).or_else(|| Some(by_name()?.1))
+        self.kinds.get(kind).or_else(|| Some(by_name()?.1)).map(Arc::as_ref)
     }
 
     fn detail(&self, kind: &str, namespace: &str, name: &str) -> Option<&Detail> {
@@ -241,10 +255,40 @@ impl Detail {
 }
 
 impl Cluster {
-    /// Adds an object for plugins to read, in place of any that has its name. Pods that are already
-    /// there keep their priorities, usage and budgets.
+    /// Adds an object, in place of any that has its name. Pods that are already there keep their
+    /// priorities and usage.
     pub(crate) fn add_other(&mut self, other: ParsedOther) {
+        let is_budget = matches!(other.object.detail, Detail::Budget(_));
         Arc::make_mut(&mut self.others).add(other);
+        if is_budget {
+            self.reload_budgets();
+        }
+    }
+
+    /// Says whether there was such an object.
+    pub(crate) fn remove_other(&mut self, kind: &Kind, namespace: &str, name: &str) -> bool {
+        let mut kinds = Arc::make_mut(&mut self.others).kinds.iter_mut();
+        let objects = kinds.find(|(known, _)| kind.names(known)).map(|(_, objects)| objects);
+        let removed =
+            objects.and_then(|it| Arc::make_mut(it).remove(&(namespace.into(), name.into())));
+        if let Some(Object { detail: Detail::Budget(_), .. }) = removed {
+            self.reload_budgets();
+        }
+        removed.is_some()
+    }
+
+    /// The kinds that the dump covers, but for pods and nodes.
+    pub(crate) fn other_kinds(&self) -> impl Iterator<Item = &Kind> {
+        self.others.kinds.keys()
+    }
+
+    /// The namespace, name and JSON of each object of a kind, in that order.
+    pub(crate) fn others_of(
+        &self,
+        kind: &Kind,
+    ) -> impl Iterator<Item = (&str, &str, &Bytes)> + use<'_> {
+        let objects = self.others.of_kind(kind).into_iter().flatten();
+        objects.map(|((namespace, name), object)| (&**namespace, &**name, &object.json))
     }
 
     /// Whether the dump covers a kind, so that finding no such object means that there is none.

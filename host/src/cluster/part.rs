@@ -3,9 +3,9 @@
 use std::borrow::Borrow;
 use std::hash::{Hash, Hasher};
 use std::ops::Deref;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, PoisonError, RwLock};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A shared value with its class: a number from 0 that only equal values have.
 #[derive(Debug)]
@@ -76,25 +76,37 @@ impl<T: Hash + Eq> Interner<T> {
     }
 }
 
-/// Something worked out from a part and the cluster's nodes, which never change. It has no say in
-/// whether two parts are equal.
-#[derive(Debug, Default)]
-pub(super) struct Memo<T>(OnceLock<T>);
+/// What has been worked out from parts and one state of the nodes. A clone starts empty.
+///
+/// Copies of a cluster share it but number their new parts independently, so it goes by a part's
+/// address, and keeps the part alive.
+pub(super) struct Memo<P, T>(RwLock<FxHashMap<usize, Known<P, T>>>);
 
-impl<T> Memo<T> {
-    pub(super) fn get_or_init(&self, work_out: impl FnOnce() -> T) -> &T {
-        self.0.get_or_init(work_out)
+type Known<P, T> = (Part<P>, Arc<T>);
+
+impl<P, T> Memo<P, T> {
+    pub(super) fn get(&self, part: &Part<P>, work_out: impl FnOnce() -> T) -> Arc<T> {
+        let address = Arc::as_ptr(&part.0).addr();
+        let known = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, answer)) = known.get(&address) {
+            return Arc::clone(answer);
+        }
+        drop(known);
+        let answer = Arc::new(work_out());
+        let mut known = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        known.insert(address, (part.clone(), Arc::clone(&answer)));
+        answer
     }
 }
 
-impl<T> PartialEq for Memo<T> {
-    fn eq(&self, _: &Self) -> bool {
-        true
+impl<P, T> Default for Memo<P, T> {
+    fn default() -> Self {
+        Self(RwLock::default())
     }
 }
 
-impl<T> Eq for Memo<T> {}
-
-impl<T> Hash for Memo<T> {
-    fn hash<H: Hasher>(&self, _: &mut H) {}
+impl<P, T> Clone for Memo<P, T> {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
 }

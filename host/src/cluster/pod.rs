@@ -1,72 +1,69 @@
-//! What is kept of a pod beside its JSON.
+//! The values that a pod's record is made of.
 
-use std::sync::Arc;
-
-use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use smallvec::SmallVec;
 
 use super::manifest::{Time, manifest};
-use super::node_affinity::NodeAffinity;
-use super::part::{Interner, Part};
-use super::pod_affinity::Term;
-use super::resources::{Demand, PerResource, Role};
+use super::resources::{Demand, Role};
 use super::selector::LabelSelector;
-use super::taints::Tolerations;
-use super::{Labels, Resource};
-
-#[derive(Clone, Debug)]
-pub(crate) struct PodRecord {
-    pub name: Arc<str>,
-    pub uid: Arc<str>,
-    pub namespace: Part<String>,
-    pub group: Part<Group>,
-    pub annotations: Part<Labels>,
-    pub owners: Part<Vec<Owner>>,
-    pub tolerations: Part<Tolerations>,
-    pub node_affinity: Part<NodeAffinity>,
-    pub terms: Part<Vec<Term>>,
-    pub spread: Part<Vec<Spread>>,
-    pub containers: Part<Vec<Container>>,
-    pub demands: Part<PerResource<Demand>>,
-    pub claims: Part<Claims>,
-    pub traits: Part<Traits>,
-    pub states: Part<States>,
-    pub usage: Option<Arc<PerResource<i64>>>,
-    pub priority: Option<i32>,
-    pub created: Option<Time>,
-    pub started: Option<Time>,
-    pub phase: Phase,
-    pub qos: Qos,
-    pub ready: bool,
-    pub terminating: bool,
-    pub(super) manifest: Bytes,
-    pub(super) origin: Origin,
-}
+use super::{Labels, PodRecord, Resource};
 
 /// All that a plugin can read of a pod, but for its name, UID, times, usage and whole manifest.
 #[derive(PartialEq, Eq, Hash)]
-pub(crate) struct Likeness {
-    classes: [u32; 13],
+pub(crate) struct EquivalenceClass {
+    classes: SmallVec<[u32; 16]>,
     priority: Option<i32>,
-    standing: (Phase, Qos, bool, bool),
+    standing: (Phase, Readiness, bool),
 }
 
-/// How far a record has moved on from its manifest.
+/// How a record relates to its manifest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Origin {
+pub(crate) enum Origin {
     Read,
-    /// It was read, and has started since.
-    Started,
-    /// The manifest is that of a pod that it replaces.
-    Replacement,
+    /// It was read, and has been deleted since.
+    Deleted,
+    /// The manifest is that of another pod of the same template.
+    Copied,
+}
+
+/// What the kubelet reports of a pod.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct PodStatus {
+    pub phase: Phase,
+    pub readiness: Readiness,
+    pub started: Option<Time>,
+    /// When its readiness last changed.
+    pub ready_since: Option<Time>,
+}
+
+impl PodStatus {
+    pub(crate) const PENDING: Self = Self {
+        phase: Phase::Pending,
+        readiness: Readiness::Unready,
+        started: None,
+        ready_since: None,
+    };
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Readiness {
+    Ready,
+    Unready,
+    /// It has no Ready condition, as is common in a pod that was typed by hand.
+    Unstated,
 }
 
 /// Pods that no selector can tell apart.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Group {
-    pub(super) namespace: Part<String>,
+    namespace: Box<str>,
     pub labels: Labels,
+}
+
+impl Group {
+    pub(super) fn new(namespace: &str, labels: Labels) -> Self {
+        Self { namespace: namespace.into(), labels }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
@@ -109,6 +106,13 @@ pub(crate) struct Traits {
     pub host_ports: Vec<HostPort>,
     pub local_storage: bool,
     pub resource_claims: usize,
+    pub priority_class: String,
+    pub qos: Qos,
+    pub termination_grace_seconds: u32,
+    /// Its `restartPolicy` is Always, so it is meant to serve and not to finish.
+    pub runs_for_ever: bool,
+    /// The longest initial delay among its readiness and startup probes, if it has any.
+    pub probe_delay_seconds: Option<u32>,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash, Serialize)]
@@ -165,7 +169,7 @@ manifest! {
         topology_key: String,
         when_unsatisfiable: String,
         #[serde(skip_serializing_if = "Option::is_none")]
-        label_selector: Option<LabelSelector>,
+        pub(super) label_selector: Option<LabelSelector>,
         #[serde(skip_serializing_if = "Option::is_none")]
         min_domains: Option<i32>,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -176,23 +180,6 @@ manifest! {
     }
 }
 
-#[derive(Clone, Default)]
-pub(super) struct Parts {
-    pub namespaces: Interner<String>,
-    pub groups: Interner<Group>,
-    pub annotations: Interner<Labels>,
-    pub owners: Interner<Vec<Owner>>,
-    pub tolerations: Interner<Tolerations>,
-    pub node_affinities: Interner<NodeAffinity>,
-    pub terms: Interner<Vec<Term>>,
-    pub spreads: Interner<Vec<Spread>>,
-    pub containers: Interner<Vec<Container>>,
-    pub demands: Interner<PerResource<Demand>>,
-    pub claims: Interner<Claims>,
-    pub traits: Interner<Traits>,
-    pub states: Interner<States>,
-}
-
 impl PodRecord {
     pub(crate) fn labels(&self) -> &Labels {
         &self.group.labels
@@ -200,7 +187,37 @@ impl PodRecord {
 
     /// A finished pod holds no resources and ties no other pod.
     pub(crate) fn is_finished(&self) -> bool {
-        matches!(self.phase, Phase::Succeeded | Phase::Failed)
+        matches!(self.status.phase, Phase::Succeeded | Phase::Failed)
+    }
+
+    pub(crate) fn is_terminating(&self) -> bool {
+        self.deletion.is_some()
+    }
+
+    /// It has neither finished nor been deleted, so its controller counts it.
+    pub(crate) fn is_active(&self) -> bool {
+        !self.is_finished() && !self.is_terminating()
+    }
+
+    pub(crate) fn is_ready(&self) -> bool {
+        self.status.readiness == Readiness::Ready
+    }
+
+    /// Whether it serves its workload. A running pod that says nothing either way is taken to.
+    pub(crate) fn is_up(&self) -> bool {
+        let is_waiting = || self.states.containers.iter().any(|it| it.waiting.is_some());
+        let serves = match self.status.readiness {
+            Readiness::Ready => true,
+            Readiness::Unready => false,
+            Readiness::Unstated => !is_waiting(),
+        };
+        serves && self.status.phase == Phase::Running && !self.is_terminating()
+    }
+
+    /// The Deployment that its ReplicaSet is named after.
+    pub(crate) fn deployment(&self) -> Option<&str> {
+        let owner = self.controller().filter(|owner| owner.kind == "ReplicaSet")?;
+        owner.name.strip_suffix(self.labels().get("pod-template-hash")?)?.strip_suffix('-')
     }
 
     /// The owner that manages the pod, or else the first one.
@@ -212,60 +229,19 @@ impl PodRecord {
         self.demands.get(resource).copied().unwrap_or_default()
     }
 
-    pub(super) fn restarts(&self, role: Role) -> i64 {
+    pub(crate) fn restarts(&self, role: Role) -> i64 {
         let containers = self.states.containers.iter().filter(|state| state.role == role);
         containers.map(|state| i64::from(state.restart_count)).sum()
     }
 
-    pub(super) fn json(&self) -> Bytes {
-        match self.origin {
-            Origin::Read | Origin::Started => self.manifest.clone(),
-            Origin::Replacement => {
-                self.as_made().map_or_else(|| self.manifest.clone(), Bytes::from)
-            }
-        }
+    pub(super) fn resource_names(&self) -> Vec<&str> {
+        let named = self.demands.iter().filter(|(_, demand)| demand.named);
+        named.map(|(name, _)| name.name()).collect()
     }
 
-    /// Few plugins read whole pods, so a replacement's JSON is written only when one does.
-    fn as_made(&self) -> Option<Vec<u8>> {
-        let mut pod: serde_json::Map<String, Value> =
-            serde_json::from_slice(&self.manifest).ok()?;
-        let metadata = pod.get_mut("metadata")?.as_object_mut()?;
-        metadata.retain(|key, _| !key.starts_with("deletion") && key != "resourceVersion");
-        metadata.insert("name".into(), json!(self.name));
-        metadata.insert("uid".into(), json!(self.uid));
-        metadata.insert("creationTimestamp".into(), json!(self.created.map(|at| at.to_string())));
-        if let Some(spec) = pod.get_mut("spec").and_then(Value::as_object_mut) {
-            spec.remove("nodeName");
-        }
-        pod.insert("status".into(), json!({"phase": Phase::Pending, "qosClass": self.qos}));
-        serde_json::to_vec(&pod).ok()
-    }
-
-    pub(crate) fn likeness(&self) -> Likeness {
-        // Every field is named, so that a new one cannot be left out by oversight.
-        #[rustfmt::skip]
-        let Self {
-            name: _, uid: _, created: _, started: _, usage: _, manifest: _, origin: _,
-            namespace, group, annotations, owners, tolerations, node_affinity, terms, spread,
-            containers, demands, claims, traits, states, priority, phase, qos, ready, terminating,
-        } = self;
-        let classes = [
-            namespace.class(),
-            group.class(),
-            annotations.class(),
-            owners.class(),
-            tolerations.class(),
-            node_affinity.class(),
-            terms.class(),
-            spread.class(),
-            containers.class(),
-            demands.class(),
-            claims.class(),
-            traits.class(),
-            states.class(),
-        ];
-        Likeness { classes, priority: *priority, standing: (*phase, *qos, *ready, *terminating) }
+    pub(crate) fn equivalence_class(&self) -> EquivalenceClass {
+        let standing = (self.status.phase, self.status.readiness, self.is_terminating());
+        EquivalenceClass { classes: self.classes(), priority: self.priority, standing }
     }
 
     pub(super) fn sort_key(&self) -> (&str, &str) {

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::manifest::manifest;
+use super::pod::Spread;
 use super::selector::LabelSelector;
 use super::{Cluster, Labels, NodeId, PodId, PodRecord};
 
@@ -103,6 +104,25 @@ impl Term {
 impl PodRecord {
     pub(super) fn required_anti_affinity(&self) -> impl Iterator<Item = &Term> {
         self.terms.iter().filter(|term| term.kind == TermKind::RequiredAntiAffinity)
+    }
+
+    /// Whether the other pod's coming or going could change where this one's spread constraints,
+    /// or either's affinity terms, let it run. It errs towards yes.
+    pub(crate) fn is_tied_to(&self, other: &Self) -> bool {
+        let selects = |it: &Spread| {
+            it.label_selector.as_ref().is_some_and(|selector| selector.matches(other.labels()))
+        };
+        // A pod without constraints gets the scheduler's, which select among its namespace.
+        let is_spread_with = || self.spread.is_empty() || self.spread.iter().any(selects);
+        (self.namespace.class() == other.namespace.class() && is_spread_with())
+            || self.terms.iter().any(|term| term.selects(other))
+            || other.required_anti_affinity().any(|term| term.selects(self))
+    }
+
+    /// Whether any of its terms reaches beyond its own namespace.
+    pub(crate) fn has_cross_namespace_affinity(&self) -> bool {
+        let mut rules = self.terms.iter().map(|term| &term.rule);
+        rules.any(|rule| !rule.namespaces.is_empty() || rule.namespace_selector.is_some())
     }
 }
 

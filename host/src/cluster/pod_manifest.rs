@@ -1,39 +1,44 @@
 //! Reads a pod's manifest, filling in what the API server would have for one typed by hand.
 
+use std::mem::take;
+
 use bytes::Bytes;
 use serde::de::IgnoredAny;
 
 use super::manifest::{Condition, Metadata, Text, manifest};
-use super::node_affinity::{NodeAffinity, NodeAffinityManifest};
+use super::node_affinity::NodeAffinityManifest;
 use super::others::Others;
 use super::pod::{
-    Claims, Container, ContainerState, Group, HostPort, Origin, Parts, Qos, Spread, States,
+    Claims, Container, ContainerState, HostPort, PodStatus, Qos, Readiness, Spread, States,
     Terminated, Traits, Waiting,
 };
-use super::pod_affinity::{self, PodAffinityManifest, Term};
+use super::pod_affinity::PodAffinityManifest;
+use super::pod_table::UnsharedPod;
 use super::resources::{ContainerRequest, Demand, PerResource, PodRequest, ResourceList, Role};
 use super::taints::Tolerations;
-use super::{Labels, Phase, PodRecord, Resource, Time};
+use super::{Labels, Owner, Phase, PodRecord, Resource, Time};
+
+const DEFAULT_GRACE_SECONDS: i64 = 30;
 
 manifest! {
     pub(super) struct PodManifest<'a> {
-        metadata: Metadata,
+        pub metadata: Metadata,
         #[serde(borrow)]
-        spec: Spec<'a>,
+        pub spec: Spec<'a>,
         #[serde(borrow)]
         status: Status<'a>,
     }
 
-    struct Spec<'a> {
+    pub(super) struct Spec<'a> {
         node_name: String,
         scheduler_name: String,
-        priority: Option<i32>,
+        pub priority: Option<i32>,
         priority_class_name: String,
         preemption_policy: String,
-        node_selector: Option<Labels>,
-        affinity: Affinity,
-        tolerations: Tolerations,
-        topology_spread_constraints: Vec<Spread>,
+        pub node_selector: Option<Labels>,
+        pub affinity: Affinity,
+        pub tolerations: Tolerations,
+        pub topology_spread_constraints: Vec<Spread>,
         #[serde(borrow)]
         containers: Vec<ContainerSpec<'a>>,
         #[serde(borrow)]
@@ -45,12 +50,15 @@ manifest! {
         resource_claims: Vec<IgnoredAny>,
         scheduling_gates: Vec<Gate>,
         host_network: bool,
+        termination_grace_period_seconds: Option<i64>,
+        #[serde(borrow)]
+        restart_policy: Text<'a>,
     }
 
-    struct Affinity {
-        node_affinity: Option<NodeAffinityManifest>,
-        pod_affinity: PodAffinityManifest,
-        pod_anti_affinity: PodAffinityManifest,
+    pub(super) struct Affinity {
+        pub node_affinity: Option<NodeAffinityManifest>,
+        pub pod_affinity: PodAffinityManifest,
+        pub pod_anti_affinity: PodAffinityManifest,
     }
 
     struct ContainerSpec<'a> {
@@ -61,6 +69,12 @@ manifest! {
         resources: Resources,
         #[serde(borrow)]
         ports: Vec<Port<'a>>,
+        readiness_probe: Option<Probe>,
+        startup_probe: Option<Probe>,
+    }
+
+    struct Probe {
+        initial_delay_seconds: i64,
     }
 
     struct Resources {
@@ -122,28 +136,16 @@ manifest! {
 
 /// A pod that has been read, but not yet joined to a cluster.
 pub(crate) struct ParsedPod {
-    json: Bytes,
-    metadata: Metadata,
+    pub(super) record: UnsharedPod,
     pub(super) node_name: String,
-    priority: Option<i32>,
-    pub(super) priority_class: String,
-    tolerations: Tolerations,
-    node_affinity: NodeAffinity,
-    terms: Vec<Term>,
-    spread: Vec<Spread>,
-    containers: Vec<Container>,
-    demands: PerResource<Demand>,
-    claims: Claims,
-    traits: Traits,
-    states: States,
-    started: Option<Time>,
-    phase: Phase,
-    qos: Qos,
-    ready: bool,
 }
 
 fn or_else(text: String, default: &str) -> String {
     if text.is_empty() { default.into() } else { text }
+}
+
+fn seconds(stated: i64) -> u32 {
+    stated.clamp(0, u32::MAX.into()) as u32
 }
 
 impl Spec<'_> {
@@ -171,14 +173,11 @@ impl Spec<'_> {
         ports.collect()
     }
 
-    fn claims(&self) -> Claims {
-        let named =
-            self.volumes.iter().filter_map(|volume| volume.persistent_volume_claim.as_ref());
-        let ephemeral = self.volumes.iter().filter(|volume| volume.ephemeral.is_some());
-        Claims {
-            named: named.map(|claim| claim.claim_name.clone()).collect(),
-            ephemeral_volumes: ephemeral.map(|volume| volume.name.0.to_string()).collect(),
-        }
+    fn probe_delay_seconds(&self) -> Option<u32> {
+        let probes = self.all_containers().flat_map(|(_, container)| {
+            [&container.readiness_probe, &container.startup_probe].into_iter().flatten()
+        });
+        probes.map(|probe| seconds(probe.initial_delay_seconds)).max()
     }
 
     fn qos(&self) -> Qos {
@@ -215,31 +214,13 @@ impl Status<'_> {
         let status = statuses.iter().find(|status| status.name == name)?;
         Some([&status.resources.as_ref()?.requests, &status.allocated_resources])
     }
-
-    fn into_states(self) -> States {
-        let lists = [
-            (Role::Main, self.container_statuses),
-            (Role::Init, self.init_container_statuses),
-            (Role::Ephemeral, self.ephemeral_container_statuses),
-        ];
-        let containers = lists.into_iter().flat_map(|(role, statuses)| {
-            statuses.into_iter().map(move |status| ContainerState {
-                name: status.name,
-                role,
-                restart_count: status.restart_count,
-                waiting: status.state.waiting,
-                terminated: status.state.terminated,
-            })
-        });
-        States { reason: self.reason, containers: containers.collect() }
-    }
 }
 
 impl PodManifest<'_> {
     /// Far above any real pod, and low enough that matching statuses to containers stays quick.
     const MAX_CONTAINERS: usize = 1000;
 
-    fn demands(&self) -> Result<PerResource<Demand>, String> {
+    pub(super) fn demands(&self) -> Result<PerResource<Demand>, String> {
         if self.spec.all_containers().count() > Self::MAX_CONTAINERS {
             return Err(format!("the pod has more than {} containers", Self::MAX_CONTAINERS));
         }
@@ -259,99 +240,110 @@ impl PodManifest<'_> {
         request.demands()
     }
 
-    pub(super) fn narrow(self, json: Bytes) -> Result<ParsedPod, String> {
-        let demands = self.demands()?;
-        let Self { mut metadata, spec, status } = self;
-        metadata.namespace = or_else(metadata.namespace, "default");
-        for owner in metadata.owner_references.iter_mut().filter(|owner| owner.uid.is_empty()) {
-            owner.uid = format!("{}/{}/{}", metadata.namespace, owner.kind, owner.name);
+    pub(super) fn narrow(mut self, json: Bytes) -> Result<ParsedPod, String> {
+        self.metadata.namespace = or_else(self.metadata.namespace, "default");
+        let node_name = self.spec.node_name.clone();
+        Ok(ParsedPod { record: UnsharedPod::read(self, json)?, node_name })
+    }
+
+    pub(super) fn take_uid(&mut self) -> String {
+        let Metadata { uid, namespace, name, .. } = &mut self.metadata;
+        if uid.is_empty() { format!("{namespace}/{name}") } else { take(uid) }
+    }
+
+    pub(super) fn take_owners(&mut self) -> Vec<Owner> {
+        let mut owners = take(&mut self.metadata.owner_references);
+        for owner in owners.iter_mut().filter(|owner| owner.uid.is_empty()) {
+            owner.uid = format!("{}/{}/{}", self.metadata.namespace, owner.kind, owner.name);
         }
-        let containers = spec.all_containers().map(|(role, container)| Container {
+        owners
+    }
+
+    pub(super) fn containers(&self) -> Vec<Container> {
+        let containers = self.spec.all_containers().map(|(role, container)| Container {
             name: container.name.clone(),
             image: container.image.clone(),
             role,
         });
+        containers.collect()
+    }
+
+    pub(super) fn claims(&self) -> Claims {
+        let volumes = || self.spec.volumes.iter();
+        let named = volumes().filter_map(|volume| volume.persistent_volume_claim.as_ref());
+        let ephemeral = volumes().filter(|volume| volume.ephemeral.is_some());
+        Claims {
+            named: named.map(|claim| claim.claim_name.clone()).collect(),
+            ephemeral_volumes: ephemeral.map(|volume| volume.name.0.to_string()).collect(),
+        }
+    }
+
+    pub(super) fn take_traits(&mut self) -> Traits {
+        let spec = &mut self.spec;
         let is_local = |volume: &Volume| volume.empty_dir.or(volume.host_path).is_some();
+        let grace = spec.termination_grace_period_seconds.unwrap_or(DEFAULT_GRACE_SECONDS);
+        Traits {
+            qos: self.status.qos_class.unwrap_or_else(|| spec.qos()),
+            host_ports: spec.host_ports(),
+            local_storage: spec.volumes.iter().any(is_local),
+            scheduler_name: or_else(take(&mut spec.scheduler_name), "default-scheduler"),
+            preemption_policy: or_else(take(&mut spec.preemption_policy), "PreemptLowerPriority"),
+            priority_class: take(&mut spec.priority_class_name),
+            gates: spec.scheduling_gates.drain(..).map(|gate| gate.name).collect(),
+            resource_claims: spec.resource_claims.len(),
+            termination_grace_seconds: seconds(grace),
+            runs_for_ever: !matches!(&*spec.restart_policy.0, "Never" | "OnFailure"),
+            probe_delay_seconds: spec.probe_delay_seconds(),
+        }
+    }
+
+    pub(super) fn take_states(&mut self) -> States {
+        let lists = [
+            (Role::Main, take(&mut self.status.container_statuses)),
+            (Role::Init, take(&mut self.status.init_container_statuses)),
+            (Role::Ephemeral, take(&mut self.status.ephemeral_container_statuses)),
+        ];
+        let containers = lists.into_iter().flat_map(|(role, statuses)| {
+            statuses.into_iter().map(move |status| ContainerState {
+                name: status.name,
+                role,
+                restart_count: status.restart_count,
+                waiting: status.state.waiting,
+                terminated: status.state.terminated,
+            })
+        });
+        States { reason: take(&mut self.status.reason), containers: containers.collect() }
+    }
+
+    pub(super) fn status(&self) -> PodStatus {
         // Someone who types a pod onto a node and gives it no status means a running one.
-        let typed_running = status.phase.is_none() && !spec.node_name.is_empty();
-        let ready = status.condition("Ready").map(|ready| ready.status == *"True");
-        Ok(ParsedPod {
-            json,
-            metadata,
-            containers: containers.collect(),
-            demands,
-            claims: spec.claims(),
-            qos: status.qos_class.unwrap_or_else(|| spec.qos()),
-            traits: Traits {
-                host_ports: spec.host_ports(),
-                local_storage: spec.volumes.iter().any(is_local),
-                scheduler_name: or_else(spec.scheduler_name, "default-scheduler"),
-                preemption_policy: or_else(spec.preemption_policy, "PreemptLowerPriority"),
-                gates: spec.scheduling_gates.into_iter().map(|gate| gate.name).collect(),
-                resource_claims: spec.resource_claims.len(),
+        let typed_running = self.status.phase.is_none() && !self.spec.node_name.is_empty();
+        let unstated_phase = if typed_running { Phase::Running } else { Phase::Pending };
+        let ready = self.status.condition("Ready");
+        PodStatus {
+            phase: self.status.phase.unwrap_or(unstated_phase),
+            readiness: match ready {
+                Some(ready) if ready.status == *"True" => Readiness::Ready,
+                Some(_) => Readiness::Unready,
+                None if typed_running => Readiness::Ready,
+                None => Readiness::Unstated,
             },
-            node_name: spec.node_name,
-            priority: spec.priority,
-            priority_class: spec.priority_class_name,
-            tolerations: spec.tolerations,
-            node_affinity: NodeAffinity::new(spec.node_selector, spec.affinity.node_affinity),
-            terms: pod_affinity::terms(spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity),
-            spread: spec.topology_spread_constraints,
-            started: status.start_time,
-            phase: status.phase.unwrap_or(if typed_running {
-                Phase::Running
-            } else {
-                Phase::Pending
-            }),
-            ready: ready.unwrap_or(typed_running),
-            states: status.into_states(),
-        })
+            started: self.status.start_time,
+            ready_since: ready.and_then(|ready| ready.last_transition_time),
+        }
     }
 }
 
 impl ParsedPod {
     pub(super) fn name(&self) -> &str {
-        &self.metadata.name
-    }
-
-    pub(super) fn into_record(self, parts: &mut Parts) -> PodRecord {
-        let Metadata { name, namespace, uid, labels, annotations, .. } = self.metadata;
-        let uid = if uid.is_empty() { format!("{namespace}/{name}") } else { uid };
-        let namespace = parts.namespaces.intern(namespace);
-        PodRecord {
-            name: name.into(),
-            uid: uid.into(),
-            group: parts.groups.intern(Group { namespace: namespace.clone(), labels }),
-            namespace,
-            annotations: parts.annotations.intern(annotations.without_last_applied()),
-            owners: parts.owners.intern(self.metadata.owner_references),
-            tolerations: parts.tolerations.intern(self.tolerations),
-            node_affinity: parts.node_affinities.intern(self.node_affinity),
-            terms: parts.terms.intern(self.terms),
-            spread: parts.spreads.intern(self.spread),
-            containers: parts.containers.intern(self.containers),
-            demands: parts.demands.intern(self.demands),
-            claims: parts.claims.intern(self.claims),
-            traits: parts.traits.intern(self.traits),
-            states: parts.states.intern(self.states),
-            usage: None,
-            priority: self.priority,
-            created: self.metadata.creation_timestamp,
-            started: self.started,
-            phase: self.phase,
-            qos: self.qos,
-            ready: self.ready,
-            terminating: self.metadata.deletion_timestamp.is_some(),
-            manifest: self.json,
-            origin: Origin::Read,
-        }
+        &self.record.name
     }
 }
 
 impl PodRecord {
     /// Fills in what the API server and the metrics API keep in other objects.
-    pub(super) fn complete(&mut self, priority_class: &str, others: &Others) {
-        self.priority = self.priority.or_else(|| others.priority_of(priority_class));
+    pub(super) fn complete(&mut self, others: &Others) {
+        self.priority = self.priority.or_else(|| others.priority_of(&self.traits.priority_class));
         self.usage = others.pod_usage(&self.namespace, &self.name);
     }
 }

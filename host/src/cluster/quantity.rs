@@ -1,5 +1,6 @@
 //! Kubernetes quantities, held exactly.
 
+use std::fmt;
 use std::ops::{Add, Sub};
 use std::str::FromStr;
 
@@ -50,6 +51,16 @@ impl Sub for Quantity {
 
     fn sub(self, other: Self) -> Self {
         Self(self.0 - other.0)
+    }
+}
+
+/// In the shortest of the usual spellings that is exact.
+impl fmt::Display for Quantity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let steps = [("Gi", NANOS << 30), ("Mi", NANOS << 20), ("", NANOS), ("m", NANOS / 1000)];
+        let exact = steps.into_iter().find(|(_, step)| self.0 % step == 0).unwrap_or(("n", 1));
+        let (suffix, step) = if self.0 == 0 { ("", 1) } else { exact };
+        write!(f, "{}{suffix}", self.0 / step)
     }
 }
 

@@ -73,7 +73,7 @@ impl<'de> Deserialize<'de> for Resource {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct PerResource<T>(Vec<(Resource, T)>);
 
-pub(super) type ResourceList = PerResource<Quantity>;
+pub(crate) type ResourceList = PerResource<Quantity>;
 
 impl<T> Default for PerResource<T> {
     fn default() -> Self {
@@ -94,11 +94,17 @@ impl<T> PerResource<T> {
         self.0.iter_mut().map(|(_, value)| value)
     }
 
+    pub(super) fn map<U>(&self, change: impl Fn(&T) -> U) -> PerResource<U> {
+        PerResource(
+            self.iter().map(|(resource, value)| (resource.clone(), change(value))).collect(),
+        )
+    }
+
     pub(super) fn len(&self) -> usize {
         self.0.len()
     }
 
-    pub(super) fn entry(&mut self, resource: &Resource) -> &mut T
+    pub(crate) fn entry(&mut self, resource: &Resource) -> &mut T
     where
         T: Default,
     {
@@ -169,7 +175,7 @@ pub(super) struct PodRequest<'a> {
 pub(crate) struct Demand {
     /// Whether the pod names the resource at all.
     pub named: bool,
-    pub(super) exact: Quantity,
+    pub exact: Quantity,
     pub requested: i64,
     pub held: i64,
     pub scored_incoming: i64,

@@ -1,12 +1,12 @@
 //! Taints and tolerations.
 
 use std::fmt;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::manifest::manifest;
-use super::part::Memo;
-use super::{Cluster, NodeId, NodeSet, PodId};
+use super::{Cluster, NodeId, NodeSet, PodId, PodRecord};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub(crate) enum Effect {
@@ -43,6 +43,8 @@ manifest! {
         operator: Operator,
         value: String,
         effect: Effect,
+        #[serde(skip_serializing)]
+        toleration_seconds: Option<i64>,
     }
 }
 
@@ -72,33 +74,39 @@ impl Toleration {
 /// A pod's tolerations.
 #[derive(Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(transparent)]
-pub(crate) struct Tolerations {
-    list: Vec<Toleration>,
-    /// For each effect, the nodes with such a taint that is not tolerated.
-    #[serde(skip)]
-    barred: Memo<Box<[NodeSet; 4]>>,
-}
+pub(crate) struct Tolerations(Vec<Toleration>);
 
 impl Tolerations {
     pub(crate) fn tolerate(&self, taint: &Taint) -> bool {
-        self.list.iter().any(|toleration| toleration.tolerates(taint))
+        self.0.iter().any(|toleration| toleration.tolerates(taint))
+    }
+
+    /// For how long a NoExecute taint is tolerated, which is [`Duration::MAX`] for ever.
+    pub(crate) fn tolerate_for(&self, taint: &Taint) -> Option<Duration> {
+        let first = self.0.iter().find(|toleration| toleration.tolerates(taint))?;
+        let seconds = first.toleration_seconds.map(|seconds| seconds.max(0).unsigned_abs());
+        Some(seconds.map_or(Duration::MAX, Duration::from_secs))
     }
 }
 
 impl Cluster {
-    /// The nodes with a taint of this effect that the pod does not tolerate.
-    pub(super) fn barred_nodes(&self, pod: PodId, effect: Effect) -> &NodeSet {
-        let tolerations = &self.pod_record(pod).tolerations;
-        let barred = tolerations.barred.get_or_init(|| {
-            let mut barred: Box<[NodeSet; 4]> = Box::default();
+    /// Takes out the nodes with a taint of one of these effects that the pod does not tolerate.
+    pub(crate) fn keep_tolerated(
+        &self,
+        nodes: &mut NodeSet,
+        pod: &PodRecord,
+        effects: impl IntoIterator<Item = Effect>,
+    ) {
+        let untolerated = self.nodes.untolerated.get(&pod.tolerations, || {
+            let mut by_effect: [NodeSet; 4] = Default::default();
             for (taint, nodes) in &self.nodes.by_taint {
-                if !tolerations.tolerate(taint) {
-                    nodes.iter().for_each(|node| barred[taint.effect as usize].insert(*node));
+                if !pod.tolerations.tolerate(taint) {
+                    nodes.iter().for_each(|node| by_effect[taint.effect as usize].insert(*node));
                 }
             }
-            barred
+            by_effect
         });
-        &barred[effect as usize]
+        effects.into_iter().for_each(|effect| nodes.subtract(&untolerated[effect as usize]));
     }
 
     /// The nodes on which the pod tolerates every taint that has one of these effects.
@@ -107,8 +115,8 @@ impl Cluster {
         pod: PodId,
         effects: impl IntoIterator<Item = Effect>,
     ) -> NodeSet {
-        let mut nodes = NodeSet::all(self.node_count());
-        effects.into_iter().for_each(|effect| nodes.subtract(self.barred_nodes(pod, effect)));
+        let mut nodes = self.nodes.present.clone();
+        self.keep_tolerated(&mut nodes, self.pod_record(pod), effects);
         nodes
     }
 

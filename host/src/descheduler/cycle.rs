@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::evictor::{Filters, Member, PluginEvictor, Shared};
 use super::explain::{Explainer, KeptPods, Speaker};
 use super::plan::{Plan, PlannedProfile};
-use super::{Descheduler, Guard, Policy, Report};
+use super::{Descheduler, Guard, NodeOrder, Policy, Report};
 use crate::cluster::{Cluster, NodeId};
 use crate::sandbox::{FilterPoint, Runner, Services, Setup, World};
 use crate::text::{Plain, count};
@@ -24,10 +24,13 @@ pub(super) fn run(
     options: &Descheduler,
     plan: &Plan,
     world: &Rc<World>,
-    guard: Option<Rc<dyn Guard>>,
+    guards: Vec<Rc<dyn Guard>>,
 ) -> Result<Report> {
     let policy = options.policy;
-    let nodes = working_nodes(&world.cluster(), policy, world.seed());
+    let mut nodes = working_nodes(&world.cluster(), policy, world.seed());
+    if options.node_order == NodeOrder::Reversed {
+        nodes.reverse();
+    }
     let explained = options.explain.as_ref().map(|key| world.cluster().pod(key).map(|pod| pod.id));
     let report = Report {
         warnings: plan.warnings.iter().map(ToString::to_string).collect(),
@@ -42,7 +45,7 @@ pub(super) fn run(
         holds_budgets: options.holds_budgets,
         metrics_providers: usable_metrics_providers(options, &world.cluster()),
         explainer: explained.transpose()?.map(|pod| RefCell::new(Explainer::new(pod))),
-        guard,
+        guards,
         backend: options.backend.clone(),
         report: RefCell::new(report),
         kept: RefCell::new(KeptPods::new(world.cluster().pod_count())),
@@ -162,9 +165,15 @@ fn finish(profiles: &[RunningProfile], shared: &Shared) -> Report {
     });
     for (_, member) in enabled {
         member.runner.denials().into_iter().for_each(|denial| shared.fail(denial));
-        shared.report.borrow_mut().plugins.push(member.runner.usage());
+        let mut report = shared.report.borrow_mut();
+        report.plugins.push(member.runner.usage());
+        report.reads_clock |= member.runner.reads_clock();
     }
-    shared.guard.iter().flat_map(|guard| guard.failures()).for_each(|failure| shared.fail(failure));
+    shared
+        .guards
+        .iter()
+        .flat_map(|guard| guard.failures())
+        .for_each(|failure| shared.fail(failure));
 
     // The report is taken first, so that these last questions change nothing else in it.
     let mut report = shared.report.take();

@@ -18,14 +18,17 @@ use crate::sandbox::{
 /// More failures or notes than this from one plugin tell the operator nothing new.
 const PER_PLUGIN: usize = 20;
 
-/// Has the last word on an eviction, by what would become of the replacement.
+/// Has a last word on an eviction, as by what would become of the replacement.
 pub(crate) trait Guard {
-    /// The error says why the pod should stay.
-    fn check(&self, pod: PodId, aim: Aim) -> Result<(), String>;
-    /// The pod that was last checked has been evicted, so its replacement takes its room.
+    fn check(&self, pod: PodId, aim: Aim) -> Result<(), Refusal>;
+
+    /// The pod that was last checked has been evicted.
     fn evicted(&self, pod: PodId);
+
     /// Those of the guard's own plugins, asked for at the end of the cycle.
-    fn failures(&self) -> Vec<Failure>;
+    fn failures(&self) -> Vec<Failure> {
+        Vec::new()
+    }
 }
 
 /// Carries evictions out. It is called on the guest thread, once all else has let a pod go.
@@ -47,7 +50,7 @@ pub(super) struct Shared {
     pub limits: EvictionLimits,
     pub holds_budgets: bool,
     pub metrics_providers: Vec<String>,
-    pub guard: Option<Rc<dyn Guard>>,
+    pub guards: Vec<Rc<dyn Guard>>,
     pub backend: Option<Arc<dyn Backend>>,
     pub report: RefCell<Report>,
     pub kept: RefCell<KeptPods>,
@@ -210,7 +213,7 @@ impl PluginEvictor {
     }
 
     fn try_evict(&self, pod: PodId, aim: Aim, reason: String) -> Result<(), Refusal> {
-        let Shared { world, guard, backend, .. } = &*self.shared;
+        let Shared { world, guards, backend, .. } = &*self.shared;
         let node = self.node_in_reach(pod)?;
         self.check_filters(pod)?;
         let namespace = world.cluster().pod_record(pod).namespace.class();
@@ -218,11 +221,9 @@ impl PluginEvictor {
         if self.shared.holds_budgets
             && let Some(objection) = world.cluster().budget_objection(pod)
         {
-            return Err(Refusal::new(Cause::Budget, objection));
+            return Err(Refusal::new(Cause::Budget, objection.message));
         }
-        if let Some(guard) = guard {
-            guard.check(pod, aim).map_err(|why| Refusal::new(Cause::Guard, why))?;
-        }
+        guards.iter().try_for_each(|guard| guard.check(pod, aim))?;
 
         let Speaker { plugin, profile } = self.speaker.clone();
         let (key, node_name) = {
@@ -241,7 +242,7 @@ impl PluginEvictor {
         }
 
         world.cluster_mut().delete_pod(pod);
-        guard.iter().for_each(|guard| guard.evicted(pod));
+        guards.iter().for_each(|guard| guard.evicted(pod));
         let mut counts = self.shared.counts.borrow_mut();
         *counts.by_node.entry(node).or_default() += 1;
         *counts.by_namespace.entry(namespace).or_default() += 1;

@@ -53,13 +53,16 @@ impl KeptPods {
 
     /// Leaves out pods that were evicted after all, as by another profile.
     pub(super) fn counts(&self, cluster: &Cluster) -> Vec<Kept> {
-        let mut counts = vec![0; self.reasons.len()];
-        for reason in cluster.pod_ids().filter_map(|pod| self.by_pod[pod.index()]) {
-            counts[reason.0 as usize] += 1;
+        let mut counts = vec![None; self.reasons.len()];
+        for pod in cluster.pod_ids() {
+            if let Some(reason) = self.by_pod[pod.index()] {
+                counts[reason.0 as usize].get_or_insert((pod, 0)).1 += 1;
+            }
         }
         (self.reasons.iter().cloned().zip(counts))
-            .filter(|(_, pods)| *pods > 0)
-            .map(|((plugin, reason), pod_count)| Kept { plugin, reason, pod_count })
+            .filter_map(|((plugin, reason), counted)| {
+                counted.map(|(example, pod_count)| Kept { plugin, reason, pod_count, example })
+            })
             .sorted_by_key(|kept| Reverse(kept.pod_count))
             .collect()
     }

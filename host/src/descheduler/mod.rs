@@ -31,6 +31,7 @@
 mod cycle;
 mod evictor;
 mod explain;
+mod fences;
 mod plan;
 mod policy;
 mod policy_file;
@@ -42,6 +43,7 @@ use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 pub(crate) use evictor::{Backend, Guard};
+pub(crate) use fences::Fences;
 #[cfg(feature = "cli")]
 pub(crate) use policy::Prometheus;
 pub use policy::{Policy, Profile};
@@ -55,6 +57,13 @@ use crate::{Cluster, Host, Result};
 /// Makes the guard of a cycle, from the world as it stands before any eviction.
 pub(crate) type GuardMaker<'a> = Arc<dyn Fn(&World) -> Result<Rc<dyn Guard>> + Send + Sync + 'a>;
 
+/// Upstream visits nodes in no fixed order. Two opposite ones show whether that matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum NodeOrder {
+    BySeed,
+    Reversed,
+}
+
 /// A dry run of the descheduler. The cluster that it is given never changes.
 #[derive(Clone)]
 #[must_use = "nothing happens until `run`"]
@@ -63,6 +72,7 @@ pub struct Descheduler<'a> {
     policy: &'a Policy,
     now: Option<Time>,
     seed: u64,
+    node_order: NodeOrder,
     holds_budgets: bool,
     explain: Option<String>,
     guard: Option<GuardMaker<'a>>,
@@ -77,6 +87,7 @@ impl<'a> Descheduler<'a> {
             policy,
             now: None,
             seed: 0,
+            node_order: NodeOrder::BySeed,
             holds_budgets: true,
             explain: None,
             guard: None,
@@ -84,7 +95,8 @@ impl<'a> Descheduler<'a> {
         }
     }
 
-    /// Sets the clock that pods' ages are measured by. The default is the real time.
+    /// Sets the clock that pods' ages are measured by. The default is a snapshot's own time, and
+    /// for any other dump the real time.
     pub fn now(self, now: SystemTime) -> Self {
         Self { now: Some(now.into()), ..self }
     }
@@ -109,6 +121,10 @@ impl<'a> Descheduler<'a> {
         self.host
     }
 
+    pub(crate) fn node_order(self, node_order: NodeOrder) -> Self {
+        Self { node_order, ..self }
+    }
+
     pub(crate) fn guarded_by(self, guard: GuardMaker<'a>) -> Self {
         Self { guard: Some(guard), ..self }
     }
@@ -123,26 +139,27 @@ impl<'a> Descheduler<'a> {
     /// If the policy names a plugin that the host lacks, if a plugin refuses its args, or if the
     /// pod to explain is not in the cluster.
     pub fn run(&self, cluster: &Cluster) -> Result<Report> {
-        let now = self.now.unwrap_or_else(|| SystemTime::now().into());
+        let now = self.now.unwrap_or_else(|| cluster.default_now());
         on_guest_thread(|| self.run_in(&World::new(cluster.clone(), now, self.seed)))
     }
 
     /// Runs one cycle on the current guest thread, by the world's clock and seed. Evicted pods
     /// leave the world.
     pub(crate) fn run_in(&self, world: &Rc<World>) -> Result<Report> {
-        self.run_guarded_in(world, self.guard.as_ref().map(|make| make(world)).transpose()?)
+        self.run_guarded_in(world, None)
     }
 
-    /// Like [`Self::run_in`], under a guard that outlives the cycle.
+    /// Like [`Self::run_in`], with one more guard after its own.
     pub(crate) fn run_guarded_in(
         &self,
         world: &Rc<World>,
-        guard: Option<Rc<dyn Guard>>,
+        last: Option<Rc<dyn Guard>>,
     ) -> Result<Report> {
+        let own = self.guard.as_ref().map(|make| make(world)).transpose()?;
         let started = Instant::now();
         let plan = plan::Plan::new(self.host, self.policy)?;
         let compiled = Instant::now();
-        let mut report = cycle::run(self, &plan, world, guard)?;
+        let mut report = cycle::run(self, &plan, world, own.into_iter().chain(last).collect())?;
         report.timings.compile_seconds = (compiled - started).as_secs_f64();
         report.timings.run_seconds = compiled.elapsed().as_secs_f64();
         Ok(report)

@@ -35,6 +35,9 @@ pub struct Report {
     pub plugins: Vec<PluginUsage>,
     /// How long it took.
     pub timings: Timings,
+    /// If no plugin asked for the time, a later cycle on the same cluster does the same.
+    #[serde(skip)]
+    pub(crate) reads_clock: bool,
 }
 
 impl Report {
@@ -93,6 +96,9 @@ pub struct Kept {
     pub reason: String,
     /// How many pods, each counted under the last reason given for it.
     pub pod_count: usize,
+    /// The first of them.
+    #[serde(skip)]
+    pub(crate) example: PodId,
 }
 
 /// Something said about the cycle as a whole.

@@ -46,6 +46,8 @@ pub(crate) struct List {
     pub listed_kinds: Vec<String>,
     /// Whether it is one page of a longer list.
     pub continues: bool,
+    /// For a snapshot, when it was taken.
+    pub taken: Option<String>,
 }
 
 impl Batch {

@@ -55,7 +55,7 @@ impl Document {
         self.value()["kind"].as_str()
     }
 
-    fn flatten_into(self, objects: &mut Vec<Self>) {
+    pub(crate) fn flatten_into(self, objects: &mut Vec<Self>) {
         let is_list = self.value().get("items").is_some_and(|it| it.is_array() || it.is_null())
             && self.kind().is_none_or(|kind| kind.ends_with("List"));
         if is_list {

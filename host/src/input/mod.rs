@@ -7,6 +7,7 @@
 mod batch;
 mod block;
 mod document;
+mod fault;
 mod manifests;
 mod scanner;
 mod source;
@@ -17,6 +18,7 @@ mod yaml;
 
 pub(crate) use batch::{Batch, Item, ObjectType, without_position};
 pub(crate) use document::{Decoded, Document};
+pub(crate) use fault::Fault;
 pub(crate) use source::Source;
 pub(crate) use split::read_items;
 

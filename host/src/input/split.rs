@@ -69,6 +69,7 @@ struct Head {
 struct ListMetadata {
     listed_kinds: Option<Vec<String>>,
     snapshot_version: Option<f64>,
+    creation_timestamp: Option<String>,
     r#continue: Option<String>,
 }
 
@@ -291,6 +292,7 @@ impl Splitter<'_> {
             line: mark.line,
             of,
             listed_kinds: metadata.listed_kinds.unwrap_or_default(),
+            taken: metadata.snapshot_version.and(metadata.creation_timestamp),
             continues: metadata.r#continue.is_some_and(|token| !token.is_empty()),
         });
         Ok(())

@@ -38,14 +38,22 @@ pub(super) const STATEFUL_SET: Kind = kind("apps/v1", "StatefulSet", "statefulse
 pub(super) const DEPLOYMENT: Kind = kind("apps/v1", "Deployment", "deployments");
 pub(super) const DAEMON_SET: Kind = kind("apps/v1", "DaemonSet", "daemonsets");
 pub(super) const JOB: Kind = kind("batch/v1", "Job", "jobs");
+const REVISION: Kind = kind("apps/v1", "ControllerRevision", "controllerrevisions");
+const LIMIT_RANGE: Kind = kind("v1", "LimitRange", "limitranges");
+const QUOTA: Kind = kind("v1", "ResourceQuota", "resourcequotas");
+const RUNTIME_CLASS: Kind = kind("node.k8s.io/v1", "RuntimeClass", "runtimeclasses");
 pub(super) const NODE_METRICS: Kind = kind("metrics.k8s.io/v1beta1", "NodeMetrics", "nodes");
 pub(super) const POD_METRICS: Kind = kind("metrics.k8s.io/v1beta1", "PodMetrics", "pods");
 
 /// What any plugin can read without a grant.
 pub(super) const BASIC: [Kind; 5] = [NODE, POD, NAMESPACE, PRIORITY, BUDGET];
 
+/// What the guard makes a replacement from.
+pub(super) const FOR_GUARD: [Kind; 8] =
+    [REPLICA_SET, STATEFUL_SET, CONTROLLER, DAEMON_SET, JOB, LIMIT_RANGE, QUOTA, RUNTIME_CLASS];
+
 /// What a trial reads, each with what it misses without that kind.
-pub(super) const FOR_TRIAL: [(Kind, &str); 17] = [
+pub(super) const FOR_TRIAL: [(Kind, &str); 21] = [
     (NODE, "the nodes"),
     (POD, "the pods"),
     (NAMESPACE, "namespace labels, so namespace selectors may match differently"),
@@ -55,12 +63,16 @@ pub(super) const FOR_TRIAL: [(Kind, &str); 17] = [
     (VOLUME, "where volumes are, so it may move a pod away from its volume"),
     (STORAGE_CLASS, "when and where unbound claims get their volumes"),
     (SERVICE, "the scheduler's default spreading of a Service's pods"),
-    (REPLICA_SET, "the size and default spreading of ReplicaSets"),
-    (STATEFUL_SET, "the size and default spreading of StatefulSets"),
-    (CONTROLLER, "the size and default spreading of ReplicationControllers"),
-    (DEPLOYMENT, "Deployments, if a plugin reads them"),
-    (DAEMON_SET, "DaemonSets, if a plugin reads them"),
-    (JOB, "Jobs, if a plugin reads them"),
+    (REPLICA_SET, "the templates, size and default spreading of ReplicaSets"),
+    (STATEFUL_SET, "the templates, size and default spreading of StatefulSets"),
+    (CONTROLLER, "the templates, size and default spreading of ReplicationControllers"),
+    (DEPLOYMENT, "how Deployments roll out"),
+    (DAEMON_SET, "the templates of DaemonSets, and which nodes they cover"),
+    (JOB, "how many failures a Job survives"),
+    (REVISION, "the earlier template of a StatefulSet's pods below its partition"),
+    (LIMIT_RANGE, "the defaults and limits that admission gives a replacement"),
+    (QUOTA, "quotas, so it may count on a replacement that would be refused"),
+    (RUNTIME_CLASS, "the overhead and nodes of a template's runtime class"),
     (NODE_METRICS, "the nodes' measured usage, which only a policy with metricsProviders reads"),
     (POD_METRICS, "the pods' measured usage, which only a policy with metricsProviders reads"),
 ];

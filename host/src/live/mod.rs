@@ -6,6 +6,7 @@
 mod api;
 mod cache;
 pub(crate) mod descheduling;
+mod end_state;
 pub(crate) mod extender;
 mod http;
 mod kinds;

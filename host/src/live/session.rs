@@ -99,6 +99,25 @@ impl Session {
         Ok(kinds)
     }
 
+    /// Adds what the guard reads. It does without what this user may not list, since roles that were
+    /// enough for an earlier release do not cover all of it.
+    pub(super) fn add_kinds_for_guard(&self, watched: &mut Vec<Kind>) -> Result<()> {
+        for kind in
+            kinds::FOR_GUARD.into_iter().filter(|kind| !watched.contains(kind)).collect::<Vec<_>>()
+        {
+            match self.runtime.block_on(self.api.read(&format!("{}?limit=1", kind.path()))) {
+                Ok(_) => watched.push(kind),
+                Err(error) if matches!(error.code(), Some(403 | 404)) => {
+                    tracing::warn!(
+                        "cannot list {kind}, so the guard does not know of them: {error}"
+                    );
+                }
+                Err(error) => return Err(self.failed(&format!("list {kind}"), &error)),
+            }
+        }
+        Ok(())
+    }
+
     /// Lists a kind that cannot be watched.
     pub(super) fn list_objects(&self, kind: &Kind) -> Result<Vec<Arc<Object>>> {
         let listing = list(&self.api, kind, |json| Object::parse(kind, json).map(Arc::new));

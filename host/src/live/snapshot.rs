@@ -23,9 +23,10 @@ pub(crate) enum Detail {
 
 /// A cluster's objects, each as compact JSON.
 pub(crate) struct Snapshot {
-    kinds: Vec<(Kind, Vec<Box<str>>)>,
-    taken: jiff::Timestamp,
-    detail: Detail,
+    /// Each kind as `listedKinds` has it.
+    pub(super) kinds: Vec<(String, Vec<Box<str>>)>,
+    pub(super) taken: jiff::Timestamp,
+    pub(super) detail: Detail,
 }
 
 impl Snapshot {
@@ -46,7 +47,7 @@ impl Snapshot {
             progress::step(format_args!("listing {kind}"));
             let listing = list(&session.api, &kind, |json| entry(&kind, json, detail));
             match session.runtime.block_on(listing) {
-                Ok(listing) => snapshot.kinds.push((kind, listing.items)),
+                Ok(listing) => snapshot.kinds.push((kind.to_string(), listing.items)),
                 Err(error) => match excuse(&kind, &error) {
                     Some(why) => warn(&kind.to_string(), why, missed),
                     None => return Err(session.failed(&format!("list {kind}"), &error)),
@@ -59,7 +60,7 @@ impl Snapshot {
     /// The numbers of nodes, of pods and of all other objects.
     pub fn counts(&self) -> [usize; 3] {
         self.kinds.iter().fold([0; 3], |mut counts, (kind, objects)| {
-            let place = [kinds::NODE, kinds::POD].iter().position(|known| known == kind);
+            let place = [kinds::NODE, kinds::POD].iter().position(|known| known.name == **kind);
             counts[place.unwrap_or(2)] += objects.len();
             counts
         })
@@ -67,7 +68,7 @@ impl Snapshot {
 
     /// Writes a `kind: List` with an object a line, which suits `grep` and `diff`.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let listed: Vec<_> = self.kinds.iter().map(|(kind, _)| kind.to_string()).collect();
+        let listed: Vec<_> = self.kinds.iter().map(|(kind, _)| kind).collect();
         let taken = self.taken.strftime("%FT%TZ").to_string();
         let metadata = json!({
             "creationTimestamp": taken,
@@ -142,7 +143,7 @@ mod tests {
     fn version_1_is_what_is_written() {
         let one = |kind: Kind, json| {
             let object = entry(&kind, json, Detail::Scrubbed).unwrap();
-            (kind, vec![object])
+            (kind.to_string(), vec![object])
         };
         let pod =
             r#"{"metadata": {"name": "web-0", "namespace": "shop"}, "spec": {"nodeName": "a"}}"#;
@@ -150,7 +151,7 @@ mod tests {
             kinds: vec![
                 one(kinds::NODE, r#"{"metadata": {"name": "a"}}"#),
                 one(kinds::POD, pod),
-                (kinds::BUDGET, Vec::new()),
+                (kinds::BUDGET.to_string(), Vec::new()),
             ],
             taken: "2027-01-15T08:00:00.5Z".parse().unwrap(),
             detail: Detail::Scrubbed,

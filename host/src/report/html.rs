@@ -12,6 +12,7 @@ use indexmap::IndexSet;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::trial::course::{STEP_HEADINGS, WORKLOAD_HEADINGS};
 use super::trial::summary::{OUTCOMES, USAGE_HEADINGS, change, percent};
 use crate::text::{Plain, count, thousands};
 use crate::trial::{Finding, Load, Preemption, Report, Scheduling};
@@ -28,6 +29,14 @@ const ROWS: usize = 50;
 struct Page<'a> {
     report: &'a Report,
     data: String,
+}
+
+struct Listing {
+    id: &'static str,
+    title: &'static str,
+    headings: &'static [&'static str],
+    rows: Vec<Vec<String>>,
+    all: usize,
 }
 
 /// One line of the chart of rounds.
@@ -90,6 +99,25 @@ impl Page<'_> {
             }
         });
         bars.collect()
+    }
+
+    /// The tables of steps and of workloads, if they have rows.
+    fn listings(&self) -> Vec<Listing> {
+        fn listing<const N: usize>(
+            id: &'static str,
+            title: &'static str,
+            headings: &'static [&'static str; N],
+            rows: impl ExactSizeIterator<Item = [String; N]>,
+        ) -> Option<Listing> {
+            let all = rows.len();
+            let rows = rows.take(ROWS).map(|row| row.map(plain).into()).collect();
+            (all > 0).then_some(Listing { id, title, headings, rows, all })
+        }
+        let steps = listing("steps", "Steps", &STEP_HEADINGS, self.report.step_rows());
+        let title = "Workloads that were touched";
+        let workloads =
+            listing("workloads", title, &WORKLOAD_HEADINGS, self.report.workload_rows());
+        steps.into_iter().chain(workloads).collect()
     }
 
     fn comparison_rows(&self) -> Vec<[String; 3]> {

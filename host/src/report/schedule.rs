@@ -12,9 +12,10 @@ use crate::text::{Plain, count, thousands};
 /// Up to this many placed pods get a line each. More are summed up by workload.
 const PODS_IN_FULL: usize = 50;
 
-const LEFT_OVER: [(PlacementStatus, &str); 5] = [
+const LEFT_OVER: [(PlacementStatus, &str); 6] = [
     (PlacementStatus::Unschedulable, "Unschedulable"),
     (PlacementStatus::Preempted, "Placed and then preempted"),
+    (PlacementStatus::Refused, "Refused by admission"),
     (PlacementStatus::Gated, "Gated"),
     (PlacementStatus::OtherScheduler, "Left to another scheduler"),
     (PlacementStatus::Error, "Stopped by an error"),

@@ -42,6 +42,8 @@ pub(crate) struct Runner {
     args: Value,
     /// A call takes its instance out of here, so a call from within it gets another.
     idle: RefCell<Vec<Instance>>,
+    /// That of the cluster when the idle instances were made.
+    generation: Cell<u64>,
     restarts: Cell<u32>,
     fatal: RefCell<Option<Failure>>,
 }
@@ -56,6 +58,7 @@ impl Runner {
         };
         args.remove("apiVersion");
         args.remove("kind");
+        let generation = Cell::new(setup.world.cluster().generation());
         let runner = Self {
             plugin: plugin.clone(),
             context: Rc::new(Context {
@@ -73,6 +76,7 @@ impl Runner {
             profile: setup.profile,
             args: args.into(),
             idle: RefCell::default(),
+            generation,
             restarts: Cell::new(setup.restarts),
             fatal: RefCell::default(),
         };
@@ -102,6 +106,11 @@ impl Runner {
     /// What it tried and was refused, though it went on. A report lists these among its failures.
     pub(crate) fn denials(&self) -> Vec<Failure> {
         self.context.ledger.borrow().denials.clone()
+    }
+
+    /// If not, time alone cannot change its answers.
+    pub(crate) fn reads_clock(&self) -> bool {
+        self.context.ledger.borrow().reads_clock
     }
 
     pub(crate) fn usage(&self) -> PluginUsage {
@@ -147,6 +156,11 @@ impl Runner {
     ) -> Result<T, Failure> {
         if let Some(failure) = &*self.fatal.borrow() {
             return Err(failure.clone());
+        }
+        // The WIT promises an instance that the nodes stay as they are.
+        let generation = self.context.world.cluster().generation();
+        if self.generation.replace(generation) != generation {
+            self.idle.borrow_mut().clear();
         }
         let idle = self.idle.borrow_mut().pop();
         let answer = idle.map_or_else(|| self.create(), Ok).and_then(|mut instance| {

@@ -13,11 +13,19 @@ pub(crate) struct World {
     cluster: RefCell<Cluster>,
     now: Cell<Time>,
     seed: u64,
+    drew_lot: Rc<Cell<bool>>,
 }
 
 impl World {
     pub(crate) fn new(cluster: Cluster, now: Time, seed: u64) -> Rc<Self> {
-        Rc::new(Self { cluster: RefCell::new(cluster), now: Cell::new(now), seed })
+        let (cluster, now) = (RefCell::new(cluster), Cell::new(now));
+        Rc::new(Self { cluster, now, seed, drew_lot: Rc::default() })
+    }
+
+    /// A copy at some time. A lot that is drawn there counts as drawn here.
+    pub(crate) fn fork(&self, now: Time) -> Rc<Self> {
+        let (cluster, now) = (RefCell::new(self.cluster().clone()), Cell::new(now));
+        Rc::new(Self { cluster, now, seed: self.seed, drew_lot: Rc::clone(&self.drew_lot) })
     }
 
     /// Must not be held across a call that may change the cluster.
@@ -40,6 +48,16 @@ impl World {
 
     pub(crate) fn seed(&self) -> u64 {
         self.seed
+    }
+
+    /// Records that the seed has decided something.
+    pub(crate) fn draw_lot(&self) {
+        self.drew_lot.set(true);
+    }
+
+    /// If not, every seed gives the same run.
+    pub(crate) fn has_drawn_lot(&self) -> bool {
+        self.drew_lot.get()
     }
 }
 

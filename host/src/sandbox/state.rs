@@ -13,7 +13,7 @@ use super::script::Scripted;
 use super::usage::Ledger;
 use super::wasi::Wasi;
 use super::{Failure, FailureKind, Grant, Limits, LogLevel, Point, Services, Trust, World, engine};
-use crate::cluster::{Cluster, NodeId, NodeSet, PodId, Selector};
+use crate::cluster::{Cluster, NodeId, NodeSet, PodId, Selector, Time};
 use crate::text::shorten;
 
 const TEXT_BYTES: usize = 1000;
@@ -52,12 +52,12 @@ pub(super) struct State {
     /// Where the current call is. None while the instance starts.
     pub point: Option<Point>,
     pub memory: MemoryMeter,
-    pub random: fastrand::Rng,
     pub wasi: Wasi,
     /// The pods that it has asked to evict.
     pub tried: FxHashSet<PodId>,
     /// For a fake, how far its copy of the chain goes.
     pub chain_revision: Option<usize>,
+    random: fastrand::Rng,
     stopwatch: Stopwatch,
     handle_calls: u64,
     checked_at_tick: u64,
@@ -125,6 +125,16 @@ impl State {
 
     pub(super) fn cluster(&self) -> Ref<'_, Cluster> {
         self.context.world.cluster()
+    }
+
+    pub(super) fn now(&self) -> Time {
+        self.context.ledger.borrow_mut().reads_clock = true;
+        self.context.world.now()
+    }
+
+    pub(super) fn random(&mut self) -> &mut fastrand::Rng {
+        self.context.world.draw_lot();
+        &mut self.random
     }
 
     /// Records something that the plugin tried and was refused. The plugin goes on.

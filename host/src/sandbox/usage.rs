@@ -106,6 +106,7 @@ pub(super) struct Ledger {
     pub dropped_log_bytes: u64,
     pub denials: Vec<Failure>,
     pub missing_kinds: BTreeSet<String>,
+    pub reads_clock: bool,
 }
 
 impl Ledger {

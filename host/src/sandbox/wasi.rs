@@ -169,10 +169,10 @@ impl Function<'_, '_> {
                 self.define_clock(interface, name)
             }
             ("random/insecure-seed", _) => {
-                self.answer(|state, ()| ((state.random.u64(..), state.random.u64(..)),))
+                self.answer(|state, ()| ((state.random().u64(..), state.random().u64(..)),))
             }
             (_, "get-random-u64" | "get-insecure-random-u64") => {
-                self.answer(|state, ()| (state.random.u64(..),))
+                self.answer(|state, ()| (state.random().u64(..),))
             }
             (_, "get-random-bytes" | "get-insecure-random-bytes") => {
                 self.linker.func_wrap(self.name, |mut store, (length,): (u64,)| {
@@ -183,7 +183,7 @@ impl Function<'_, '_> {
                         );
                     }
                     let mut bytes = vec![0; length as usize];
-                    store.data_mut().random.fill(&mut bytes);
+                    store.data_mut().random().fill(&mut bytes);
                     Ok((bytes,))
                 })
             }
@@ -224,7 +224,7 @@ impl Function<'_, '_> {
         const STEP_NANOS: u32 = 1_000_000;
         match (interface == "clocks/wall-clock", name) {
             (true, "now") => self.answer(|state, ()| {
-                let millis = u64::try_from(state.context.world.now().0).unwrap_or(0);
+                let millis = u64::try_from(state.now().0).unwrap_or(0);
                 (Datetime {
                     seconds: millis / 1000,
                     nanoseconds: (millis % 1000) as u32 * STEP_NANOS,

@@ -24,9 +24,12 @@ mod run;
 mod workload;
 
 pub use config::Config;
-pub(crate) use framework::{Framework, Options, Outcome, Scheduled, pending_pods};
+pub(crate) use framework::{
+    Diagnosis, Framework, Gap, Options, Outcome, Queue, Scheduled, Victims, pending_pods,
+};
 pub use report::{
     Explanation, Placement, PlacementStatus, Preemption, RejectedNodes, Report, ScoredNode,
 };
 pub use run::Scheduler;
+pub(crate) use workload::MOST_PODS;
 pub use workload::Workloads;

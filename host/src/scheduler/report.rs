@@ -55,6 +55,8 @@ pub enum PlacementStatus {
     Error,
     /// No profile has its `schedulerName`, so it was not tried.
     OtherScheduler,
+    /// Admission refused it, as for a quota, so the scheduler never saw it.
+    Refused,
 }
 
 /// What happened to one pod.

@@ -7,6 +7,7 @@ use std::time::{Instant, SystemTime};
 use itertools::Itertools;
 
 use super::extender::Extender;
+use super::workload::{Refused, Submitted};
 use super::{
     Config, Framework, Options, Outcome, Placement, PlacementStatus, Preemption, Report, Scheduled,
     Workloads, pending_pods,
@@ -33,7 +34,8 @@ impl<'a> Scheduler<'a> {
         Self { host, config, now: None, seed: 0, options: Options::default(), workloads: None }
     }
 
-    /// Sets the time at which the run's clock starts. The default is the present.
+    /// Sets the time at which the run's clock starts. The default is a snapshot's own time, and for
+    /// any other dump the present.
     pub fn now(self, now: SystemTime) -> Self {
         Self { now: Some(now), ..self }
     }
@@ -70,12 +72,10 @@ impl<'a> Scheduler<'a> {
     }
 
     fn run_here(&self, mut cluster: Cluster) -> Result<Report> {
-        let now = Time::from(self.now.unwrap_or_else(SystemTime::now));
-        let (pods, mut warnings) = match &self.workloads {
-            Some(workloads) => {
-                workloads.submit(&mut cluster, now).map(|added| (added.pods, added.warnings))?
-            }
-            None => (pending_pods(&cluster), Vec::new()),
+        let now = self.now.map_or_else(|| cluster.default_now(), Time::from);
+        let Submitted { pods, refused, mut warnings, .. } = match &self.workloads {
+            Some(workloads) => workloads.submit(&mut cluster, now)?,
+            None => Submitted { pods: pending_pods(&cluster), ..Submitted::default() },
         };
         let started = Instant::now();
         let plan = self.config.plan(self.host)?;
@@ -86,6 +86,7 @@ impl<'a> Scheduler<'a> {
         let placements = scheduled
             .into_iter()
             .map(|one| placement(one, &world.cluster(), self.options.explain))
+            .chain(refused.into_iter().map(|one| refusal(one, self.options.explain)))
             .collect();
         warnings.extend(framework.warnings());
         Ok(Report {
@@ -153,7 +154,25 @@ fn placement(scheduled: Scheduled, cluster: &Cluster, explain: bool) -> Placemen
         message,
         preemption: preemptions.next(),
         further_preemptions: preemptions.collect(),
-        not_modelled: scheduled.not_modelled,
+        not_modelled: scheduled.not_modelled.iter().map(|gap| gap.text().into()).collect(),
         explanation: explain.then(|| scheduled.explanation.unwrap_or_default()),
+    }
+}
+
+fn refusal(Refused { pod, owner, message }: Refused, explain: bool) -> Placement {
+    Placement {
+        pod,
+        owner,
+        node: None,
+        status: PlacementStatus::Refused,
+        gated: false,
+        attempts: 0,
+        evaluated_nodes: 0,
+        feasible_nodes: 0,
+        message,
+        preemption: None,
+        further_preemptions: Vec::new(),
+        not_modelled: Vec::new(),
+        explanation: explain.then(Default::default),
     }
 }

@@ -3,36 +3,52 @@
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::history::{Departure, History};
-use super::simulation::Simulation;
+use super::history::History;
+use super::judge::Side;
 use super::{Comparison, Difference, Fate, State, Totals};
-use crate::cluster::{Cluster, NodeId, PodId};
+use crate::cluster::{NodeId, PodId};
+use crate::simulation::log::Removal;
 
-/// How the pods of the dump end one run.
+/// How the pods end one run.
 struct Ending<'a> {
-    cluster: &'a Cluster,
-    history: &'a History,
+    history: &'a History<'a>,
     evictions: FxHashMap<PodId, usize>,
     /// Those that a probe could have evicted.
     let_go: FxHashSet<PodId>,
 }
 
 impl<'a> Ending<'a> {
-    fn new(run: &Simulation, cluster: &'a Cluster, history: &'a History) -> Self {
-        let evicted = run.evictions().map(|(_, eviction)| history.original_of(eviction.id));
+    fn new(Side { run, history, .. }: Side<'a>) -> Self {
+        let evicted = history.evictions().map(|(_, eviction)| history.original(eviction.id));
         let let_go = run.probe.iter().flat_map(|probe| &probe.evictions).map(|it| it.id).collect();
-        Self { cluster, history, evictions: evicted.counts().into_iter().collect(), let_go }
+        Self { history, evictions: evicted.counts().into_iter().collect(), let_go }
+    }
+
+    /// The first pod of each line that began in the run, by name.
+    fn newcomers(&self) -> FxHashMap<String, PodId> {
+        let History { cluster, placings, .. } = self.history;
+        let originals = placings.keys().map(|pod| self.history.original(*pod)).sorted();
+        originals
+            .filter(|pod| !self.history.is_of_dump(*pod))
+            .map(|pod| (cluster.pod_key(pod), pod))
+            .collect()
     }
 
     fn of(&self, original: PodId) -> (State, Option<NodeId>, usize) {
         if self.let_go.contains(&original) {
             return (State::Unknown, None, 1);
         }
-        let pod = self.history.latest_of(original);
-        let (state, node) = match self.cluster.node_of(pod) {
-            _ if self.cluster.is_removed(pod) => (State::Gone, None),
+        let (History { api, placings, .. }, pod) = (self.history, self.history.latest(original));
+        let tracked = api.pod(pod);
+        let (state, node) = match tracked.node {
+            _ if api.controllers[tracked.controller].vacancies.contains(&pod) => {
+                (State::Pending, None)
+            }
+            _ if tracked.removal.is_some() || api.is_gone(pod) => (State::Gone, None),
             Some(node) => (State::Placed, Some(node)),
-            None if self.history.waiting.contains_key(&pod) => (State::Pending, None),
+            None if placings.get(&pod).is_some_and(|it| it.last_obstacle.is_some()) => {
+                (State::Pending, None)
+            }
             None => (State::Unknown, None),
         };
         (state, node, self.evictions.get(&original).copied().unwrap_or_default())
@@ -40,7 +56,7 @@ impl<'a> Ending<'a> {
 
     fn fate(&self, original: PodId) -> Fate {
         let (state, node, evictions) = self.of(original);
-        Fate { state, node: node.map(|it| self.cluster.node_record(it).name.clone()), evictions }
+        Fate { state, node: node.map(|it| self.history.node_name(it).into()), evictions }
     }
 
     fn totals(&self) -> Totals {
@@ -48,22 +64,25 @@ impl<'a> Ending<'a> {
         Totals {
             evictions: self.evictions.values().sum::<usize>() + self.let_go.len(),
             preempted: displaced
-                .filter(|it| matches!(it.departure, Departure::PreemptedBy(_)))
+                .filter(|it| matches!(it.deletion.removal, Removal::PreemptedBy(_)))
                 .count(),
             placed: self.history.placements,
-            pending: self.history.waiting.len(),
+            pending: self.history.waiting().count(),
         }
     }
 }
 
-pub(super) fn compare(dump: &Cluster, run: &Simulation, baseline: &Simulation) -> Comparison {
-    let (cluster, history) = (run.world.cluster(), run.history());
-    let with = Ending::new(run, &cluster, &history);
-    let (cluster, history) = (baseline.world.cluster(), baseline.history());
-    let without = Ending::new(baseline, &cluster, &history);
+pub(super) fn compare(with: Side, without: Side) -> Comparison {
+    let (dump, with, without) = (with.history.dump, Ending::new(with), Ending::new(without));
     let differences = dump.pod_ids().filter(|pod| with.of(*pod) != without.of(*pod)).map(|pod| {
         Difference { pod: dump.pod_key(pod), with: with.fate(pod), without: without.fate(pod) }
     });
+    let others = without.newcomers();
+    let newcomers = with.newcomers().into_iter().filter_map(|(pod, own)| {
+        let (with, without) = (with.fate(own), without.fate(*others.get(&pod)?));
+        (with != without).then_some(Difference { pod, with, without })
+    });
+    let differences = differences.chain(newcomers);
     Comparison {
         with: with.totals(),
         without: without.totals(),

@@ -120,6 +120,28 @@ named! {
         Refused = "refused",
         /// The simulation had to assume something about a pod.
         NotModelled = "not-modelled",
+        /// A scenario's step could not end.
+        BlockedStep = "blocked-step",
+        /// A rollout that a step began has stopped with outdated pods.
+        StalledRollout = "stalled-rollout",
+        /// A Job lost more pods than it may.
+        JobFailed = "job-failed",
+        /// A quota, a LimitRange or a missing class keeps a pod from being made.
+        AdmissionRefused = "admission-refused",
+        /// A pod is never made again or never becomes ready, though no scheduler is in the way.
+        NotRecovered = "not-recovered",
+        /// A pod was preempted for one whose priority is no higher.
+        PriorityInversion = "priority-inversion",
+        /// A restarted pod's replacement was restarted again within the hour.
+        RestartLoop = "restart-loop",
+        /// A pod was evicted or preempted though an annotation asks that it is not.
+        DoNotDisrupt = "do-not-disrupt",
+        /// A scheduler plugin keeps new pods waiting whatever the nodes are like.
+        HeldBack = "held-back",
+        /// What becomes of a pod rests on something that the dump or the simulation lacks.
+        UnknownOutcome = "unknown-outcome",
+        /// The run ended before the cluster had settled, or outlasted the descheduler's rounds.
+        BoundReached = "bound-reached",
     }
 }
 
@@ -127,14 +149,26 @@ impl FindingKind {
     /// Its severity unless [`Trial::severity`](super::Trial::severity) sets another.
     pub(super) fn default_severity(self) -> Severity {
         match self {
-            Self::PluginFailed | Self::EvictionLoop | Self::LeftPending | Self::WorkloadDown => {
-                Severity::Fail
-            }
+            Self::PluginFailed
+            | Self::EvictionLoop
+            | Self::LeftPending
+            | Self::WorkloadDown
+            | Self::BlockedStep
+            | Self::JobFailed
+            | Self::AdmissionRefused
+            | Self::NotRecovered
+            | Self::PriorityInversion => Severity::Fail,
             Self::SameNode
             | Self::PodLost
             | Self::ProtectedPod
             | Self::MassEviction
-            | Self::NotExercised => Severity::Warn,
+            | Self::NotExercised
+            | Self::StalledRollout
+            | Self::RestartLoop
+            | Self::DoNotDisrupt
+            | Self::HeldBack
+            | Self::UnknownOutcome
+            | Self::BoundReached => Severity::Warn,
             Self::NotConverged
             | Self::Preempted
             | Self::Delayed

@@ -5,30 +5,38 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
-use super::controllers::Workloads;
-use super::harm::{self, Assessor, Harm};
+use super::availability::Availability;
+use super::harm::{self, Assessor, Harm, Weight};
+use super::history::History;
+use super::run::Run;
 use super::setup::Setups;
-use super::simulation::Simulation;
 use super::{Comparison, Finding, FindingKind, Severity, Trial, wording};
 use crate::Result;
-use crate::cluster::{Cluster, PodId};
+use crate::cluster::{PodId, Resource};
 use crate::sandbox::{Failure, PluginUsage};
+use crate::scheduler::{Framework, Options, Outcome};
+use crate::simulation::Bound;
+use crate::simulation::log::Cause;
 use crate::text::{count, thousands};
 
 const DEFAULT_MAX_EVICTED_PERCENT: u8 = 25;
 /// By default, so few evictions are never too many, however small the cluster.
 const HANDFUL: usize = 5;
-/// The most of a cycle's own notes that are given as causes.
-const NOTES: usize = 5;
+
+/// One run, with the subject or without, and what has been read off its log.
+#[derive(Clone, Copy)]
+pub(super) struct Side<'a> {
+    pub run: &'a Run,
+    pub history: &'a History<'a>,
+    pub availability: &'a Availability,
+}
 
 /// All that is known of a trial once it has run.
 pub(super) struct Case<'a> {
     pub trial: &'a Trial<'a>,
     pub setups: &'a Setups,
-    pub dump: &'a Cluster,
-    pub workloads: &'a Workloads,
-    pub run: &'a Simulation,
-    pub baseline: Option<&'a Simulation>,
+    pub with: Side<'a>,
+    pub without: Option<Side<'a>>,
     pub comparison: Option<&'a Comparison>,
     pub plugins: &'a [PluginUsage],
     pub failures: &'a [Failure],
@@ -41,7 +49,7 @@ pub(super) struct Findings {
 }
 
 impl Trial<'_> {
-    fn finding(&self, kind: FindingKind, message: String) -> Finding {
+    pub(super) fn finding(&self, kind: FindingKind, message: String) -> Finding {
         Finding {
             kind,
             severity: self.severities.get(&kind).copied().unwrap_or(kind.default_severity()),
@@ -79,18 +87,29 @@ impl Findings {
 
 impl Case<'_> {
     pub(super) fn findings(&self) -> Result<Findings> {
-        let assess =
-            |run| Assessor::harms(self.dump, self.workloads, run, self.setups.tries_scheduler);
-        let mut harms = assess(self.run);
-        if let Some(baseline) = self.baseline {
-            harm::excuse(&mut harms, &assess(baseline), self.workloads);
+        let tries_scheduler = self.setups.tries_scheduler;
+        let assess = |Side { history, availability, .. }| {
+            Assessor { history, availability, tries_scheduler }.harms()
+        };
+        let mut harms = assess(self.with);
+        if let Some(without) = self.without {
+            harm::excuse(&mut harms, &assess(without));
+        }
+        let short_of_room = self.short_of_room_alone()?;
+        for harm in harms
+            .iter_mut()
+            .filter(|it| it.kind == FindingKind::LeftPending && it.weight != Weight::Prior)
+        {
+            if harm.pod.as_ref().is_some_and(|pod| short_of_room.contains(pod)) {
+                harm.weight = Weight::AwaitsNode;
+            }
         }
         let mut findings = Findings::default();
         findings.added.extend(self.trial.failure_findings(self.failures));
-        self.add_harms(&harms, &mut findings)?;
+        self.add_harms(&harms, &mut findings);
         self.add_mass_eviction(&mut findings);
         findings.added.extend(self.idle_subject().into_iter().chain(self.missing_kinds()));
-        findings.added.extend(self.unmodelled_plugins());
+        findings.added.extend(self.unmodelled_plugins().into_iter().chain(self.bound()));
         if !harms.iter().any(|harm| harm.kind == FindingKind::EvictionLoop) {
             findings.added.extend(self.unsettled());
         }
@@ -101,61 +120,122 @@ impl Case<'_> {
     }
 
     fn names(&self, pods: impl IntoIterator<Item = PodId>) -> Vec<String> {
-        pods.into_iter().unique().map(|pod| self.dump.pod_key(pod)).collect()
+        pods.into_iter().unique().map(|pod| self.with.history.cluster.pod_key(pod)).collect()
     }
 
-    fn add_harms(&self, harms: &[Harm], findings: &mut Findings) -> Result<()> {
-        let short_of_room = match self.trial.autoscaled {
-            true => self.run.short_of_room_alone(self.trial, &self.setups.with.config)?,
-            false => FxHashSet::default(),
-        };
-        let groups = harms.iter().into_group_map_by(|harm| {
-            let awaits_node = harm.kind == FindingKind::LeftPending
-                && !harm.is_prior
-                && short_of_room.contains(&harm.pod);
-            (harm.kind, harm.is_prior, awaits_node)
-        });
-        for ((kind, is_prior, awaits_node), harms) in groups.into_iter().sorted_by_key(|it| it.0) {
-            let pods = self.names(harms.iter().map(|harm| harm.pod));
-            let workloads = harms.iter().map(|harm| self.workloads.of(harm.pod)).unique().count();
-            let message = wording::message(kind, pods.len(), workloads);
-            let causes = wording::causes(self.dump, &harms);
-            let mut finding = Finding { pods, causes, ..self.trial.finding(kind, message) };
-            if awaits_node {
-                finding.severity = finding.severity.min(Severity::Warn);
-                finding.message.insert_str(finding.message.len() - 1, " until the cluster grows");
-                finding.next_step = "Check that the autoscaler may add the nodes for them.".into();
-            } else if kind == FindingKind::LeftPending && self.setups.tries_scheduler {
-                finding.next_step = "Check that these pods are meant to be turned away.".into();
-            } else if kind == FindingKind::WorkloadDown
-                && !self.dump.has_kind(&"PodDisruptionBudget".into())
+    fn add_harms(&self, harms: &[Harm], findings: &mut Findings) {
+        let groups = harms.iter().into_group_map_by(|harm| (harm.kind, harm.weight));
+        for ((kind, weight), harms) in groups.into_iter().sorted_by_key(|it| it.0) {
+            let pods =
+                harms.iter().filter_map(|harm| harm.pod.as_ref()).unique().cloned().collect_vec();
+            let owners = harms.iter().map(|harm| &harm.owner).unique().count();
+            let message = wording::message(kind, pods.len(), owners);
+            let mut finding = Finding {
+                pods,
+                causes: wording::causes(&harms),
+                ..self.trial.finding(kind, message)
+            };
+            let (is_default, end) =
+                (!self.trial.severities.contains_key(&kind), finding.message.len() - 1);
+            match weight {
+                Weight::Usual | Weight::Prior => {}
+                Weight::Greater if is_default => {
+                    finding.severity = finding.severity.max(Severity::Warn)
+                }
+                Weight::Lesser if is_default => {
+                    finding.severity = finding.severity.min(Severity::Warn)
+                }
+                Weight::Greater | Weight::Lesser => {}
+                Weight::AlsoWithout => {
+                    finding.severity = finding.severity.min(Severity::Warn);
+                    finding.message.insert_str(
+                        end,
+                        &format!(", with {} or without", self.setups.subject.name),
+                    );
+                }
+                Weight::AwaitsNode => {
+                    finding.severity = finding.severity.min(Severity::Warn);
+                    finding.message.insert_str(end, " until the cluster grows");
+                }
+            }
+            let is_by_steps = harms.iter().all(|harm| matches!(harm.origin, Cause::Step(_)));
+            let advice = match kind {
+                _ if weight == Weight::AwaitsNode => {
+                    Some("Check that the autoscaler may add the nodes for them.")
+                }
+                _ if is_by_steps && (weight != Weight::Usual || !self.setups.tries_scheduler) => {
+                    wording::next_step_in_scenario(kind)
+                }
+                FindingKind::LeftPending if self.setups.tries_scheduler => {
+                    Some("Check that these pods are meant to be turned away.")
+                }
+                _ => None,
+            };
+            finding.next_step = advice.map_or(finding.next_step, Into::into);
+            if kind == FindingKind::WorkloadDown
+                && !self.with.history.dump.has_kind(&"PodDisruptionBudget".into())
             {
                 finding.next_step += " The dump has no budgets; if the cluster has, dump them too.";
             }
-            findings.push(finding, is_prior);
+            findings.push(finding, weight == Weight::Prior);
         }
-        Ok(())
+    }
+
+    /// The originals of the waiting pods that a further node, like one that there is, would take.
+    fn short_of_room_alone(&self) -> Result<FxHashSet<String>> {
+        let history @ History { api, cluster, .. } = self.with.history;
+        let short =
+            history.waiting().filter(|(_, why)| why.diagnosis().is_some_and(|it| it.lacks_room()));
+        let short = short.map(|(pod, _)| pod).filter(|_| self.trial.autoscaled).collect_vec();
+        if short.is_empty() {
+            return Ok(FxHashSet::default());
+        }
+        let roomless = self.setups.with.config.clone().without_plugin("NodeResourcesFit");
+        let framework = Framework::new(self.trial.host, &api.world, &roomless, Options::default())?;
+        let fits_empty_node = |pod: PodId| {
+            let demands = cluster
+                .pod_record(pod)
+                .demands
+                .iter()
+                .map(|(resource, it)| (resource, it.requested));
+            let wanted = demands.chain([(&Resource::Pods, 1)]).collect_vec();
+            cluster.node_ids().map(|node| &cluster.node_record(node).allocatable).any(|room| {
+                wanted
+                    .iter()
+                    .all(|(resource, amount)| *amount <= room.get(resource).copied().unwrap_or(0))
+            })
+        };
+        let would_fit = |pod: &PodId| {
+            fits_empty_node(*pod) && matches!(framework.preview(*pod).outcome, Outcome::Placed(_))
+        };
+        Ok(short
+            .into_iter()
+            .filter(would_fit)
+            .map(|pod| cluster.pod_key(history.original(pod)))
+            .collect())
     }
 
     /// The pods of the dump that were evicted at least once, finished ones apart.
-    fn evicted(&self, run: &Simulation) -> Vec<PodId> {
-        let history = run.history();
-        let originals = run.evictions().map(|(_, eviction)| history.original_of(eviction.id));
-        originals.filter(|pod| self.workloads.of(*pod).is_some()).unique().collect()
+    fn evicted(Side { history, .. }: Side) -> Vec<PodId> {
+        let originals = history.evictions().map(|(_, eviction)| history.original(eviction.id));
+        let counts =
+            |pod: &PodId| history.is_of_dump(*pod) && history.dump.pod_record(*pod).is_active();
+        originals.filter(counts).unique().collect()
     }
 
     fn add_mass_eviction(&self, findings: &mut Findings) {
-        let all: usize = self.workloads.iter().map(|workload| workload.replicas.len()).sum();
+        let dump = self.with.history.dump;
+        let all = dump.pod_ids().filter(|pod| dump.pod_record(*pod).is_active()).count();
         let (percent, floor) = match self.trial.max_evicted_percent {
             Some(percent) => (percent, 0),
             None => (DEFAULT_MAX_EVICTED_PERCENT, HANDFUL),
         };
         let is_too_many = |pods: usize| pods > floor && pods * 100 > all * usize::from(percent);
-        let evicted = self.evicted(self.run);
+        let evicted = Self::evicted(self.with);
         if !is_too_many(evicted.len()) {
             return;
         }
-        let anyway = self.baseline.map_or(0, |baseline| self.evicted(baseline).len());
+        let anyway = self.without.map_or(0, |without| Self::evicted(without).len());
         let message = format!(
             "{} of {} ({}%) {} evicted, which is more than {percent}%.",
             thousands(evicted.len()),
@@ -166,84 +246,14 @@ impl Case<'_> {
         let is_prior = is_too_many(anyway) && !is_too_many(evicted.len().saturating_sub(anyway));
         let finding = Finding {
             pods: self.names(evicted),
-            causes: by_plugin(self.run.evictions().map(|(_, eviction)| &eviction.plugin)),
+            causes: by_plugin(self.with.history.evictions().map(|(_, eviction)| &eviction.plugin)),
             ..self.trial.finding(FindingKind::MassEviction, message)
         };
         findings.push(finding, is_prior);
     }
 
-    fn is_on_trial(&self, plugin: &String) -> bool {
-        self.trial.plugins.is_empty() || self.trial.plugins.contains(plugin)
-    }
-
-    fn idle_subject(&self) -> Option<Finding> {
-        let has_acted = self.run.evictions().any(|(_, it)| self.is_on_trial(&it.plugin))
-            || self.comparison.is_some_and(|comparison| !comparison.differences.is_empty())
-            || self.failures.iter().any(|failure| self.is_on_trial(&failure.plugin));
-        if has_acted {
-            return None;
-        }
-        let mut causes = Vec::new();
-        if let Some(report) = self.run.reports().next() {
-            let refused = report.refused.iter().filter(|it| self.is_on_trial(&it.plugin));
-            causes.extend(refused.clone().next().map(|_| {
-                let causes = refused.map(|it| it.cause.name()).unique().join(", ");
-                format!("every eviction that it asked for was refused ({causes})")
-            }));
-            let was_refused = !causes.is_empty();
-            let notes = report.notes.iter().filter_map(|note| match &note.plugin {
-                Some(plugin) => {
-                    self.is_on_trial(plugin).then(|| format!("{plugin}: {}", note.message))
-                }
-                None => Some(note.message.clone()),
-            });
-            causes.extend(notes.take(NOTES));
-            let kept = report.kept.iter().filter(|_| self.comparison.is_none() && !was_refused);
-            let kept = kept.take(NOTES);
-            causes.extend(kept.map(|it| {
-                format!(
-                    "{}: {} keeps it, because it {}",
-                    count(it.pod_count, "pod"),
-                    it.plugin,
-                    it.reason
-                )
-            }));
-        }
-        if causes.is_empty() {
-            causes.push(match self.comparison {
-                Some(_) => "every pod fares the same without it".into(),
-                None => "it picked no pod".into(),
-            });
-        }
-        let message = format!("Nothing was changed by {}.", self.setups.subject.name);
-        Some(Finding { causes, ..self.trial.finding(FindingKind::NotExercised, message) })
-    }
-
-    /// The bundled scheduler plugins say for themselves, pod by pod, what they miss.
-    fn missing_kinds(&self) -> Option<Finding> {
-        let deschedules = |name: &String| {
-            self.run.reports().take(1).flat_map(|it| &it.plugins).any(|it| it.plugin == *name)
-        };
-        let readers = self.plugins.iter().filter(|it| {
-            self.trial.plugins.contains(&it.plugin)
-                || (self.trial.plugins.is_empty() && (it.file.is_some() || deschedules(&it.plugin)))
-        });
-        let reads =
-            readers.flat_map(|it| it.missing_kinds.iter().map(move |kind| (&it.plugin, kind)));
-        let reads = reads.unique().collect_vec();
-        let kinds = reads.iter().map(|(_, kind)| kind).unique().join(", ");
-        (!reads.is_empty()).then(|| Finding {
-            causes: reads.iter().map(|(plugin, kind)| format!("{plugin} read {kind}")).collect(),
-            next_step: "Take a dump that has those objects, and run the trial again.".into(),
-            ..self.trial.finding(
-                FindingKind::NotExercised,
-                format!("The dump lacks {kinds}, so a live cluster may give another result."),
-            )
-        })
-    }
-
     fn unmodelled_plugins(&self) -> Option<Finding> {
-        let names = self.run.framework().unmodelled_plugins().to_vec();
+        let names = self.with.run.simulation.framework().unmodelled_plugins().to_vec();
         let message = "The configuration has plugins that do nothing here.".into();
         (!names.is_empty()).then(|| Finding {
             causes: names.iter().map(|name| format!("{name} is not simulated")).collect(),
@@ -252,13 +262,31 @@ impl Case<'_> {
         })
     }
 
+    fn bound(&self) -> Option<Finding> {
+        let history = self.with.history;
+        let message =
+            match history.run.bound.or(self.without.and_then(|it| it.history.run.bound))? {
+                Bound::Events => format!(
+                    "The run was stopped after {}, with no end in sight.",
+                    count(history.api.log.len(), "event")
+                ),
+                Bound::Time => {
+                    "The run was stopped with something still due more than a year ahead.".into()
+                }
+                Bound::Rounds => {
+                    "The descheduler's rounds were used up before the scenario ended.".into()
+                }
+            };
+        Some(self.trial.finding(FindingKind::BoundReached, message))
+    }
+
     fn unsettled(&self) -> Option<Finding> {
-        let last = &self.run.cycles.last().filter(|_| !self.run.has_converged())?.report;
-        let history = self.run.history();
-        let (round, pods) = (self.run.cycles.len(), count(last.evictions.len(), "pod"));
+        let history = self.with.history;
+        let last = &history.run.cycles.last().filter(|_| !history.has_converged())?.report;
+        let (round, pods) = (history.run.cycles.len(), count(last.evictions.len(), "pod"));
         let message = format!("Round {round}, the last, still evicted {pods}.");
         Some(Finding {
-            pods: self.names(last.evictions.iter().map(|it| history.original_of(it.id))),
+            pods: self.names(last.evictions.iter().map(|it| history.original(it.id))),
             causes: by_plugin(last.evictions.iter().map(|eviction| &eviction.plugin)),
             ..self.trial.finding(FindingKind::NotConverged, message)
         })

@@ -3,31 +3,52 @@
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 
-use super::history::{Departure, Stage};
-use super::simulation::Simulation;
-use super::{Eviction, Outcome, Placement, Preemption, Round, Scheduling};
-use crate::cluster::{Cluster, NodeId};
+use super::history::{Displacement, History, Sequel};
+use super::run::Run;
+use super::{Eviction, Outcome, Placement, Preemption, Round, Scheduling, StepReport, StepStatus};
 use crate::sandbox::{Failure, PluginUsage, Runner};
+use crate::scheduler::pending_pods;
+use crate::simulation::Step;
+use crate::simulation::log::{Cause, Removal};
 
-fn node_name(cluster: &Cluster, node: NodeId) -> String {
-    cluster.node_record(node).name.clone()
-}
-
-impl Simulation {
+impl History<'_> {
     pub(super) fn start(&self) -> Scheduling {
-        Scheduling { placements: self.start.clone(), preempted: self.preempted(Stage::Start) }
+        let placements = pending_pods(self.dump).into_iter().map(|pod| {
+            let placing = self.placings.get(&pod);
+            let bound = placing
+                .and_then(|it| it.bound)
+                .filter(|(entry, _)| self.api.log[*entry].cause == Cause::Dump);
+            let obstacle = placing.and_then(|it| it.first_obstacle).filter(|_| bound.is_none());
+            Placement {
+                pod: self.dump.pod_key(pod),
+                node: bound.map(|(_, node)| self.node_name(node).into()),
+                message: obstacle.map(|it| it.message().into()),
+            }
+        });
+        Scheduling { placements: placements.collect(), preempted: self.preempted(Cause::Dump) }
+    }
+
+    pub(super) fn steps(&self, steps: &[Step]) -> Vec<StepReport> {
+        let reports = steps.iter().zip(&self.run.steps).map(|(step, end)| StepReport {
+            step: step.title.clone(),
+            status: if end.obstacle.is_some() { StepStatus::Blocked } else { StepStatus::Done },
+            start_seconds: self.seconds(end.began),
+            seconds: end.ended.since(end.began).as_secs(),
+            why: end.obstacle.as_ref().map(|it| it.why.clone()),
+        });
+        reports.collect()
     }
 
     pub(super) fn rounds(&self) -> Vec<Round> {
-        let (cluster, history) = (self.world.cluster(), self.history());
-        let rounds = (1..).zip(&self.cycles).map(|(round, cycle)| {
+        let rounds = self.run.cycles.iter().map(|cycle| {
             let evictions = cycle.report.evictions.iter().cloned().map(|it| {
-                let result = history.displacements.get(&it.id);
+                let unknown = Sequel { outcome: Outcome::Unknown, to: None, obstacle: None };
+                let sequel = self.displacements.get(&it.id).map_or(unknown, |it| self.sequel(it));
                 Eviction {
-                    original: cluster.pod_key(history.original_of(it.id)),
-                    outcome: result.map_or(Outcome::Unknown, |result| result.outcome),
-                    to: result.and_then(|result| result.to).map(|to| node_name(&cluster, to)),
-                    message: result.and_then(|result| result.obstacle.clone()),
+                    original: self.cluster.pod_key(self.original(it.id)),
+                    outcome: sequel.outcome,
+                    to: sequel.to.map(|to| self.node_name(to).into()),
+                    message: sequel.obstacle,
                     pod: it.pod,
                     node: it.node,
                     plugin: it.plugin,
@@ -37,71 +58,81 @@ impl Simulation {
                 }
             });
             Round {
+                seconds: self.seconds(cycle.at),
                 evictions: evictions.collect(),
                 refused: cycle.report.refused.clone(),
-                preempted: self.preempted(Stage::Round(round)),
+                preempted: Vec::new(),
                 notes: cycle.report.notes.clone(),
             }
         });
-        rounds.collect()
+        let mut rounds: Vec<_> = rounds.collect();
+        for it in self.displacements.values() {
+            if let Cause::Eviction { cycle, .. } = it.cause {
+                rounds[cycle as usize].preempted.extend(self.preemption(it));
+            }
+        }
+        rounds
     }
 
     pub(super) fn replayed(&self) -> Option<Scheduling> {
-        let (cluster, history) = (self.world.cluster(), self.history());
-        let displaced = history.displaced_in(Stage::Replay);
-        let placements =
-            displaced.filter(|(_, it)| it.departure == Departure::Replayed).map(|(pod, it)| {
-                Placement {
-                    pod: cluster.pod_key(pod),
-                    node: it.to.map(|to| node_name(&cluster, to)),
-                    message: it.obstacle.clone(),
-                }
-            });
-        let preempted = self.preempted(Stage::Replay);
-        self.is_replayed.then(|| Scheduling { placements: placements.collect(), preempted })
-    }
-
-    fn preempted(&self, stage: Stage) -> Vec<Preemption> {
-        let (cluster, history) = (self.world.cluster(), self.history());
-        let preempted = history.displaced_in(stage).filter_map(|(pod, it)| {
-            let Departure::PreemptedBy(preemptor) = it.departure else { return None };
-            Some(Preemption {
-                pod: cluster.pod_key(pod),
-                original: cluster.pod_key(it.original),
-                node: node_name(&cluster, it.node),
-                by: cluster.pod_key(preemptor),
-                outcome: it.outcome,
-                to: it.to.map(|to| node_name(&cluster, to)),
-                message: it.obstacle.clone(),
-            })
+        self.run.replayed_from?;
+        let replayed =
+            self.displacements.values().filter(|it| it.deletion.removal == Removal::Replayed);
+        let placements = replayed.map(|it| {
+            let Sequel { to, obstacle, .. } = self.sequel(it);
+            let (pod, node) =
+                (self.cluster.pod_key(it.deletion.pod), to.map(|to| self.node_name(to).into()));
+            Placement { pod, node, message: obstacle }
         });
-        preempted.collect()
+        Some(Scheduling {
+            placements: placements.collect(),
+            preempted: self.preempted(Cause::Replay),
+        })
     }
 
-    /// Of one plugin, point and kind, only those of the first cycle that has any: later ones are
-    /// the same again, about pods with other names.
-    pub(super) fn failures(&self) -> Vec<Failure> {
-        let mut all: Vec<Failure> = Vec::new();
-        let of_cycles = self.reports().map(|report| report.failures.clone());
-        for mut failures in of_cycles.chain([self.framework().failures()]) {
-            let key = |it: &Failure| (it.plugin.clone(), it.point, it.kind);
-            failures.retain(|failure| !all.iter().any(|known| key(known) == key(failure)));
-            all.extend(failures);
-        }
-        all
+    fn preempted(&self, cause: Cause) -> Vec<Preemption> {
+        let displaced = self.displacements.values().filter(|it| it.cause == cause);
+        displaced.filter_map(|it| self.preemption(it)).collect()
     }
 
-    /// The descheduler's plugins summed over the rounds, and then the scheduler's.
-    pub(super) fn usage(&self) -> Vec<PluginUsage> {
-        let mut sums = IndexMap::new();
-        for usage in self.reports().flat_map(|report| &report.plugins) {
-            match sums.entry((&usage.profile, &usage.plugin)) {
-                Entry::Vacant(first) => _ = first.insert(usage.clone()),
-                Entry::Occupied(mut sum) => add_usage(sum.get_mut(), usage),
-            }
-        }
-        sums.into_values().chain(self.framework().runners().map(Runner::usage)).collect()
+    fn preemption(&self, it: &Displacement) -> Option<Preemption> {
+        let Removal::PreemptedBy(preemptor) = it.deletion.removal else { return None };
+        let (pod, sequel) = (it.deletion.pod, self.sequel(it));
+        Some(Preemption {
+            pod: self.cluster.pod_key(pod),
+            original: self.cluster.pod_key(self.original(pod)),
+            node: self.node_name(it.deletion.node?).into(),
+            by: self.cluster.pod_key(preemptor),
+            outcome: sequel.outcome,
+            to: sequel.to.map(|to| self.node_name(to).into()),
+            message: sequel.obstacle,
+        })
     }
+}
+
+/// Of one plugin, point and kind, only those of the first cycle that has any: later ones are
+/// the same again, about pods with other names.
+pub(super) fn failures(run: &Run) -> Vec<Failure> {
+    let mut all: Vec<Failure> = Vec::new();
+    let of_cycles = run.reports().map(|report| report.failures.clone());
+    for mut failures in of_cycles.chain([run.simulation.framework().failures()]) {
+        let key = |it: &Failure| (it.plugin.clone(), it.point, it.kind);
+        failures.retain(|failure| !all.iter().any(|known| key(known) == key(failure)));
+        all.extend(failures);
+    }
+    all
+}
+
+/// The descheduler's plugins summed over the rounds, and then the scheduler's.
+pub(super) fn usage(run: &Run) -> Vec<PluginUsage> {
+    let mut sums = IndexMap::new();
+    for usage in run.reports().flat_map(|report| &report.plugins) {
+        match sums.entry((&usage.profile, &usage.plugin)) {
+            Entry::Vacant(first) => _ = first.insert(usage.clone()),
+            Entry::Occupied(mut sum) => add_usage(sum.get_mut(), usage),
+        }
+    }
+    sums.into_values().chain(run.simulation.framework().runners().map(Runner::usage)).collect()
 }
 
 /// The log of all rounds together keeps to the budget of one.

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::controllers::Controller;
+use itertools::Itertools;
+
 use super::{Load, NodeLoad, ZoneLoad};
 use crate::cluster::{Cluster, NodeId, Resource};
 
@@ -44,32 +45,35 @@ fn load(cluster: &Cluster, nodes: &[NodeId]) -> Load {
     }
 }
 
+/// A node that a cluster does not have counts as empty.
+fn load_of_present(cluster: &Cluster, nodes: &[NodeId]) -> Load {
+    let is_present = |node: &NodeId| node.index() < cluster.node_count() && cluster.has_node(*node);
+    load(cluster, &nodes.iter().copied().filter(is_present).collect_vec())
+}
+
+/// Those that came or went too, in the order of their names.
+fn all_nodes(after: &Cluster) -> impl Iterator<Item = NodeId> {
+    (0..after.node_count() as u32).map(NodeId).sorted_by_key(|node| &after.node_record(*node).name)
+}
+
 pub(super) fn nodes(before: &Cluster, after: &Cluster) -> Vec<NodeLoad> {
     let of_node = |node| NodeLoad {
-        name: before.node_record(node).name.clone(),
-        zone: zone_of(before, node).into(),
-        before: load(before, &[node]),
-        after: load(after, &[node]),
+        name: after.node_record(node).name.clone(),
+        zone: zone_of(after, node).into(),
+        before: load_of_present(before, &[node]),
+        after: load_of_present(after, &[node]),
     };
-    before.node_ids().map(of_node).collect()
+    all_nodes(after).map(of_node).collect()
 }
 
 pub(super) fn zones(before: &Cluster, after: &Cluster) -> Vec<ZoneLoad> {
     let mut zones = BTreeMap::<_, Vec<_>>::new();
-    before.node_ids().for_each(|node| zones.entry(zone_of(before, node)).or_default().push(node));
+    all_nodes(after).for_each(|node| zones.entry(zone_of(after, node)).or_default().push(node));
     let of_zone = |(name, nodes): (&str, Vec<_>)| ZoneLoad {
         name: name.into(),
         node_count: nodes.len(),
-        before: load(before, &nodes),
-        after: load(after, &nodes),
+        before: load_of_present(before, &nodes),
+        after: load_of_present(after, &nodes),
     };
     zones.into_iter().map(of_zone).collect()
-}
-
-/// How many nodes run something that could be elsewhere, and so cannot be given back.
-pub(super) fn nodes_in_use(cluster: &Cluster) -> usize {
-    let holds_node = |pod: &_| {
-        !matches!(Controller::of(cluster.pod_record(*pod)), Controller::Done | Controller::PerNode)
-    };
-    cluster.node_ids().filter(|node| cluster.pods_on(*node).iter().any(holds_node)).count()
 }

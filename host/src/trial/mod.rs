@@ -1,4 +1,4 @@
-//! Puts a plugin or a policy on trial: evicts, reschedules, repeats, and gives a verdict.
+//! Puts a plugin, a policy or a scenario on trial: plays out what follows, and gives a verdict.
 //!
 //! ```
 //! use kubetrial::testing::{cluster, node, pod};
@@ -20,21 +20,20 @@
 //! # Ok::<(), kubetrial::Error>(())
 //! ```
 
+mod availability;
 mod comparison;
-mod controllers;
+mod events;
 mod finding;
-mod guard;
 mod harm;
 mod history;
+mod idle;
 mod judge;
 mod ledger;
 mod load;
-mod loops;
 mod report;
-mod rescheduler;
 mod run;
+mod seeds;
 mod setup;
-mod simulation;
 mod wording;
 
 use std::collections::BTreeMap;
@@ -43,36 +42,46 @@ use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 
+pub use events::{Event, EventKind};
 pub use finding::{Finding, FindingKind, Severity, Verdict};
 pub use report::{
     Comparison, Difference, Eviction, Fate, Load, NodeLoad, Outcome, Placement, Preemption, Report,
-    Round, Scheduling, Scope, State, Subject, Totals, ZoneLoad,
+    Round, Scheduling, Scope, Seeds, State, StepReport, StepStatus, Subject, Totals, WorkloadRow,
+    ZoneLoad,
 };
 
-use crate::descheduler::Policy;
+pub(crate) use self::run::Ending;
+use crate::descheduler::{Fences, Policy};
 use crate::input::Document;
 use crate::sandbox::{Component, on_guest_thread};
 use crate::scheduler::Config;
+use crate::simulation::READY_AFTER;
+pub use crate::simulation::{Nodes, Scenario};
 use crate::{Cluster, Error, Host, InputError, Result};
 
 /// The most rounds that a trial can be given. Each is kept for the report.
 const MAX_ROUNDS: usize = 1000;
+const MAX_SEEDS: usize = 10_000;
 
 /// A trial. The cluster that it is given never changes.
 ///
 /// Its *subject* is what [`Self::plugin`] and [`Self::component`] name. Without those it is the
-/// policy, and without a policy it is the scheduler's configuration.
+/// scenario and the policy, and without either it is the scheduler's configuration.
 #[derive(Clone)]
 #[must_use = "nothing happens until `run`"]
 pub struct Trial<'a> {
     host: &'a Host,
     policy: Option<&'a Policy>,
     config: Option<&'a Config>,
+    scenario: Option<&'a Scenario>,
     plugins: Vec<String>,
     /// An error here is from serializing args, and waits for the run.
     args: BTreeMap<String, Result<Document, InputError>>,
     now: Option<SystemTime>,
     seed: u64,
+    seeds: usize,
+    ready_after: Duration,
+    fences: Fences,
     rounds: usize,
     interval: Duration,
     guard: bool,
@@ -89,10 +98,14 @@ impl<'a> Trial<'a> {
             host,
             policy: None,
             config: None,
+            scenario: None,
             plugins: Vec::new(),
             args: BTreeMap::new(),
             now: None,
             seed: 0,
+            seeds: 1,
+            ready_after: READY_AFTER,
+            fences: Fences::default(),
             rounds: 10,
             interval: Duration::from_secs(300),
             guard: false,
@@ -112,6 +125,11 @@ impl<'a> Trial<'a> {
     /// on trial that it does not enable is added to it.
     pub fn config(self, config: &'a Config) -> Self {
         Self { config: Some(config), ..self }
+    }
+
+    /// Sets the steps to take, beside whatever the descheduler does.
+    pub fn scenario(self, scenario: &'a Scenario) -> Self {
+        Self { scenario: Some(scenario), ..self }
     }
 
     /// Puts one of the host's plugins on trial, at every point that it serves.
@@ -142,7 +160,8 @@ impl<'a> Trial<'a> {
         self
     }
 
-    /// Sets the time at which the clock starts. The default is the real time.
+    /// Sets the time at which the clock starts. The default is a snapshot's own time, and for any
+    /// other dump the real time.
     pub fn now(self, now: SystemTime) -> Self {
         Self { now: Some(now), ..self }
     }
@@ -152,12 +171,47 @@ impl<'a> Trial<'a> {
         Self { seed, ..self }
     }
 
+    /// Tries this many seeds from [`Self::seed`] on, side by side, and reports the worst run. It
+    /// may be 1, the default, to 10,000.
+    pub fn seeds(self, seeds: usize) -> Self {
+        Self { seeds, ..self }
+    }
+
+    /// Sets how long a pod takes to become ready if neither its siblings in the dump nor its probes
+    /// tell. The default is ten seconds.
+    pub fn ready_after(self, ready_after: Duration) -> Self {
+        Self { ready_after, ..self }
+    }
+
+    /// Lets the descheduler evict only in this namespace, and in others that are named so.
+    pub fn namespace(mut self, name: impl AsRef<str>) -> Self {
+        self.fences.namespaces.push(name.as_ref().into());
+        self
+    }
+
+    /// Lets the descheduler evict at most this many pods in any hour.
+    pub fn max_evictions_per_hour(mut self, ceiling: u32) -> Self {
+        self.fences.evictions_per_hour = Some(ceiling);
+        self
+    }
+
+    /// Lets the descheduler evict nothing while a replacement from an earlier round is pending.
+    pub fn pause_while_pending(mut self) -> Self {
+        self.fences.pause_while_pending = true;
+        self
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn fences(self, fences: Fences) -> Self {
+        Self { fences, ..self }
+    }
+
     /// Sets the most rounds to run, from 1 to 1,000. The default is 10.
     pub fn rounds(self, rounds: usize) -> Self {
         Self { rounds, ..self }
     }
 
-    /// Sets how far the clock moves after each round. The default is five minutes.
+    /// Sets the time from one round to the next. The default is five minutes.
     pub fn interval(self, interval: Duration) -> Self {
         Self { interval, ..self }
     }
@@ -194,14 +248,22 @@ impl<'a> Trial<'a> {
     /// Runs the trial. A plugin's failure is part of the report.
     ///
     /// # Errors
-    /// If there is no subject, if the number of rounds is out of range, if a plugin is named that
-    /// the host lacks, or if one refuses its args.
+    /// If there is no subject, if the number of rounds or seeds is out of range, if a plugin is
+    /// named that the host lacks, if one refuses its args, or if a step cannot be taken.
     pub fn run(&self, cluster: &Cluster) -> Result<Report> {
+        Ok(self.run_to_end(cluster)?.report)
+    }
+
+    pub(crate) fn run_to_end(&self, cluster: &Cluster) -> Result<Ending> {
+        if !(1..=MAX_SEEDS).contains(&self.seeds) {
+            let message = format!("a trial has 1 to {MAX_SEEDS} seeds, not {}", self.seeds);
+            return Err(Error::Invalid(message));
+        }
         if !(1..=MAX_ROUNDS).contains(&self.rounds) {
             let message = format!("a trial has 1 to {MAX_ROUNDS} rounds, not {}", self.rounds);
             return Err(Error::Invalid(message));
         }
-        on_guest_thread(|| self.run_here(cluster))
+        on_guest_thread(|| self.run_seeds(cluster))
     }
 }
 

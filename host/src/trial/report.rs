@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Finding, FindingKind, Verdict};
+use super::{Event, Finding, FindingKind, Verdict};
 use crate::descheduler::{Note, Refused};
 use crate::sandbox::{Aim, Failure, PluginUsage, Timings};
 
@@ -25,12 +25,20 @@ pub struct Report {
     pub subject: Subject,
     /// What the verdict covers.
     pub scope: Scope,
-    /// The scheduling of the pods that were pending in the dump, before the first round.
+    /// How the seeds went. All else is the run of the one that is shown.
+    pub seeds: Seeds,
+    /// How each step of the scenario went.
+    pub steps: Vec<StepReport>,
+    /// Each workload, in the order of their names.
+    pub workloads: Vec<WorkloadRow>,
+    /// The scheduling of the pods that were pending in the dump.
     pub start: Scheduling,
     /// The descheduler's rounds. There are none without a policy or a plugin that evicts.
     pub rounds: Vec<Round>,
     /// The running pods scheduled anew, if a scheduler plugin had nothing else to place.
     pub replay: Option<Scheduling>,
+    /// All that happened, in order. A replay is not among it.
+    pub events: Vec<Event>,
     /// How the run differs from the same one without the subject.
     pub comparison: Option<Comparison>,
     /// Each node, in the order of their names.
@@ -53,6 +61,11 @@ impl Report {
         self.findings.iter().find(|finding| finding.kind == kind)
     }
 
+    /// The row of the workload `Kind namespace/name`.
+    pub fn workload(&self, name: &str) -> Option<&WorkloadRow> {
+        self.workloads.iter().find(|row| row.workload == name)
+    }
+
     /// The evictions of all rounds, in order.
     pub fn evictions(&self) -> impl Iterator<Item = &Eviction> {
         self.rounds.iter().flat_map(|round| &round.evictions)
@@ -64,7 +77,7 @@ impl Report {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Subject {
-    /// The plugins' names, or `the policy` or `the configuration`.
+    /// The plugins' names, or words such as `the policy` or `the scenario`.
     pub name: String,
     /// The plugins. There are none when a policy or configuration as a whole is on trial.
     pub plugins: Vec<String>,
@@ -79,24 +92,105 @@ pub struct Subject {
 pub struct Scope {
     /// The pods of the dump that have not finished and are not being deleted.
     pub pod_count: usize,
+    /// The nodes of the dump.
+    pub node_count: usize,
+    /// How long the run lasted on the virtual clock.
+    pub seconds: u64,
     /// The clock at the start, in RFC 3339.
     pub now: String,
     /// The seed.
     pub seed: u64,
     /// The most rounds that could run.
     pub max_rounds: usize,
-    /// How far the clock moved after each.
+    /// The time from one to the next.
     pub interval_seconds: f64,
     /// Whether the guard was on.
     pub guard: bool,
     /// Whether the cluster was said to grow on demand.
     pub autoscaled: bool,
+    /// The only namespaces in which the descheduler could evict. Empty for all.
+    pub namespaces: Vec<String>,
+    /// The most that it could evict in any hour.
+    pub max_evictions_per_hour: Option<u32>,
+    /// Whether it paused while a replacement was pending.
+    pub pause_while_pending: bool,
+}
+
+/// How the runs of several seeds went.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Seeds {
+    /// How many were run.
+    pub tried: usize,
+    /// How many of them gave the verdict fail.
+    pub failed: usize,
+    /// How many gave warn.
+    pub warned: usize,
+    /// The first with the gravest verdict.
+    pub shown: u64,
+    /// The others were skipped, since the first run left nothing to chance.
+    #[serde(skip)]
+    pub(crate) is_certain: bool,
+}
+
+/// How one step of a scenario went.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct StepReport {
+    /// The step in a few words, such as `drain a, b`.
+    pub step: String,
+    /// Whether it could end.
+    pub status: StepStatus,
+    /// When it began, on the virtual clock.
+    pub start_seconds: u64,
+    /// How long it took from there until the cluster had settled.
+    pub seconds: u64,
+    /// What blocked it.
+    pub why: Option<String>,
+}
+
+/// Whether a step could end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum StepStatus {
+    /// It did all that it was to do.
+    Done,
+    /// A drain or a restart made no more progress.
+    Blocked,
+}
+
+/// How one workload fared. Terminating pods never count.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct WorkloadRow {
+    /// As `Kind namespace/name`. A pod without an owner is a workload by itself.
+    pub workload: String,
+    /// The pods that it is to have at the end.
+    pub wanted: usize,
+    /// Those that are ready at the end.
+    pub ready: usize,
+    /// Those that have no node at the end.
+    pub pending: usize,
+    /// The fewest that were ready at any moment.
+    pub lowest_ready: usize,
+    /// Those that the scheduler preempted.
+    pub preempted: usize,
+    /// How long it had no ready pod, up to the end of the run. A first start does not count.
+    pub down_seconds: u64,
+    /// Whether the run did anything to it.
+    #[serde(skip)]
+    pub(crate) is_touched: bool,
 }
 
 /// One cycle of the descheduler, and the scheduling of the replacements.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Round {
+    /// When its cycle ran, on the virtual clock. Rounds in which nothing could happen are skipped.
+    pub seconds: u64,
     /// In the order in which they happened.
     pub evictions: Vec<Eviction>,
     /// Evictions that a plugin asked for and did not get.
@@ -203,7 +297,7 @@ pub struct Comparison {
     pub with: Totals,
     /// The run without it.
     pub without: Totals,
-    /// The pods of the dump that fare differently, in the order of their names.
+    /// The pods that fare differently, in the order of their names.
     pub differences: Vec<Difference>,
 }
 

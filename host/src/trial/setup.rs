@@ -78,7 +78,10 @@ impl Trial<'_> {
             _ => None,
         };
 
-        let is_alone = made_policy.is_some() && self.config.is_none() && of_scheduler.is_empty();
+        let is_alone = made_policy.is_some()
+            && self.config.is_none()
+            && of_scheduler.is_empty()
+            && self.scenario.is_none();
         let strip =
             |profile| self.plugins.iter().fold(profile, |it: Profile, name| it.without(name));
         let without = (!is_alone).then(|| Setup {
@@ -97,6 +100,10 @@ impl Trial<'_> {
     fn setups_without_plugins(&self) -> Result<Setups> {
         let config = self.config.cloned().unwrap_or_default();
         let (name, descheduling, without) = match (self.policy, self.config) {
+            (None, _) if self.scenario.is_some() => ("the scenario", Descheduling::Nothing, None),
+            (Some(policy), _) if self.scenario.is_some() => {
+                ("the scenario with the policy", Descheduling::Rounds(policy.clone()), None)
+            }
             (Some(policy), _) => ("the policy", Descheduling::Rounds(policy.clone()), None),
             (None, Some(_)) => {
                 let default =
@@ -104,7 +111,8 @@ impl Trial<'_> {
                 ("the configuration", Descheduling::Nothing, Some(default))
             }
             (None, None) => {
-                let message = "a trial needs a subject: a plugin, a policy or a configuration";
+                let message =
+                    "a trial needs a subject: a plugin, a policy or a configuration, or a scenario";
                 return Err(Error::Invalid(message.into()));
             }
         };

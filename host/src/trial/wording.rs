@@ -7,7 +7,6 @@ use itertools::Itertools;
 
 use super::FindingKind;
 use super::harm::Harm;
-use crate::cluster::Cluster;
 use crate::text::{count, shorten};
 
 /// The most causes that a finding spells out.
@@ -15,19 +14,21 @@ const CAUSES: usize = 4;
 const CAUSE_BYTES: usize = 600;
 
 /// A line for each class of harm, the commonest first.
-pub(super) fn causes(dump: &Cluster, harms: &[&Harm]) -> Vec<String> {
+pub(super) fn causes(harms: &[&Harm]) -> Vec<String> {
     let mut classes = IndexMap::<_, Vec<&Harm>>::new();
     harms.iter().for_each(|harm| classes.entry(&harm.class).or_default().push(harm));
     classes.sort_by_key(|_, harms| Reverse(harms.len()));
     let lines = classes.values().take(CAUSES).map(|harms| {
-        let (pod, cause) = (dump.pod_key(harms[0].pod), &harms[0].cause);
+        let Harm { pod, cause, kind, .. } = harms[0];
+        let is_about_owner = matches!(kind, FindingKind::WorkloadDown | FindingKind::BlockedStep);
+        let Some(pod) = pod.as_ref().filter(|_| !is_about_owner) else {
+            let line = match harms.iter().map(|harm| &harm.owner).unique().count() - 1 {
+                0 => cause.clone(),
+                more => format!("{cause}; likewise {}", count(more, "other workload")),
+            };
+            return shorten(line, CAUSE_BYTES);
+        };
         let line = match harms.len() {
-            _ if harms[0].kind == FindingKind::WorkloadDown => {
-                match harms.iter().map(|harm| &harm.cause).unique().count() - 1 {
-                    0 => cause.clone(),
-                    more => format!("{cause}; likewise {}", count(more, "other workload")),
-                }
-            }
             1 => format!("{pod}: {cause}"),
             pods if harms.iter().map(|harm| &harm.cause).all_equal() => {
                 format!("each of {}: {cause}", count(pods, "pod"))
@@ -36,14 +37,21 @@ pub(super) fn causes(dump: &Cluster, harms: &[&Harm]) -> Vec<String> {
         };
         shorten(line, CAUSE_BYTES)
     });
-    let rest = classes.values().skip(CAUSES).flatten().map(|harm| harm.pod).unique().count();
-    lines.chain((rest > 0).then(|| format!("{}: other causes", count(rest, "pod")))).collect()
+    let rest = classes
+        .values()
+        .skip(CAUSES)
+        .flatten()
+        .map(|harm| (&harm.owner, &harm.pod))
+        .unique()
+        .count();
+    let noun = if harms.iter().all(|harm| harm.pod.is_some()) { "pod" } else { "case" };
+    lines.chain((rest > 0).then(|| format!("{}: other causes", count(rest, noun)))).collect()
 }
 
-/// The sentence for a finding about this many pods of this many workloads.
-pub(super) fn message(kind: FindingKind, pods: usize, workloads: usize) -> String {
+/// The sentence for a finding about this many pods of this many workloads or steps.
+pub(super) fn message(kind: FindingKind, pods: usize, owners: usize) -> String {
     let (is, was, its) = if pods == 1 { ("is", "was", "its") } else { ("are", "were", "their") };
-    let (pods, workloads) = (count(pods, "pod"), count(workloads, "workload"));
+    let (pods, workloads) = (count(pods, "pod"), count(owners, "workload"));
     match kind {
         FindingKind::EvictionLoop => {
             format!("{pods} {is} evicted again and again, with no progress.")
@@ -62,7 +70,24 @@ pub(super) fn message(kind: FindingKind, pods: usize, workloads: usize) -> Strin
         FindingKind::NotModelled => {
             format!("The simulation does not cover everything about {pods}.")
         }
+        FindingKind::BlockedStep => format!("{} could not end.", count(owners, "step")),
+        FindingKind::StalledRollout => format!("The rollout of {workloads} has stalled."),
+        FindingKind::JobFailed => format!("{} failed.", count(owners, "Job")),
+        FindingKind::AdmissionRefused => format!("Admission refuses pods of {workloads}."),
+        FindingKind::NotRecovered => {
+            format!("{workloads} ended with fewer ready pods than wanted.")
+        }
+        FindingKind::PriorityInversion => {
+            format!("{pods} {was} preempted with no lower priority than the preemptor's.")
+        }
+        FindingKind::RestartLoop => {
+            format!("{pods} {was} restarted again soon after being replaced.")
+        }
+        FindingKind::DoNotDisrupt => format!("{pods} {was} disrupted against {its} annotation."),
+        FindingKind::HeldBack => format!("{pods} {is} held back by a plugin."),
+        FindingKind::UnknownOutcome => format!("What becomes of {pods} cannot be told."),
         FindingKind::PluginFailed
+        | FindingKind::BoundReached
         | FindingKind::MassEviction
         | FindingKind::NotExercised
         | FindingKind::NotConverged => format!("This touches {pods}."),
@@ -108,7 +133,51 @@ pub(super) fn next_step(kind: FindingKind) -> &'static str {
         }
         FindingKind::Refused => "Nothing, unless these pods have to go.",
         FindingKind::NotModelled => "Check these pods by other means.",
+        FindingKind::BlockedStep => "Make room or loosen the budget first, as a step before it.",
+        FindingKind::StalledRollout => {
+            "See what keeps the new pods from being ready, or let maxUnavailable be above 0."
+        }
+        FindingKind::JobFailed => {
+            "Let the Job finish first, or give it a podFailurePolicy that ignores DisruptionTarget."
+        }
+        FindingKind::AdmissionRefused => {
+            "Bring the template in line with the namespace's quotas and LimitRanges, or those with it."
+        }
+        FindingKind::NotRecovered => {
+            "Mend what keeps pods unready first. On a node that stays down, delete the Node."
+        }
+        FindingKind::PriorityInversion => {
+            "Mend the PostFilter plugin, so that it picks victims of lower priority only."
+        }
+        FindingKind::RestartLoop => {
+            "Change the args so that a fresh pod does not meet them, unless this is meant."
+        }
+        FindingKind::DoNotDisrupt => {
+            "Keep such pods out of reach with a budget or DefaultEvictor's labelSelector."
+        }
+        FindingKind::HeldBack => "Check that the plugin is meant to keep these pods waiting.",
+        FindingKind::UnknownOutcome => {
+            "Give the trial what each cause names, or check these pods by other means."
+        }
+        FindingKind::BoundReached => {
+            "Look at the last events for what goes on, or try a shorter scenario or more --rounds."
+        }
     }
+}
+
+/// Where the usual advice is about the descheduler, and a step began it all.
+pub(super) fn next_step_in_scenario(kind: FindingKind) -> Option<&'static str> {
+    Some(match kind {
+        FindingKind::LeftPending => "Add nodes first, or loosen what the scheduler names.",
+        FindingKind::WorkloadDown => {
+            "Spread the replicas over nodes and zones, and give them a PodDisruptionBudget."
+        }
+        FindingKind::SingleReplica => "If such an outage matters, add a replica.",
+        FindingKind::PodLost | FindingKind::DoNotDisrupt => {
+            "Let these pods finish first, or move their work by hand."
+        }
+        _ => return None,
+    })
 }
 
 pub(super) const PRIOR_NEXT_STEP: &str =

@@ -81,6 +81,7 @@ impl Default for Desk {
         desk.copy(repository("examples/policies/tidy.yaml"), "policy.yaml");
         desk.copy(repository("examples/deployment.yaml"), "deployment.yaml");
         desk.copy(repository("examples/plugins/cool-nodes/scheduler.yaml"), "scheduler.yaml");
+        desk.0.write("drain.yaml", "steps: [{wait: {for: 1m}}]");
         desk.copy(guest("restarts"), "plugin.wasm");
         desk.copy(guest("cool-nodes"), "cool_nodes.wasm");
         desk

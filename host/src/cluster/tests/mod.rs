@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use self::plain::{KEYS, Model, NAMESPACES, PlainSelector};
-use super::{Cluster, NodeField, NodeId, NodeSet, PodField, PodId, Selector};
+use super::{Cluster, Draft, NodeField, NodeId, NodeSet, PodField, PodId, Selector};
 
 /// Removes a pod, or moves it to a node.
 type Change = (prop::sample::Index, Option<prop::sample::Index>);
@@ -132,7 +132,8 @@ proptest! {
         let mut cluster = model.cluster();
         let (copies, since) = (read(&cluster, 0), cluster.revision());
         changes.into_iter().for_each(|change| apply(change, &mut model, &mut cluster));
-        cluster.add_replacement(PodId(0), "new", Default::default());
+        let record = cluster.copy_of(cluster.pod_record(PodId(0)).clone(), "new", Default::default());
+        cluster.add_pod(Draft { record, node_name: String::new() });
 
         for ((mut copy, update), whole) in copies.into_iter().zip(read(&cluster, since)).zip(read(&cluster, 0)) {
             copy.values.resize(whole.values.len(), -1);

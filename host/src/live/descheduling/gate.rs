@@ -16,7 +16,7 @@ use crate::live::cache::{Cache, View};
 use crate::live::object::Object;
 use crate::live::{kinds, lock};
 use crate::sandbox::{Cause, Refusal};
-use crate::text::{Plain, count};
+use crate::text::Plain;
 
 /// Longer than the 10 s for which the server itself retries a conflict.
 const EVICTION_TIMEOUT: Duration = Duration::from_secs(15);
@@ -82,16 +82,9 @@ impl Gate {
         let started = Timestamp::now();
         let pods = view.objects(&kinds::POD).iter().map(|pod| &**pod);
         let pending = memory.ledger.pending_replacements(pods, started);
-        let closed =
-            pending.first().filter(|_| run.settings.limits.pause_while_pending).map(|first| {
-                let number = count(pending.len(), "earlier replacement");
-                let message = format!(
-                    "evictions are paused for {number} still pending, such as {}",
-                    first.key
-                );
-                tracing::warn!("{}", Plain(&message));
-                Refusal::new(Cause::TotalLimit, message)
-            });
+        let pending: Vec<_> = pending.iter().map(|pod| &pod.key).collect();
+        let closed = run.settings.fences.pause(&pending);
+        closed.iter().for_each(|refusal| tracing::warn!("{}", Plain(&refusal.message)));
         Self {
             run: run.clone(),
             cache: cache.clone(),
@@ -116,7 +109,7 @@ impl Gate {
         let before = self.memory.ledger.clone();
         self.memory.ledger.count_eviction(Timestamp::now());
         if let Some(owner) =
-            pod.controller().filter(|_| self.run.settings.limits.pause_while_pending)
+            pod.controller().filter(|_| self.run.settings.fences.pause_while_pending)
         {
             self.memory.ledger.expect_replacement(owner, self.started);
         }
@@ -163,19 +156,12 @@ impl Gate {
 
     /// Gives the pod as the cache has it now.
     fn admit(&mut self, key: &str, uid: &str) -> Result<Arc<Object>, Refusal> {
-        let limits = &self.run.settings.limits;
-        if !limits.covers(key) {
-            return Err(Refusal::new(Cause::Denied, "it is outside the scope of --namespace"));
-        }
+        let fences = &self.run.settings.fences;
+        fences.check_scope(key)?;
         if let Some(refusal) = &self.closed {
             return Err(refusal.clone());
         }
-        if let Some(ceiling) = limits.evictions_per_hour
-            && self.memory.ledger.in_last_hour(Timestamp::now()) >= ceiling.into()
-        {
-            let message = format!("--max-evictions-per-hour is reached ({ceiling})");
-            return Err(Refusal::new(Cause::TotalLimit, message));
-        }
+        fences.check_rate(|| self.memory.ledger.in_last_hour(Timestamp::now()))?;
         self.check_view().map_err(|why| self.close(why))?;
         let is_there = |pod: &Arc<Object>| {
             pod.metadata.uid == uid && pod.metadata.deletion_timestamp.is_none()

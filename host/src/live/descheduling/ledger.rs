@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::descheduler::Fences;
 use crate::live::object::Object;
 
 /// Keys may be added under this number. It changes only if an earlier release would miscount.
@@ -116,9 +117,8 @@ impl Ledger {
     }
 }
 
-/// Whole minutes are counted, so an eviction stays in for between 60 and 61 of them.
 fn still_counts(minute: Timestamp, now: Timestamp) -> bool {
-    now.as_second() - minute.as_second() < HOUR_SECONDS + 60
+    Fences::still_counts(minute.as_second(), now.as_second())
 }
 
 fn round_down(time: Timestamp, seconds: i64) -> Timestamp {

@@ -23,7 +23,7 @@ use super::cache::{Cache, Watches};
 use super::http::{Listen, Server, status_routes};
 use super::kinds::Kind;
 use super::{Session, lock};
-use crate::descheduler::{Policy, Report};
+use crate::descheduler::{Fences, Policy, Report};
 use crate::sandbox::Plugin;
 use crate::{Host, Point, Result, scheduler};
 
@@ -33,27 +33,6 @@ pub(crate) enum Mode {
     Evict,
 }
 
-/// What the host enforces whatever the plugins do.
-pub(crate) struct Limits {
-    /// Empty for all.
-    pub namespaces: Vec<String>,
-    pub evictions_per_hour: Option<u32>,
-    pub pause_while_pending: bool,
-}
-
-impl Limits {
-    /// Whether they depend on what earlier runs did.
-    pub fn need_ledger(&self) -> bool {
-        self.evictions_per_hour.is_some() || self.pause_while_pending
-    }
-
-    /// Whether the pod `namespace/name` is in scope.
-    fn covers(&self, pod: &str) -> bool {
-        let namespace = pod.split('/').next().unwrap_or_default();
-        self.namespaces.is_empty() || self.namespaces.iter().any(|own| own == namespace)
-    }
-}
-
 pub(crate) struct Settings {
     pub host: Host,
     pub policy: Policy,
@@ -61,7 +40,7 @@ pub(crate) struct Settings {
     pub guard: Option<scheduler::Config>,
     pub seed: u64,
     pub mode: Mode,
-    pub limits: Limits,
+    pub fences: Fences,
     /// None for a single cycle.
     pub interval: Option<Duration>,
     pub stale_after: Duration,
@@ -87,7 +66,10 @@ pub(crate) fn run(
     settings: Settings,
     on_report: &mut dyn FnMut(&Report) -> Result<()>,
 ) -> Result<()> {
-    let kinds = session.kinds_for(&settings.plugins()?)?;
+    let mut kinds = session.kinds_for(&settings.plugins()?)?;
+    if settings.guard.is_some() {
+        session.add_kinds_for_guard(&mut kinds)?;
+    }
     session.stop_on_signal()?;
     let identity = identity();
     let lease = (settings.election.as_ref())

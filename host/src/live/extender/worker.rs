@@ -128,7 +128,11 @@ impl Bench {
     fn add_pod(&mut self, pod: &Object) -> Result<PodId, ObjectError> {
         self.litter_bytes += pod.json.len() + POD_BYTES;
         match Parsed::parse(pod.json.clone(), None)? {
-            Parsed::Pod(pod) => Ok(self.world.cluster_mut().add_pod(*pod)),
+            Parsed::Pod(pod) => {
+                let mut cluster = self.world.cluster_mut();
+                let draft = cluster.draft(*pod);
+                Ok(cluster.add_pod(draft))
+            }
             _ => Err(ObjectError::Malformed("the Pod is not a pod".to_owned())),
         }
     }

@@ -4,6 +4,7 @@ use std::fmt::{self, Formatter};
 
 use itertools::Itertools;
 
+use super::course::{STEP_HEADINGS, WORKLOAD_HEADINGS};
 use super::summary::{OUTCOMES, change, percent};
 use crate::report::layout::{ROWS, heading, rest, table};
 use crate::text::{Plain, count, shorten, thousands};
@@ -14,13 +15,35 @@ const SAMPLE: usize = 10;
 const BAR: usize = 20;
 
 pub(super) fn all(f: &mut Formatter<'_>, report: &Report) -> fmt::Result {
-    if report.evictions().next().is_some() {
+    listing(f, "Steps", STEP_HEADINGS, report.step_rows())?;
+    if let Some(first) = report.rounds.iter().position(|round| !round.evictions.is_empty()) {
         rounds(f, &report.rounds)?;
-        first_round(f, &report.rounds[0].evictions)?;
+        first_round(f, first + 1, &report.rounds[first].evictions)?;
     }
+    listing(f, "Workloads that were touched", WORKLOAD_HEADINGS, report.workload_rows())?;
     comparison(f, report)?;
     nodes(f, &report.nodes)?;
     zones(f, report)
+}
+
+/// A column that is empty all the way down is left out.
+fn listing<const N: usize>(
+    f: &mut Formatter<'_>,
+    title: &str,
+    headings: [&str; N],
+    rows: impl ExactSizeIterator<Item = [String; N]>,
+) -> fmt::Result {
+    let all = rows.len();
+    if all == 0 {
+        return Ok(());
+    }
+    heading(f, title)?;
+    let rows = rows.take(shown(all)).collect_vec();
+    let is_used = |column: usize| rows.iter().any(|row| !row[column].is_empty());
+    let headings =
+        std::array::from_fn(|at| if is_used(at) { headings[at].into() } else { String::new() });
+    table(f, [headings].into_iter().chain(rows))?;
+    rest(f, all, shown(all))
 }
 
 fn shown(all: usize) -> usize {
@@ -57,8 +80,8 @@ fn rounds(f: &mut Formatter<'_>, rounds: &[Round]) -> fmt::Result {
     Ok(())
 }
 
-fn first_round(f: &mut Formatter<'_>, evictions: &[Eviction]) -> fmt::Result {
-    heading(f, "Evictions of round 1")?;
+fn first_round(f: &mut Formatter<'_>, number: usize, evictions: &[Eviction]) -> fmt::Result {
+    heading(f, format_args!("Evictions of round {number}"))?;
     let row = |it: &Eviction| {
         let to = it.to.as_deref().unwrap_or(it.outcome.words());
         let why = format!("{}: {}", it.plugin, shorten(it.reason.clone(), 100));

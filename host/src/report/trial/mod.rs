@@ -1,6 +1,7 @@
 //! A trial's report as text.
 
 mod changes;
+pub(super) mod course;
 pub(super) mod summary;
 
 use std::fmt::{self, Display, Formatter};
@@ -20,6 +21,7 @@ impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         paragraph(f, &format!("{}  ", self.verdict.name().to_uppercase()), &self.headline())?;
         paragraph(f, "      ", &self.story())?;
+        self.story_of_seeds().iter().try_for_each(|it| paragraph(f, "      ", it))?;
         for finding in &self.findings {
             writeln!(f)?;
             self::finding(f, finding)?;

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use crate::sandbox::PluginUsage;
 use crate::text::{count, thousands};
 use crate::trial::{
-    Comparison, Fate, Outcome, Report, Round, Scheduling, Severity, State, Verdict,
+    Comparison, Fate, Outcome, Report, Round, Scheduling, Seeds, Severity, State, Verdict,
 };
 
 pub(in crate::report) const OUTCOMES: [Outcome; 5] =
@@ -98,7 +98,7 @@ impl Report {
             return "It failed while it was being loaded, so nothing ran.".into();
         }
         let (pods, nodes) =
-            (count(self.scope.pod_count, "active pod"), count(self.nodes.len(), "node"));
+            (count(self.scope.pod_count, "active pod"), count(self.scope.node_count, "node"));
         let mut story = vec![format!("The dump has {pods} on {nodes}.")];
         if !self.start.placements.is_empty() {
             story.push(format!("Of the pending ones, {} got a node.", self.start.placed()));
@@ -114,6 +114,11 @@ impl Report {
                 Some(format!("It had not settled after {evictions} in {}.", count(rounds, "round")))
             }
         });
+        if !self.steps.is_empty() {
+            let (steps, time) =
+                (count(self.steps.len(), "step"), super::course::span(self.scope.seconds));
+            story.push(format!("With its {steps}, the run lasted {time}."));
+        }
         if self.is_probe() {
             story.push("With nothing to evict for, the filter was asked about every pod.".into());
         }
@@ -121,6 +126,20 @@ impl Report {
             format!("Running pods were scheduled anew, and {} got a node.", replay.placed())
         }));
         story.join(" ")
+    }
+
+    pub(in crate::report) fn story_of_seeds(&self) -> Option<String> {
+        let Seeds { tried, failed, warned, shown, is_certain } = self.seeds;
+        let (did, alike) = match self.verdict {
+            _ if is_certain => {
+                return Some("Nothing was left to chance, so one seed stands for all.".into());
+            }
+            _ if tried < 2 => return None,
+            Verdict::Pass => ("passed", tried),
+            Verdict::Warn => ("warned", warned),
+            Verdict::Fail => ("failed", failed),
+        };
+        Some(format!("{alike} of {tried} seeds {did}; --seed {shown} repeats this one."))
     }
 
     /// The limits of the verdict.
@@ -137,6 +156,10 @@ impl Report {
             Some(format!("seed {}", scope.seed)),
             scope.guard.then(|| "with the guard".into()),
             scope.autoscaled.then(|| "autoscaled".into()),
+            (!scope.namespaces.is_empty())
+                .then(|| format!("only in {}", scope.namespaces.join(" and "))),
+            scope.max_evictions_per_hour.map(|most| format!("at most {most} an hour")),
+            scope.pause_while_pending.then(|| "pausing while pending".into()),
         ];
         let verdict = if self.verdict == Verdict::Pass { "pass" } else { "verdict" };
         let terms = terms.into_iter().flatten().join(", ");

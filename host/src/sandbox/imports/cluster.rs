@@ -159,7 +159,8 @@ impl Host for State {
     fn find_image(&mut self, name: String) -> Result<Option<Image>> {
         self.of_cluster(|cluster| {
             let image = cluster.find_image(&name)?;
-            let nodes = image.nodes.iter().copied().collect::<NodeSet>().into_words();
+            let nodes = image.nodes.iter().copied().filter(|node| cluster.has_node(*node));
+            let nodes = nodes.collect::<NodeSet>().into_words();
             Some(Image { nodes, size_bytes: image.size_bytes })
         })
     }

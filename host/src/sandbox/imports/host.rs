@@ -9,12 +9,12 @@ use crate::sandbox::state::State;
 impl Host for State {
     fn now(&mut self) -> Result<i64> {
         self.enter()?;
-        Ok(self.context.world.now().0)
+        Ok(State::now(self).0)
     }
 
     fn random(&mut self) -> Result<u64> {
         self.enter()?;
-        Ok(self.random.u64(..))
+        Ok(State::random(self).u64(..))
     }
 
     fn log(&mut self, level: Level, message: String) -> Result<()> {

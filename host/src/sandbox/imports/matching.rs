@@ -86,7 +86,7 @@ impl Host for State {
     }
 
     fn affine_nodes(&mut self, pod: u32) -> Result<Vec<u64>> {
-        self.about(pod, |cluster, pod| cluster.affine_nodes(pod).clone().into_words())
+        self.about(pod, |cluster, pod| NodeSet::clone(&cluster.affine_nodes(pod)).into_words())
     }
 
     fn nodes_matching(&mut self, node_selector: String) -> Result<Result<Vec<u64>, String>> {

@@ -64,8 +64,25 @@ pub(crate) fn find_in_tree(name: &str) -> Option<&'static InTree> {
     DEFAULT_PROFILE.iter().find(|plugin| plugin.name == name)
 }
 
-/// Whether another pod's arrival could change this plugin's no into a yes. This is what
-/// kube-scheduler's queueing hints say, and like it we assume so of a plugin that we do not know.
-pub(crate) fn may_relent_after_arrival(name: &str) -> bool {
-    matches!(name, "PodTopologySpread" | "InterPodAffinity") || find_in_tree(name).is_none()
+/// What, beside a change to the nodes or to other objects, could turn a plugin's no into a yes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cure {
+    /// Nothing else.
+    NodeChange,
+    /// Any pod's leaving its node.
+    Departure,
+    /// The coming or going of a pod that spreading or affinity ties to the one that was rejected.
+    TiedPod,
+    Anything,
+}
+
+/// This is what kube-scheduler's queueing hints say, and like it we assume anything of a plugin
+/// that we do not know.
+pub(crate) fn cure_for(plugin: &str) -> Cure {
+    match plugin {
+        "PodTopologySpread" | "InterPodAffinity" => Cure::TiedPod,
+        RESOURCES_FIT | "NodePorts" => Cure::Departure,
+        _ if find_in_tree(plugin).is_some() => Cure::NodeChange,
+        _ => Cure::Anything,
+    }
 }

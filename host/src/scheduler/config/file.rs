@@ -6,8 +6,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
-use super::Fault;
 use super::defaults::{DEFAULT_SCHEDULER, POINTS};
+use crate::input::Fault;
 use crate::sandbox::Point;
 use crate::scheduler::extender::{Settings, Verb};
 

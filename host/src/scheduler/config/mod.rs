@@ -1,7 +1,6 @@
 //! KubeSchedulerConfiguration v1, from a file or built in code.
 
 mod defaults;
-mod fault;
 mod file;
 mod plan;
 
@@ -13,12 +12,12 @@ use itertools::Itertools;
 use serde::Serialize;
 use serde_json::Value;
 
-pub(crate) use self::defaults::{DEFAULT_SCHEDULER, RESOURCES_FIT, may_relent_after_arrival};
-pub(crate) use self::fault::Fault;
+pub(crate) use self::defaults::{Cure, RESOURCES_FIT, cure_for, find_in_tree};
 use self::file::{API_VERSION, Entry, File, KIND, PluginConfig, Profile};
 use self::plan::Catalogue;
 pub(crate) use self::plan::{Plan, Planned, ProfilePlan};
 use super::extender::{Extender, HttpExtender};
+use crate::input::Fault;
 use crate::input::{Document, Source};
 use crate::sandbox::{BadArgs, Host, Point};
 use crate::text::Misspelling;

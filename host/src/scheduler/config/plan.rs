@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use serde_json::{Map, Value};
 
-use super::Fault;
 use super::defaults::{DEFAULT_PROFILE, POINTS, RESOURCES_FIT, find_in_tree};
 use super::file::{Entry, File, PluginSet, Profile, first_repeat};
+use crate::input::Fault;
 use crate::sandbox::{Host, Plugin, Point};
 use crate::text::nearest;
 

@@ -13,8 +13,8 @@ use super::wire::{self, Mode};
 use super::{
     Extender, ExtenderError, Filtered, MetaVictims, Node, Pod, Settings, Verb, Victims, tls,
 };
+use crate::input::Fault;
 use crate::network::is_loopback;
-use crate::scheduler::config::Fault;
 use crate::{Error, Result};
 
 /// A reply may be this much larger than twice its request, which it may echo.

@@ -8,7 +8,7 @@ use ureq::http::Uri;
 
 use super::Verb;
 use crate::cluster::is_label_key;
-use crate::scheduler::config::Fault;
+use crate::input::Fault;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(3600);

@@ -13,8 +13,8 @@ use rustls::sign::CertifiedKey;
 use ureq::tls::{Certificate, ClientCert, PrivateKey, RootCerts, TlsConfig};
 
 use super::Settings;
+use crate::input::Fault;
 use crate::network::tls_provider;
-use crate::scheduler::config::Fault;
 
 const LARGEST_PEM_BYTES: u64 = 4 << 20;
 

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::journal::Stopped;
 use super::profile::Profile;
 use super::rejections::{Rejections, Rest};
-use super::search::Search;
+use super::search::{Nominees, Search};
 use super::{Core, Scheduled};
 use crate::cluster::{NodeId, PodId};
 use crate::sandbox::{Code, Point};
@@ -78,21 +78,36 @@ impl Core {
         let pod = result.pod;
         result.attempts += 1;
         (result.evaluated, result.feasible, result.searched, result.explanation) = (0, 0, 0, None);
-        let search = self.search(profile, pod, nominated)?;
+        let mut search = self.search(profile, pod, nominated, Nominees::Ignored)?;
+        let (mut best, mut scores) = self.rank(profile, &search, result)?;
+        if let Some(node) = best
+            && self.objection_with_nominees(profile, pod, node)?.is_some()
+        {
+            search = self.search(profile, pod, nominated, Nominees::Heeded)?;
+            (best, scores) = self.rank(profile, &search, result)?;
+        }
+        result.explanation = self.explain.then(|| self.explanation(&search, scores, best));
+        best.ok_or(NoNode::Misfit(search.rejections))
+    }
+
+    fn rank(
+        &self,
+        profile: &Profile,
+        search: &Search,
+        result: &mut Scheduled,
+    ) -> Result<(Option<NodeId>, Scores), Stopped> {
         result.feasible = search.feasible.len();
         result.evaluated = search.feasible.len() + search.rejections.nodes.len();
         result.searched = search.searched;
-        let (best, scores) = match search.feasible[..] {
+        Ok(match search.feasible[..] {
             [] => (None, Scores::new(0, false)),
             [only] => (Some(only), Scores::new(1, false)),
             _ => {
-                let mut scores = self.score(profile, pod, &search.feasible)?;
-                self.score_by_extenders(pod, &search.feasible, &mut scores);
-                (self.best(pod, &search.feasible, &scores.totals), scores)
+                let mut scores = self.score(profile, result.pod, &search.feasible)?;
+                self.score_by_extenders(result.pod, &search.feasible, &mut scores);
+                (self.best(result.pod, &search.feasible, &scores.totals), scores)
             }
-        };
-        result.explanation = self.explain.then(|| self.explanation(&search, scores, best));
-        best.ok_or(NoNode::Misfit(search.rejections))
+        })
     }
 
     pub(super) fn score(
@@ -130,6 +145,9 @@ impl Core {
         let name = record.namespace.bytes().chain(*b"/").chain(record.name.bytes());
         let seed = name.fold(self.world.seed(), |seed, byte| mix(seed, byte.into()));
         let tied = nodes.iter().zip(totals).filter(|(_, total)| **total == top);
+        if tied.clone().nth(1).is_some() {
+            self.world.draw_lot();
+        }
         tied.map(|(node, _)| *node).max_by_key(|node| mix(seed, node.0))
     }
 

@@ -5,11 +5,11 @@ use std::rc::Rc;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::Core;
 use super::choice::Scores;
 use super::journal::Stopped;
 use super::rejections::Objection;
 use super::search::Search;
+use super::{Core, Gap};
 use crate::cluster::{Cluster, Node, NodeId, NodeSet, Pod, PodId};
 use crate::sandbox::{Candidate, Code, Failure, FailureKind, Point};
 use crate::scheduler::extender::{Extender, ExtenderError, Filtered, Verb, Victims};
@@ -166,10 +166,10 @@ impl Core {
             if !extender.binds_in_dry_run() {
                 self.note(
                     pod.id,
-                    format!(
+                    Gap::InBinding(format!(
                         "binding by the extender {}, which a dry run never asks for",
                         extender.name()
-                    ),
+                    )),
                 );
                 return Ok(true);
             }

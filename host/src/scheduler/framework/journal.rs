@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
 use super::profile::Member;
-use super::{Core, MESSAGE_BYTES, Outcome, Scheduled};
+use super::{Core, Gap, MESSAGE_BYTES, Outcome, Scheduled};
 use crate::cluster::PodId;
 use crate::sandbox::{Code, Failure, FailureKind, Point, Status};
 use crate::text::{count, shorten};
@@ -13,7 +13,7 @@ use crate::text::{count, shorten};
 const MOST_FAILURES: usize = 20;
 const MOST_WARNINGS: usize = 100;
 const MOST_NOTES_FOR_A_POD: usize = 8;
-const NOTE_BYTES: usize = 300;
+pub(super) const NOTE_BYTES: usize = 300;
 /// What the notes of one call may come to.
 const ALL_NOTES_BYTES: usize = 32 << 20;
 
@@ -31,7 +31,7 @@ impl From<Stopped> for Outcome {
 pub(super) struct Journal {
     failures: Vec<Failure>,
     warnings: IndexSet<String>,
-    notes: FxHashMap<PodId, Vec<String>>,
+    notes: FxHashMap<PodId, Vec<Gap>>,
     note_bytes: usize,
     dropped: usize,
 }
@@ -119,43 +119,41 @@ impl Core {
     }
 
     /// Records something that is not modelled about a pod.
-    pub(super) fn note(&self, pod: PodId, what: String) {
-        let (journal, what) = (&mut *self.journal.borrow_mut(), shorten(what, NOTE_BYTES));
+    pub(super) fn note(&self, pod: PodId, gap: Gap) {
+        let journal = &mut *self.journal.borrow_mut();
         let notes = journal.notes.entry(pod).or_default();
-        if notes.contains(&what) {
+        if notes.contains(&gap) {
             return;
         }
         if notes.len() < MOST_NOTES_FOR_A_POD && journal.note_bytes < ALL_NOTES_BYTES {
-            journal.note_bytes += what.len();
-            notes.push(what);
+            journal.note_bytes += gap.text().len();
+            notes.push(gap);
         } else {
             journal.dropped += 1;
         }
     }
 
-    pub(super) fn copy_notes(&self, from: PodId, to: PodId) {
-        let notes = self.journal.borrow().notes.get(&from).cloned();
-        notes.into_iter().flatten().for_each(|what| self.note(to, what));
+    pub(super) fn notes_of(&self, pod: PodId) -> Vec<Gap> {
+        self.journal.borrow().notes.get(&pod).cloned().unwrap_or_default()
     }
 
-    /// Forgets all notes, and returns them.
-    pub(super) fn take_notes(&self) -> FxHashMap<PodId, Vec<String>> {
+    pub(super) fn forget_notes(&self) {
         let mut journal = self.journal.borrow_mut();
         journal.note_bytes = 0;
-        std::mem::take(&mut journal.notes)
+        journal.notes.clear();
     }
 
-    /// Gives each result the plugins' notes about its pod, and the framework's own.
-    pub(super) fn hand_out_notes(&self, results: &mut [Scheduled]) {
-        let (mut notes, cluster) = (self.take_notes(), self.world.cluster());
-        for result in results {
-            let traits = &cluster.pod_record(result.pod).traits;
-            result.not_modelled = notes.remove(&result.pod).unwrap_or_default();
-            if matches!(result.outcome, Outcome::OtherScheduler) {
-                result.not_modelled.push(format!("the scheduler \"{}\"", traits.scheduler_name));
-            } else if traits.resource_claims > 0 {
-                result.not_modelled.push("dynamic resource claims".to_owned());
-            }
+    /// Moves the plugins' notes about a pod into its result, and adds the framework's own.
+    pub(super) fn hand_out_notes_of(&self, result: &mut Scheduled) {
+        let (mut journal, cluster) = (self.journal.borrow_mut(), self.world.cluster());
+        let mut gaps = journal.notes.remove(&result.pod).unwrap_or_default();
+        journal.note_bytes -= gaps.iter().map(|gap| gap.text().len()).sum::<usize>();
+        let traits = &cluster.pod_record(result.pod).traits;
+        if matches!(result.outcome, Outcome::OtherScheduler) {
+            gaps.push(Gap::InChoice(format!("the scheduler \"{}\"", traits.scheduler_name)));
+        } else if traits.resource_claims > 0 {
+            gaps.push(Gap::InChoice("dynamic resource claims".to_owned()));
         }
+        result.not_modelled = gaps;
     }
 }

@@ -3,11 +3,13 @@
 mod attempt;
 mod binding;
 mod choice;
+mod equivalence;
 mod extenders;
 mod journal;
-mod likeness;
 mod nodes;
+mod nominations;
 mod outcome;
+mod parked;
 mod preemption;
 mod profile;
 mod queries;
@@ -15,18 +17,19 @@ mod queue;
 mod rejections;
 mod search;
 mod services;
+mod turn;
 mod waiting;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
 use self::attempt::Attempt;
 use self::journal::Journal;
-pub(crate) use self::outcome::{Outcome, Scheduled};
+use self::nominations::Nominations;
+pub(crate) use self::outcome::{Diagnosis, Gap, Outcome, Scheduled};
 use self::profile::Profile;
+pub(crate) use self::queue::Queue;
 use self::waiting::WaitingRoom;
 use super::Config;
 use super::config::Plan;
@@ -38,8 +41,18 @@ use crate::sandbox::{Failure, Host, Runner, World};
 /// The longest message that is kept for a pod.
 const MESSAGE_BYTES: usize = 2000;
 
+/// What becomes of the pods that are preempted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Victims {
+    /// The framework removes them, for a run in which no time passes.
+    LeaveAtOnce,
+    /// The caller deletes them. While they terminate, a nomination holds their room.
+    Terminate,
+}
+
 #[derive(Clone)]
 pub(crate) struct Options {
+    pub victims: Victims,
     pub explain: bool,
     /// Asked after the configuration's.
     pub extenders: Vec<Arc<dyn Extender>>,
@@ -50,7 +63,7 @@ pub(crate) struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { explain: false, extenders: Vec::new(), restarts: 3 }
+        Self { victims: Victims::LeaveAtOnce, explain: false, extenders: Vec::new(), restarts: 3 }
     }
 }
 
@@ -70,9 +83,10 @@ struct Core {
     explain: bool,
     /// All nodes in the order of a search, twice over, so that a search from any start is one
     /// slice.
-    ring: Vec<NodeId>,
+    ring: RefCell<Rc<[NodeId]>>,
     next_start: Cell<usize>,
-    nominations: FxHashMap<PodId, NodeId>,
+    victims: Victims,
+    nominations: RefCell<Nominations>,
     /// The attempt on whose behalf plugins are being called.
     attempt: RefCell<Attempt>,
     waiting: RefCell<WaitingRoom>,
@@ -82,7 +96,7 @@ struct Core {
 /// The pods that a scheduler would pick up, in the order of their arrival.
 pub(crate) fn pending_pods(cluster: &Cluster) -> Vec<PodId> {
     let pending =
-        |pod: &PodId| cluster.is_unscheduled(*pod) && !cluster.pod_record(*pod).terminating;
+        |pod: &PodId| cluster.is_unscheduled(*pod) && !cluster.pod_record(*pod).is_terminating();
     let mut pods: Vec<_> = cluster.pod_ids().filter(pending).collect();
     pods.sort_by_key(|pod| cluster.pod_record(*pod).created);
     pods
@@ -114,13 +128,15 @@ impl Framework {
             profiles: OnceCell::new(),
             extenders: [config.extenders()?, options.extenders].concat(),
             explain: options.explain,
-            ring: nodes::across_zones(&world.cluster()).repeat(2),
+            ring: RefCell::default(),
             next_start: Cell::new(0),
-            nominations: preemption::nominations(&world.cluster()),
+            victims: options.victims,
+            nominations: RefCell::new(Nominations::of(&world.cluster())),
             attempt: RefCell::default(),
             waiting: RefCell::default(),
             journal: RefCell::default(),
         });
+        core.follow_nodes();
         let profiles = plan.profiles.into_iter().enumerate();
         let profiles = profiles
             .map(|(index, plan)| Profile::start(&core, index, plan, config, options.restarts));
@@ -136,29 +152,44 @@ impl Framework {
     ///
     /// The results are in the order in which pods were first tried, with those never tried last.
     pub(crate) fn schedule(&self, pods: &[PodId]) -> Vec<Scheduled> {
-        let mut results = queue::run(&self.core, pods);
-        self.core.hand_out_notes(&mut results);
+        let mut queue = self.queue();
+        pods.iter().for_each(|pod| queue.add(*pod));
+        let mut results = queue.finish();
+        results.iter_mut().for_each(|result| self.core.hand_out_notes_of(result));
+        self.core.forget_notes();
         results
     }
 
-    /// Where an unscheduled pod would go as things stand. This runs PreFilter to Score and changes
-    /// nothing.
+    /// An empty queue, for a caller that has the clock. There can be only one at a time.
+    pub(crate) fn queue(&self) -> Queue {
+        Queue::new(&self.core)
+    }
+
+    pub(crate) fn has_profile_for(&self, pod: PodId) -> bool {
+        self.core.profile_for(pod).is_some()
+    }
+
+    /// Where an unscheduled pod would go as things stand, or whom it would preempt. This runs
+    /// PreFilter to Score, and changes nothing.
     pub(crate) fn preview(&self, pod: PodId) -> Scheduled {
-        let mut result = Scheduled::untried(pod);
-        if let Some(profile) = self.core.profile_for(pod) {
-            result.outcome = match self.core.choose(
-                profile,
-                &mut result,
-                self.core.nominations.get(&pod).copied(),
-            ) {
+        let (core, mut result) = (&self.core, Scheduled::untried(pod));
+        if let Some(profile) = core.profile_for(pod) {
+            result.outcome = match core.choose(profile, &mut result, core.nominated_node(pod)) {
                 Ok(node) => Outcome::Placed(node),
                 Err(choice::NoNode::Misfit(rejections)) => {
-                    Outcome::Unschedulable(rejections.diagnose(self.core.node_count()))
+                    let diagnosis = rejections.diagnose(core.node_count());
+                    let candidate = core.post_filter(profile, pod, &rejections).candidate;
+                    result.nominations.extend(candidate.map(|it| outcome::Nomination {
+                        node: it.node,
+                        victims: it.victims,
+                        message: diagnosis.message.clone(),
+                    }));
+                    Outcome::Unschedulable(diagnosis)
                 }
                 Err(choice::NoNode::Failed(stopped)) => stopped.into(),
             };
         }
-        self.core.hand_out_notes(std::slice::from_mut(&mut result));
+        core.hand_out_notes_of(&mut result);
         result
     }
 
@@ -200,8 +231,18 @@ impl Core {
         self.profiles().iter().find(|profile| profile.name == *wanted)
     }
 
+    fn follow_nodes(&self) {
+        self.ring.replace(nodes::across_zones(&self.world.cluster()).repeat(2).into());
+        self.move_start(0);
+    }
+
+    /// Without those that have gone.
     fn node_count(&self) -> usize {
-        self.ring.len() / 2
+        self.ring.borrow().len() / 2
+    }
+
+    fn nominated_node(&self, pod: PodId) -> Option<NodeId> {
+        self.nominations.borrow().node_of(pod).filter(|node| self.world.cluster().has_node(*node))
     }
 
     fn node_name(&self, node: NodeId) -> String {

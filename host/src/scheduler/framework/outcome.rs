@@ -2,7 +2,7 @@
 
 use crate::cluster::{NodeId, PodId};
 use crate::scheduler::Explanation;
-use crate::scheduler::config::{RESOURCES_FIT, may_relent_after_arrival};
+use crate::scheduler::config::{RESOURCES_FIT, find_in_tree};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Scheduled {
@@ -15,21 +15,41 @@ pub(crate) struct Scheduled {
     pub attempts: u32,
     /// Each time that PostFilter made room for it.
     pub nominations: Vec<Nomination>,
-    pub not_modelled: Vec<String>,
+    pub not_modelled: Vec<Gap>,
     /// How many nodes the Filter plugins judged, by which the next search starts further on.
     pub(super) searched: usize,
+}
+
+/// Something that is not modelled about a pod.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Gap {
+    /// With it, the pod might have got another node or none.
+    InChoice(String),
+    InBinding(String),
+}
+
+impl Gap {
+    pub fn text(&self) -> &str {
+        let (Self::InChoice(text) | Self::InBinding(text)) = self;
+        text
+    }
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Nomination {
     pub node: NodeId,
-    /// The pods that were removed from that node.
+    /// The pods that have to leave that node.
     pub victims: Vec<PodId>,
     /// Why the pod had fitted nowhere.
     pub message: String,
 }
 
 impl Scheduled {
+    /// For a pod that names its node, and so skips the scheduler.
+    pub(crate) fn placed(pod: PodId, node: NodeId) -> Self {
+        Self { outcome: Outcome::Placed(node), ..Self::untried(pod) }
+    }
+
     pub(super) fn untried(pod: PodId) -> Self {
         Self {
             pod,
@@ -58,18 +78,20 @@ pub(crate) enum Outcome {
 }
 
 /// Why a pod was turned down.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Diagnosis {
     /// Such as `0/3 nodes are available: 3 Insufficient cpu.`
     pub message: String,
     /// The plugins and extenders that objected.
     pub(super) plugins: Vec<String>,
+    /// One plugin turned down the pod as a whole, and not node by node.
+    pub(super) is_about_the_pod: bool,
 }
 
 impl Diagnosis {
     /// For a refusal that no search led to.
     pub(super) fn of_one(plugin: &str, message: String) -> Self {
-        Self { message, plugins: vec![plugin.to_owned()] }
+        Self { message, plugins: vec![plugin.to_owned()], is_about_the_pod: true }
     }
 
     /// Whether some node was too full. By default such a node has passed taints, node affinity
@@ -78,7 +100,10 @@ impl Diagnosis {
         self.plugins.iter().any(|plugin| plugin == RESOURCES_FIT)
     }
 
-    pub(super) fn may_change_after_arrival(&self) -> bool {
-        self.plugins.iter().any(|plugin| may_relent_after_arrival(plugin))
+    /// The plugin that keeps the pod back whatever the nodes are like, as a gang or a quota does.
+    /// kube-scheduler's own do that only for a fault.
+    pub fn held_by(&self) -> Option<&str> {
+        let plugin = self.plugins.first().filter(|_| self.is_about_the_pod)?;
+        find_in_tree(plugin).is_none().then_some(plugin)
     }
 }

@@ -2,36 +2,23 @@
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
-use serde_json::Value;
-
 use super::Core;
+use super::attempt::Attempt;
 use super::journal::Stopped;
 use super::profile::Profile;
-use super::rejections::Rejections;
+use super::rejections::{Objection, Rejections};
 use super::search::is_rejection;
-use crate::cluster::{Cluster, NodeId, PodId};
+use crate::cluster::{NodeId, PodId};
 use crate::sandbox::{Candidate, Code, Point, Status};
 
 /// What the PostFilter plugins came to.
 #[derive(Default)]
-pub(super) struct Remedy {
+pub(super) struct PostFiltered {
     pub candidate: Option<Candidate>,
     /// The plugin that found it.
     pub by: Rc<str>,
     /// Why there is none.
     pub reasons: Vec<String>,
-}
-
-/// The nodes on which the cluster's own scheduler has made room for pending pods.
-pub(super) fn nominations(cluster: &Cluster) -> FxHashMap<PodId, NodeId> {
-    let key = memchr::memmem::Finder::new("\"nominatedNodeName\"");
-    let nominated = |pod| {
-        let json = Some(cluster.pod_json(pod)).filter(|json| key.find(json).is_some())?;
-        let object: Value = serde_json::from_slice(&json).ok()?;
-        Some((pod, cluster.find_node(object["status"]["nominatedNodeName"].as_str()?)?))
-    };
-    cluster.pod_ids().filter(|pod| cluster.is_unscheduled(*pod)).filter_map(nominated).collect()
 }
 
 impl Core {
@@ -41,13 +28,13 @@ impl Core {
         profile: &Profile,
         pod: PodId,
         rejections: &Rejections,
-    ) -> Remedy {
-        let mut remedy = Remedy::default();
-        if let Err(Stopped(message)) = self.ask_post_filters(profile, pod, rejections, &mut remedy)
+    ) -> PostFiltered {
+        let mut answer = PostFiltered::default();
+        if let Err(Stopped(message)) = self.ask_post_filters(profile, pod, rejections, &mut answer)
         {
-            remedy.reasons.push(message);
+            answer.reasons.push(message);
         }
-        remedy
+        answer
     }
 
     fn ask_post_filters(
@@ -55,20 +42,21 @@ impl Core {
         profile: &Profile,
         pod: PodId,
         rejections: &Rejections,
-        remedy: &mut Remedy,
+        answer: &mut PostFiltered,
     ) -> Result<(), Stopped> {
         let mut statuses = None;
         for member in profile.at(Point::PostFilter).filter(|_| self.node_count() > 0) {
-            let statuses =
-                statuses.get_or_insert_with(|| rejections.of_every_node(self.node_count()));
+            let statuses = statuses
+                .get_or_insert_with(|| rejections.of_every_node(self.world.cluster().node_count()));
             let (status, candidate) = self.answer(member.runner.post_filter(pod, statuses))?;
             match status.code {
                 Code::Success => {
-                    *remedy = Remedy { candidate, by: Rc::clone(&member.name), reasons: Vec::new() }
+                    *answer =
+                        PostFiltered { candidate, by: Rc::clone(&member.name), reasons: Vec::new() }
                 }
-                Code::UnschedulableAndUnresolvable => remedy.reasons = status.reasons,
+                Code::UnschedulableAndUnresolvable => answer.reasons = status.reasons,
                 code if is_rejection(code) => {
-                    remedy.reasons.extend(status.reasons);
+                    answer.reasons.extend(status.reasons);
                     continue;
                 }
                 _ => return Err(self.refuse(member, Point::PostFilter, &status)),
@@ -78,37 +66,64 @@ impl Core {
         Ok(())
     }
 
-    /// Changes the cluster itself for a moment, which is how every query comes to see the overlay.
     pub(super) fn what_if(&self, node: NodeId, removed: &[PodId], added: &[PodId]) -> Status {
-        let original = self.attempt.borrow().clone();
-        let Some((pod, profile)) = original.subject.filter(|(pod, _)| !added.contains(pod)) else {
+        let Attempt { subject, subset, .. } = self.attempt.borrow().clone();
+        let Some((pod, profile)) = subject.filter(|(pod, _)| !added.contains(pod)) else {
             return Status::new(Code::Error, "a what-if cannot add the pod that it is about");
         };
-        if let Some(subset) = original.subset.as_ref().filter(|subset| !subset.0.contains(node)) {
+        if let Some(subset) = subset.filter(|subset| !subset.0.contains(node)) {
             return subset.1.status.clone();
         }
-        {
-            let mut cluster = self.world.cluster_mut();
-            removed.iter().for_each(|&pod| cluster.remove_pod(pod));
-            added.iter().for_each(|&pod| cluster.bind(pod, node));
+        if !self.world.cluster().has_node(node) {
+            return Status::new(Code::UnschedulableAndUnresolvable, "the node has gone");
         }
-        let status =
-            self.filter_under_overlay(&self.profiles()[profile], pod, node, removed, added);
-        let mut cluster = self.world.cluster_mut();
-        added.iter().for_each(|&pod| cluster.unbind(pod));
-        removed.iter().for_each(|&pod| cluster.restore_pod(pod));
-        self.attempt.replace(original);
-        status.unwrap_or_else(|Stopped(message)| Status::new(Code::Error, message))
+        let profile = &self.profiles()[profile];
+        let filter = |added| self.filter_under_overlay(profile, pod, node, removed, added);
+        let mut with_nominees = self.nominees_before(pod, node);
+        with_nominees.retain(|nominee| !added.contains(nominee));
+        with_nominees.extend(added);
+        // A pod may need a nominee's company, which is not there yet.
+        let objection = match filter(&with_nominees) {
+            Ok(None) if with_nominees.len() > added.len() => filter(added),
+            objection => objection,
+        };
+        match objection {
+            Ok(objection) => objection.map_or(Status::SUCCESS, |objection| objection.status),
+            Err(Stopped(message)) => Status::new(Code::Error, message),
+        }
     }
 
-    fn filter_under_overlay(
+    /// Changes the cluster itself for a moment, which is how every query comes to see the overlay.
+    pub(super) fn filter_under_overlay(
         &self,
         profile: &Profile,
         pod: PodId,
         node: NodeId,
         removed: &[PodId],
         added: &[PodId],
-    ) -> Result<Status, Stopped> {
+    ) -> Result<Option<Objection>, Stopped> {
+        let original = self.attempt.borrow().clone();
+        {
+            let mut cluster = self.world.cluster_mut();
+            removed.iter().for_each(|&pod| cluster.remove_pod(pod));
+            added.iter().for_each(|&pod| cluster.bind(pod, node));
+        }
+        let objection = self.update_state_and_filter(profile, pod, node, removed, added);
+        let mut cluster = self.world.cluster_mut();
+        added.iter().for_each(|&pod| cluster.unbind(pod));
+        removed.iter().for_each(|&pod| cluster.restore_pod(pod));
+        self.attempt.replace(original);
+        objection
+    }
+
+    fn update_state_and_filter(
+        &self,
+        profile: &Profile,
+        pod: PodId,
+        node: NodeId,
+        removed: &[PodId],
+        added: &[PodId],
+    ) -> Result<Option<Objection>, Stopped> {
         for member in profile.at(Point::PreFilter) {
             let runner = &member.runner;
             if self.attempt.borrow().skipped.contains(&member.index)
@@ -129,6 +144,6 @@ impl Core {
         }
         let mut rejections = Rejections::default();
         self.filter(profile, pod, &mut vec![node], &mut rejections)?;
-        Ok(rejections.table.pop().map_or(Status::SUCCESS, |objection| objection.status))
+        Ok(rejections.table.pop())
     }
 }

@@ -87,7 +87,7 @@ impl Framework {
     fn query<T>(&self, ask: impl FnOnce(&Profile) -> Result<T, Stopped>) -> Result<T, String> {
         let answer = ask(&self.core.profiles()[0]);
         self.core.attempt.take();
-        self.core.take_notes();
+        self.core.forget_notes();
         answer.map_err(|Stopped(message)| message)
     }
 }

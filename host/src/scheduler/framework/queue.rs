@@ -1,150 +1,236 @@
 //! The queue: who is tried when, and who is tried again.
 //!
 //! Pods are tried in passes. After each, those that were turned down are tried again if something
-//! has happened since that could change the answer. Only when there are none does the clock move
-//! on, to the next Permit timeout.
+//! has happened since that could change the answer. The queue never moves the clock.
+
+use std::collections::VecDeque;
+use std::rc::Rc;
+use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
 use super::attempt::Attempt;
-use super::choice::NoNode;
-use super::outcome::{Diagnosis, Nomination};
-use super::profile::Profile;
-use super::rejections::Rejections;
-use super::{Core, MESSAGE_BYTES, Outcome, Scheduled};
-use crate::cluster::{Likeness, NodeId, PodId};
+use super::outcome::Diagnosis;
+use super::parked::{Event, Hints, Parked};
+use super::{Core, MESSAGE_BYTES, Outcome, Scheduled, Victims};
+use crate::cluster::{EquivalenceClass, PodId, Time};
 use crate::progress;
-use crate::sandbox::{Candidate, Code, Point};
+use crate::sandbox::{Code, Point};
+use crate::scheduler::config::{Cure, cure_for};
 use crate::text::{count, shorten, thousands};
 
 /// Bounds a run whatever the plugins do.
-const MOST_ATTEMPTS: u32 = 16;
+pub(super) const MOST_TRIES: u32 = 16;
 const PODS_PER_PROGRESS_STEP: usize = 256;
-
-/// How often each thing has happened that might help a pod.
-#[derive(Clone, Copy, Default)]
-struct Events {
-    bindings: usize,
-    preemptions: usize,
-    /// Places given up after waiting at Permit.
-    releases: usize,
-}
-
-/// A pod that was turned down. A preemption always wakes it.
-struct Parked {
-    place: usize,
-    seen: Events,
-    wakes_on_binding: bool,
-    wakes_on_release: bool,
-}
-
-impl Parked {
-    fn wakes(&self, now: Events) -> bool {
-        now.preemptions > self.seen.preemptions
-            || (self.wakes_on_binding && now.bindings > self.seen.bindings)
-            || (self.wakes_on_release && now.releases > self.seen.releases)
-    }
-}
+const LONGEST_BACK_OFF_SECONDS: u64 = 10;
+/// After so long, kube-scheduler tries a pod again whatever has happened.
+const LONGEST_PARKING: Duration = Duration::from_mins(5);
 
 /// Where a pod was turned down.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Stage {
+pub(super) enum Stage {
     BeforeChoice,
     /// It had a node, so more room is not what it needs.
     AfterChoice,
 }
 
-struct Queue<'a> {
-    core: &'a Core,
-    results: Vec<Scheduled>,
-    places: FxHashMap<PodId, usize>,
-    /// For each result, how many pods were tried before it first was.
-    turns: Vec<usize>,
-    turn: usize,
-    parked: Vec<Parked>,
-    events: Events,
+pub(super) struct Entry {
+    pub result: Scheduled,
+    /// Its attempts since it was last woken by something that cannot go on for ever.
+    pub tries: u32,
+    arrival: usize,
+    /// How many attempts there were before its first.
+    first_turn: usize,
+    backs_off_until: Time,
+}
+
+pub(crate) struct Queue {
+    pub(super) core: Rc<Core>,
+    pub(super) entries: FxHashMap<PodId, Entry>,
+    pub(super) parked: Parked,
+    /// The pods of the next pass.
+    pub(super) due: Vec<PodId>,
     /// Pods that have fitted nowhere since the cluster last changed.
-    misfits: FxHashMap<Likeness, Scheduled>,
+    pub(super) misfits: FxHashMap<EquivalenceClass, Scheduled>,
+    pass: VecDeque<PodId>,
+    /// Pods with an outcome that has not been handed out.
+    decided: VecDeque<PodId>,
+    arrivals: usize,
+    turns: usize,
 }
 
-pub(super) fn run(core: &Core, pods: &[PodId]) -> Vec<Scheduled> {
-    let mut queue = Queue {
-        core,
-        results: pods.iter().copied().map(Scheduled::untried).collect(),
-        places: pods.iter().copied().zip(0..).collect(),
-        turns: vec![usize::MAX; pods.len()],
-        turn: 0,
-        parked: Vec::new(),
-        events: Events::default(),
-        misfits: FxHashMap::default(),
-    };
-    queue.pass((0..pods.len()).collect());
-    while queue.retry() || queue.wait() {}
-    let mut results: Vec<_> = queue.turns.into_iter().zip(queue.results).collect();
-    results.sort_by_cached_key(|(turn, _)| *turn);
-    results.into_iter().map(|(_, result)| result).collect()
-}
-
-impl Queue<'_> {
-    /// Whether any pod was due.
-    fn retry(&mut self) -> bool {
-        let events = self.events;
-        let mut due: Vec<_> = self
-            .parked
-            .extract_if(.., |parked| parked.wakes(events))
-            .map(|parked| parked.place)
-            .collect();
-        due.sort_unstable();
-        let any = !due.is_empty();
-        self.pass(due);
-        any
+impl Queue {
+    pub(super) fn new(core: &Rc<Core>) -> Self {
+        Self {
+            core: Rc::clone(core),
+            entries: FxHashMap::default(),
+            parked: Parked::default(),
+            due: Vec::new(),
+            misfits: FxHashMap::default(),
+            pass: VecDeque::new(),
+            decided: VecDeque::new(),
+            arrivals: 0,
+            turns: 0,
+        }
     }
 
-    /// Moves the clock to the next timeout, if there is one. Pods that time out together all give
-    /// up their places before any other is tried.
-    fn wait(&mut self) -> bool {
-        let next_deadline = |core: &Core| core.waiting.borrow().next_deadline();
-        let Some(deadline) = next_deadline(self.core) else { return false };
-        self.core.world.set_now(deadline);
-        while next_deadline(self.core) == Some(deadline) {
-            self.core.waiting.borrow_mut().time_out_first();
+    /// An unscheduled pod has come.
+    pub(crate) fn add(&mut self, pod: PodId) {
+        let entry = Entry {
+            result: Scheduled::untried(pod),
+            tries: 0,
+            arrival: self.arrivals,
+            first_turn: usize::MAX,
+            backs_off_until: Time(i64::MIN),
+        };
+        self.arrivals += 1;
+        self.entries.insert(pod, entry);
+        self.due.push(pod);
+    }
+
+    /// A pod has been deleted before it was bound.
+    pub(crate) fn remove(&mut self, pod: PodId) {
+        self.entries.remove(&pod);
+        self.parked.remove(pod);
+        self.end_nomination(pod);
+        let reason = "the pod was deleted".into();
+        self.core.waiting.borrow_mut().reject(pod, &"the API server".into(), reason);
+    }
+
+    /// A pod has been bound without the scheduler.
+    pub(crate) fn notice_arrival(&mut self, pod: PodId) {
+        self.misfits.clear();
+        self.parked.record(Event::Bound, pod);
+    }
+
+    /// A pod has begun to terminate, after which spreading no longer counts it.
+    pub(crate) fn notice_deletion(&mut self) {
+        self.misfits.clear();
+    }
+
+    /// A pod has left its node.
+    pub(crate) fn notice_departure(&mut self, pod: PodId) {
+        self.misfits.clear();
+        self.parked.record(Event::Left, pod);
+    }
+
+    /// The nodes have changed, or other objects have.
+    pub(crate) fn notice_change(&mut self) {
+        self.misfits.clear();
+        self.core.follow_nodes();
+        for pod in self.parked.take_all() {
+            self.entry(pod).tries = 0;
+            self.due.push(pod);
+        }
+    }
+
+    /// The next outcome of an attempt, or None when there is nothing to do at this time. The caller
+    /// deletes the victims that it names before it asks again.
+    pub(crate) fn next_outcome(&mut self) -> Option<Scheduled> {
+        loop {
+            while self.decided.is_empty() && self.step() {}
+            let pod = self.decided.pop_front()?;
+            let Some(Entry { result, .. }) = self.entries.get_mut(&pod) else { continue };
+            let nominations = std::mem::take(&mut result.nominations);
+            let mut result = Scheduled { nominations, ..result.clone() };
+            self.core.hand_out_notes_of(&mut result);
+            if matches!(result.outcome, Outcome::Placed(_) | Outcome::OtherScheduler) {
+                self.entries.remove(&pod);
+            }
+            return Some(result);
+        }
+    }
+
+    /// When there will be something to do though nothing happens.
+    pub(crate) fn next_deadline(&self) -> Option<Time> {
+        let timeout = self.core.waiting.borrow().next_deadline();
+        timeout.into_iter().chain(self.parked.next_retry()).min()
+    }
+
+    /// Pods that time out together all give up their places before any other is tried.
+    pub(crate) fn notice_time(&mut self) {
+        let (core, now) = (Rc::clone(&self.core), self.core.world.now());
+        while core.waiting.borrow().next_deadline().is_some_and(|deadline| deadline <= now) {
+            core.waiting.borrow_mut().time_out_first();
             self.resume_released();
+        }
+        self.due.extend(self.parked.take_due(now));
+    }
+
+    /// Goes on until nothing more can be done, moving the clock to each timeout. The results are in
+    /// the order in which pods were first tried, with those never tried last.
+    pub(super) fn finish(mut self) -> Vec<Scheduled> {
+        loop {
+            while self.step() {}
+            let Some(deadline) = self.next_deadline() else { break };
+            self.core.world.set_now(deadline);
+            self.notice_time();
+        }
+        let mut entries: Vec<_> = self.entries.into_values().collect();
+        entries.sort_by_cached_key(|entry| (entry.first_turn, entry.arrival));
+        entries.into_iter().map(|entry| entry.result).collect()
+    }
+
+    pub(super) fn entry(&mut self, pod: PodId) -> &mut Entry {
+        self.entries.get_mut(&pod).expect("only a pod of the queue is tried or parked")
+    }
+
+    /// Whether there was anything to do.
+    fn step(&mut self) -> bool {
+        self.resume_released();
+        let Some(pod) = self.pass.pop_front() else { return self.begin_pass() };
+        if self.pass.len() % PODS_PER_PROGRESS_STEP == PODS_PER_PROGRESS_STEP - 1 {
+            let (tried, left) = (thousands(self.turns), count(self.pass.len(), "pod"));
+            progress::step(format_args!("scheduling: {tried} tried, {left} in the queue"));
+        }
+        if let Some(entry) = self.entries.get_mut(&pod) {
+            entry.first_turn = entry.first_turn.min(self.turns);
+            self.turns += 1;
+            self.try_pod(pod);
         }
         true
     }
 
-    fn pass(&mut self, mut places: Vec<usize>) {
-        places.retain(|&place| self.admit(place));
-        let mut pods: Vec<_> = places.into_iter().map(|place| self.results[place].pod).collect();
-        self.core.attempt.take();
-        let sorter =
-            self.core.profiles().first().and_then(|profile| profile.at(Point::QueueSort).next());
+    /// kube-scheduler takes a pod that is backing off when it has no other, so a back-off decides
+    /// the order and never delays.
+    fn begin_pass(&mut self) -> bool {
+        let core = Rc::clone(&self.core);
+        let woken = self.parked.take_woken(&core.world.cluster());
+        for (pod, event) in woken {
+            if core.victims == Victims::Terminate && matches!(event, Event::Bound | Event::Left) {
+                self.entry(pod).tries = 0;
+            }
+            self.due.push(pod);
+        }
+        let mut pods = std::mem::take(&mut self.due);
+        pods.retain(|pod| self.entries.contains_key(pod));
+        if pods.is_empty() {
+            return false;
+        }
+        pods.sort_by_cached_key(|pod| self.entries[pod].arrival);
+        pods.retain(|pod| self.admit(*pod));
+        core.attempt.take();
+        let sorter = core.profiles().first().and_then(|it| it.at(Point::QueueSort).next());
         // If sorting fails, the order of arrival will do.
-        if let Some(Ok(sorted)) = sorter
-            .filter(|_| !pods.is_empty())
-            .map(|member| self.core.answer(member.runner.sort(&pods)))
+        if let Some(Ok(sorted)) =
+            sorter.filter(|_| !pods.is_empty()).map(|member| core.answer(member.runner.sort(&pods)))
         {
             pods = sorted;
         }
-        let total = pods.len();
-        for (done, pod) in pods.into_iter().enumerate() {
-            if done % PODS_PER_PROGRESS_STEP == PODS_PER_PROGRESS_STEP - 1 {
-                progress::step(format_args!(
-                    "scheduling: {} of {}",
-                    thousands(done),
-                    count(total, "pod")
-                ));
-            }
-            self.resume_released();
-            self.try_pod(self.places[&pod]);
+        if core.victims == Victims::Terminate {
+            pods.sort_by_cached_key(|pod| self.entries[pod].backs_off_until.max(core.world.now()));
         }
-        self.resume_released();
+        self.pass = pods.into();
+        true
     }
 
     /// Runs PreEnqueue.
-    fn admit(&mut self, place: usize) -> bool {
-        let (core, pod) = (self.core, self.results[place].pod);
-        let Some(profile) = core.profile_for(pod) else { return false };
+    fn admit(&mut self, pod: PodId) -> bool {
+        let core = Rc::clone(&self.core);
+        let Some(profile) = core.profile_for(pod) else {
+            self.settle(pod, Outcome::OtherScheduler, Stage::BeforeChoice);
+            return false;
+        };
         core.attempt.replace(Attempt::new(pod, profile.index));
         for member in profile.at(Point::PreEnqueue) {
             let outcome = match core.answer(member.runner.pre_enqueue(pod)) {
@@ -163,143 +249,78 @@ impl Queue<'_> {
                 }
                 Err(stopped) => stopped.into(),
             };
-            self.settle(place, outcome, Stage::BeforeChoice);
+            self.entry(pod).tries += 1;
+            self.settle(pod, outcome, Stage::BeforeChoice);
             return false;
         }
         true
     }
 
-    fn try_pod(&mut self, place: usize) {
-        let (core, pod) = (self.core, self.results[place].pod);
-        let Some(profile) = core.profile_for(pod) else { return };
-        self.turns[place] = self.turns[place].min(self.turn);
-        self.turn += 1;
-        let likeness = core.likeness(profile, pod);
-        if let Some(twin) = likeness.as_ref().and_then(|likeness| self.misfits.get(likeness)) {
-            let (twin, result) = (twin.clone(), &mut self.results[place]);
-            result.attempts += 1;
-            (result.evaluated, result.feasible) = (twin.evaluated, twin.feasible);
-            result.explanation = twin.explanation;
-            core.move_start(twin.searched);
-            core.copy_notes(twin.pod, pod);
-            return self.settle(place, twin.outcome, Stage::BeforeChoice);
-        }
-        match self.find_node(profile, place) {
-            Ok(node) => {
-                self.misfits.clear();
-                if let Some(outcome) = core.place(profile, pod, node) {
-                    self.settle(place, outcome, Stage::AfterChoice);
-                }
-            }
-            Err(outcome) => {
-                self.settle(place, outcome, Stage::BeforeChoice);
-                // A last attempt has no PostFilter, so it says nothing of the others.
-                if let Some(likeness) =
-                    likeness.filter(|_| self.results[place].attempts < MOST_ATTEMPTS)
-                {
-                    self.misfits.insert(likeness, self.results[place].clone());
-                }
-            }
-        }
-    }
-
-    /// A pod that preempts is tried again at once, so that no other takes the room made for it.
-    fn find_node(&mut self, profile: &Profile, place: usize) -> Result<NodeId, Outcome> {
-        let core = self.core;
-        let mut nominated = core.nominations.get(&self.results[place].pod).copied();
-        let mut as_things_stood = None;
-        loop {
-            let result = &mut self.results[place];
-            let choice = core.choose(profile, result, nominated);
-            core.move_start(result.searched);
-            let rejections = match choice {
-                Ok(node) => {
-                    if let Some(figures) = as_things_stood {
-                        (result.evaluated, result.feasible, result.explanation) = figures;
-                    }
-                    return Ok(node);
-                }
-                Err(NoNode::Failed(stopped)) => return Err(stopped.into()),
-                Err(NoNode::Misfit(rejections)) => rejections,
-            };
-            let room = self.make_room(profile, place, &rejections);
-            nominated = Some(room.map_err(Outcome::Unschedulable)?);
-            let Scheduled { evaluated, feasible, explanation, .. } = &mut self.results[place];
-            as_things_stood.get_or_insert((*evaluated, *feasible, explanation.take()));
-        }
-    }
-
-    fn make_room(
-        &mut self,
-        profile: &Profile,
-        place: usize,
-        rejections: &Rejections,
-    ) -> Result<NodeId, Diagnosis> {
-        let (core, pod) = (self.core, self.results[place].pod);
-        let mut diagnosis = rejections.diagnose(core.node_count());
-        // Nobody should be removed for a pod that will not be tried again.
-        if self.results[place].attempts >= MOST_ATTEMPTS {
-            return Err(diagnosis);
-        }
-        let remedy = core.post_filter(profile, pod, rejections);
-        let Some(Candidate { node, victims, .. }) = remedy.candidate else {
-            if !remedy.reasons.is_empty() {
-                diagnosis.message = format!(
-                    "{} {}",
-                    diagnosis.message,
-                    shorten(remedy.reasons.join(", "), MESSAGE_BYTES)
-                );
-            }
-            return Err(diagnosis);
-        };
-        self.misfits.clear();
-        // A victim that the plugin has just allowed is bound first, and one that it rejected is
-        // gone.
-        self.resume_released();
-        let mut nomination = Nomination { node, victims: Vec::new(), message: diagnosis.message };
-        for victim in victims {
-            let reason = format!("preempted by {}", core.world.cluster().pod_key(pod));
-            let was_waiting = core.waiting.borrow_mut().reject(victim, &remedy.by, reason);
-            if !was_waiting && core.world.cluster().node_of(victim) == Some(node) {
-                core.world.cluster_mut().delete_pod(victim);
-                nomination.victims.push(victim);
-                self.events.preemptions += 1;
-            }
-        }
-        self.resume_released();
-        self.results[place].nominations.push(nomination);
-        Ok(node)
-    }
-
     /// Acts on the waits that have ended, which may end others.
-    fn resume_released(&mut self) {
+    pub(super) fn resume_released(&mut self) {
         loop {
             let Some((waiter, release)) = self.core.waiting.borrow_mut().next_released() else {
                 return;
             };
-            let place = self.places[&waiter.pod];
+            let pod = waiter.pod;
             let outcome = self.core.resume(waiter, release);
             self.misfits.clear();
-            self.events.releases += usize::from(!matches!(outcome, Outcome::Placed(_)));
-            self.settle(place, outcome, Stage::AfterChoice);
+            if !matches!(outcome, Outcome::Placed(_)) {
+                self.parked.record(Event::Released, pod);
+            }
+            if self.entries.contains_key(&pod) {
+                self.settle(pod, outcome, Stage::AfterChoice);
+            }
         }
     }
 
-    fn settle(&mut self, place: usize, outcome: Outcome, stage: Stage) {
+    pub(super) fn settle(&mut self, pod: PodId, outcome: Outcome, stage: Stage) {
         match &outcome {
-            Outcome::Placed(_) => self.events.bindings += 1,
-            Outcome::Gated(why) | Outcome::Unschedulable(why)
-                if self.results[place].attempts < MOST_ATTEMPTS =>
-            {
-                self.parked.push(Parked {
-                    place,
-                    seen: self.events,
-                    wakes_on_binding: why.may_change_after_arrival(),
-                    wakes_on_release: stage == Stage::BeforeChoice,
-                });
-            }
-            _ => {}
+            Outcome::Placed(_) => self.parked.record(Event::Bound, pod),
+            Outcome::Gated(why) | Outcome::Unschedulable(why) => self.park(pod, why, stage),
+            Outcome::Error(_) | Outcome::OtherScheduler => {}
         }
-        self.results[place].outcome = outcome;
+        self.entry(pod).result.outcome = outcome;
+        if self.core.victims == Victims::Terminate {
+            self.decided.push_back(pod);
+        }
+    }
+
+    fn park(&mut self, pod: PodId, why: &Diagnosis, stage: Stage) {
+        let (core, now) = (Rc::clone(&self.core), self.core.world.now());
+        let entry = self.entry(pod);
+        let may_try_again = entry.tries < MOST_TRIES;
+        let seconds = 1 << entry.result.attempts.saturating_sub(1).min(u32::BITS);
+        entry.backs_off_until =
+            now.after(Duration::from_secs(LONGEST_BACK_OFF_SECONDS.min(seconds)));
+        let is_on_timeline = core.victims == Victims::Terminate;
+        let Some(profile) = core.profile_for(pod).filter(|_| may_try_again || is_on_timeline)
+        else {
+            return;
+        };
+
+        let mut cures: Vec<_> = why.plugins.iter().map(|plugin| cure_for(plugin)).collect();
+        // Whom another party's PostFilter would preempt, and when, cannot be told.
+        if !profile.is_all_bundled || cures.is_empty() || core.nominated_node(pod).is_some() {
+            cures.push(Cure::Departure);
+        }
+        let goes_by_the_clock = profile.members.iter().any(|member| {
+            why.plugins.iter().any(|plugin| **plugin == *member.name) && member.runner.reads_clock()
+        });
+        let is_retried = is_on_timeline && may_try_again && goes_by_the_clock;
+        let hints = Hints {
+            cures,
+            heeds_releases: stage == Stage::BeforeChoice && may_try_again,
+            retry_at: is_retried.then(|| now.after(LONGEST_PARKING)),
+        };
+        self.parked.add(pod, hints);
+    }
+
+    /// Lets others have the room that was held for a pod.
+    pub(super) fn end_nomination(&mut self, pod: PodId) {
+        if self.core.nominations.borrow_mut().remove(pod).is_some() {
+            self.misfits.clear();
+            self.parked.record(Event::Unnominated, pod);
+        }
     }
 }

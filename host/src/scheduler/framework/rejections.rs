@@ -90,7 +90,16 @@ impl Rejections {
             }
         };
         let plugins = counted.iter().map(|(objection, _)| &*objection.by).unique();
-        Diagnosis { message, plugins: plugins.map(String::from).collect() }
+        let is_about_the_pod = matches!(self.rest, Rest::Everywhere(_));
+        Diagnosis { message, plugins: plugins.map(String::from).collect(), is_about_the_pod }
+    }
+
+    /// Whether removing pods could make a node pass.
+    pub fn is_resolvable_on(&self, node: NodeId) -> bool {
+        let own = self.nodes.iter().find(|(rejected, _)| *rejected == node);
+        let objection =
+            own.map(|(_, place)| &self.table[*place as usize]).or(self.rest.objection());
+        objection.is_some_and(|it| it.status.code != Code::UnschedulableAndUnresolvable)
     }
 
     /// An entry for every node, as PostFilter gets them.

@@ -19,6 +19,14 @@ pub(super) fn is_rejection(code: Code) -> bool {
     matches!(code, Code::Unschedulable | Code::UnschedulableAndUnresolvable | Code::Pending)
 }
 
+/// Whether a search leaves room for the pods that are nominated to each node.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Nominees {
+    /// That costs a what-if for each such node, and seldom bears on the node that wins.
+    Ignored,
+    Heeded,
+}
+
 #[derive(Default)]
 pub(super) struct Search {
     pub feasible: Vec<NodeId>,
@@ -34,6 +42,7 @@ impl Core {
         profile: &Profile,
         pod: PodId,
         nominated: Option<NodeId>,
+        nominees: Nominees,
     ) -> Result<Search, Stopped> {
         let rest = self.pre_filter(profile, pod)?;
         if matches!(rest, Rest::Everywhere(_)) {
@@ -47,17 +56,19 @@ impl Core {
         if let Some(node) = nominated.filter(allowed) {
             let mut search = Search { feasible: vec![node], ..Search::default() };
             self.filter(profile, pod, &mut search.feasible, &mut search.rejections)?;
+            self.filter_with_nominees(profile, pod, &mut search.feasible, &mut search.rejections)?;
             self.filter_by_extenders(pod, &mut search)?;
             if !search.feasible.is_empty() {
                 return Ok(search);
             }
         }
         let (start, all) = (self.next_start.get(), self.node_count());
-        let mut order = Cow::Borrowed(&self.ring[start..start + all]);
+        let ring = Rc::clone(&self.ring.borrow());
+        let mut order = Cow::Borrowed(&ring[start..start + all]);
         if subset.is_some() {
             order.to_mut().retain(allowed);
         }
-        let mut search = self.filter_until_enough(profile, pod, &order)?;
+        let mut search = self.filter_until_enough(profile, pod, &order, nominees)?;
         search.rejections.rest = rest;
         self.filter_by_extenders(pod, &mut search)?;
         Ok(search)
@@ -111,6 +122,7 @@ impl Core {
         profile: &Profile,
         pod: PodId,
         order: &[NodeId],
+        nominees: Nominees,
     ) -> Result<Search, Stopped> {
         let has_a_choice = profile.at(Point::Score).next().is_some()
             || self
@@ -127,6 +139,9 @@ impl Core {
             let (mut standing, earlier_rejections) =
                 (batch.to_vec(), search.rejections.nodes.len());
             self.filter(profile, pod, &mut standing, &mut search.rejections)?;
+            if nominees == Nominees::Heeded {
+                self.filter_with_nominees(profile, pod, &mut standing, &mut search.rejections)?;
+            }
             search.feasible.append(&mut standing);
             let Some(&needless) = search.feasible.get(enough) else {
                 search.searched += batch.len();

@@ -2,10 +2,11 @@
 
 use std::rc::{Rc, Weak};
 
-use super::Core;
-use super::journal::Stopped;
+use super::journal::{NOTE_BYTES, Stopped};
+use super::{Core, Gap};
 use crate::cluster::{NodeId, PodId};
 use crate::sandbox::{Candidate, Code, Scheduling, Status};
+use crate::text::shorten;
 
 /// Serves one plugin of one profile.
 pub(super) struct Desk {
@@ -73,6 +74,6 @@ impl Scheduling for Desk {
     }
 
     fn not_modelled(&self, pod: PodId, what: String) {
-        self.with(|core| core.note(pod, what));
+        self.with(|core| core.note(pod, Gap::InChoice(shorten(what, NOTE_BYTES))));
     }
 }

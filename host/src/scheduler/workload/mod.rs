@@ -1,9 +1,6 @@
 //! Pods to schedule that are not in the cluster yet.
 
-mod admission;
-mod controllers;
-mod json;
-mod keys;
+mod replicas;
 
 use std::path::Path;
 
@@ -11,10 +8,12 @@ use itertools::Itertools;
 use serde::Serialize;
 use serde_json::Value;
 
-use self::controllers::{KINDS, MOST_PODS};
+use self::replicas::KINDS;
+pub(crate) use self::replicas::MOST_PODS;
+use crate::admission::{Admission, Refusal, json, keys};
 use crate::cluster::object::Parsed;
 use crate::cluster::{Cluster, PodId, Selector, Time};
-use crate::input::{Document, Source};
+use crate::input::{Document, Fault, Source};
 use crate::text::count;
 use crate::{Error, InputError, Result};
 
@@ -23,7 +22,8 @@ const MOST_KEY_WARNINGS: usize = 20;
 /// Manifests to try on a cluster: Pods, and Deployments, StatefulSets, ReplicaSets,
 /// ReplicationControllers, Jobs and CronJobs, which stand for their replicas.
 ///
-/// Pods get the defaults that an API server would give them. Objects of other kinds, such as a
+/// Pods get the defaults that an API server would give them, and may be refused as it would refuse
+/// them. Objects of other kinds, such as a
 /// Service or a PriorityClass, join the cluster for the run.
 #[derive(Clone, Debug)]
 pub struct Workloads {
@@ -31,19 +31,21 @@ pub struct Workloads {
     others: Vec<Document>,
 }
 
-/// What admission looks at besides the pod.
-struct Surroundings<'a> {
-    cluster: &'a Cluster,
-    now: &'a str,
-    priority_classes: &'a [Value],
-    runtime_classes: &'a [Value],
-    limit_ranges: &'a [Value],
-}
-
 /// The pods that [`Workloads`] came to.
+#[derive(Default)]
 pub(super) struct Submitted {
     pub pods: Vec<PodId>,
+    pub refused: Vec<Refused>,
     pub warnings: Vec<String>,
+    /// How many pods of the cluster a new one of the same name took the place of.
+    pub replaced: usize,
+}
+
+/// A pod that admission did not let in.
+pub(super) struct Refused {
+    pub pod: String,
+    pub owner: Option<String>,
+    pub message: String,
 }
 
 impl Workloads {
@@ -96,7 +98,7 @@ impl Workloads {
 
     /// Adds everything to the cluster, with the pods unscheduled.
     pub(super) fn submit(&self, cluster: &mut Cluster, now: Time) -> Result<Submitted, InputError> {
-        let mut submitted = Submitted { pods: Vec::new(), warnings: Vec::new() };
+        let mut submitted = Submitted::default();
         // No plugin has a use for a Secret that only happens to be among the manifests.
         for other in self.others.iter().filter(|other| other.kind() != Some("Secret")) {
             add(cluster, other, other.without_nulls().to_string())?;
@@ -108,57 +110,130 @@ impl Workloads {
                 );
             }
         }
-        let [priority_classes, runtime_classes, limit_ranges] =
-            &["PriorityClass", "RuntimeClass", "LimitRange"].map(|kind| objects_of(cluster, kind));
-        let (now, earlier_pods) = (&now.to_string(), cluster.pod_ids().count());
+        let mut admission = Admission::new(cluster);
         for workload in &self.workloads {
-            let around =
-                Surroundings { cluster, now, priority_classes, runtime_classes, limit_ranges };
-            let room = MOST_PODS.saturating_sub(submitted.pods.len());
-            let expansion = controllers::expand(workload.without_nulls(), room, &around);
-            let expansion = expansion.map_err(|fault| fault.in_document(workload))?;
-            if expansion.unpinned {
-                let warning = workload
-                    .error("nodeName is left out, since a pod that has one is never scheduled");
-                submitted.warnings.push(warning.to_string());
-            }
-            for object in
-                expansion.owner.map(|owner| owner.to_string()).into_iter().chain(expansion.pods)
-            {
-                submitted.pods.extend(add(cluster, workload, object)?);
-            }
+            submitted.add_workload(workload, cluster, &mut admission, now)?;
         }
         let unknown_keys = self.workloads.iter().flat_map(keys::unknown_in).take(MOST_KEY_WARNINGS);
         submitted.warnings.extend(unknown_keys.map(|warning| warning.to_string()));
-        let replaced = earlier_pods + submitted.pods.len() - cluster.pod_ids().count();
-        if replaced > 0 {
-            submitted
-                .warnings
-                .push(format!("{} gave way to a new one of the same name", count(replaced, "pod")));
+        if submitted.replaced > 0 {
+            let pods = count(submitted.replaced, "pod");
+            submitted.warnings.push(format!("{pods} gave way to a new one of the same name"));
         }
         submitted.pods.retain(|pod| !cluster.is_removed(*pod));
         Ok(submitted)
     }
 }
 
-fn objects_of(cluster: &Cluster, kind: &str) -> Vec<Value> {
-    let objects = cluster.list_objects(&kind.into(), None, &Selector::default());
-    objects.iter().filter_map(|json| serde_json::from_slice(json).ok()).collect()
+impl Submitted {
+    fn add_workload(
+        &mut self,
+        workload: &Document,
+        cluster: &mut Cluster,
+        admission: &mut Admission,
+        now: Time,
+    ) -> Result<(), InputError> {
+        let room = MOST_PODS.saturating_sub(self.pods.len() + self.refused.len());
+        let expansion = replicas::expand(workload.without_nulls(), room, cluster, now);
+        let expansion = expansion.map_err(|fault| fault.in_document(workload))?;
+        self.meet_running_pods(workload, cluster, admission);
+        if let Some(owner) = &expansion.owner {
+            add(cluster, workload, owner.to_string())?;
+        }
+        let mut was_pinned = false;
+        for mut pod in expansion.pods {
+            let spec = pod.get_mut("spec").and_then(Value::as_object_mut);
+            let node = spec.and_then(|spec| spec.remove("nodeName"));
+            was_pinned |= node.is_some_and(|node| !json::text(&node).is_empty());
+            self.add_pod(pod, cluster, admission)
+                .map_err(|fault| fault.within(&expansion.template_path).in_document(workload))?;
+        }
+        if was_pinned {
+            let message = "nodeName is left out, since a pod that has one is never scheduled";
+            self.warnings.push(workload.error(message).to_string());
+        }
+        Ok(())
+    }
+
+    fn add_pod(
+        &mut self,
+        pod: Value,
+        cluster: &mut Cluster,
+        admission: &mut Admission,
+    ) -> Result<(), Fault> {
+        if pod["spec"].is_object() && pod["spec"]["containers"].as_array().is_none_or(Vec::is_empty)
+        {
+            return Err(Fault::new("spec.containers", "a pod needs at least one container"));
+        }
+        let (namespace, metadata) = (json::namespace_of(&pod), &pod["metadata"]);
+        let name = json::text(&metadata["name"]);
+        if let Some(namesake) = cluster.find_pod(namespace, name) {
+            remove(namesake, cluster, admission);
+            self.replaced += 1;
+        }
+        let owner = metadata["ownerReferences"][0]["name"].as_str();
+        let (key, owner) =
+            (format!("{namespace}/{name}"), owner.map(|it| format!("{namespace}/{it}")));
+        let draft = admission.draft(cluster, pod);
+        match draft.and_then(|draft| admission.check(&draft.record).map(|()| draft)) {
+            Ok(draft) => {
+                admission.charge(&draft.record);
+                self.pods.push(cluster.add_pod(draft));
+            }
+            Err(Refusal::Forbidden(message)) => {
+                self.refused.push(Refused { pod: key, owner, message })
+            }
+            Err(Refusal::Invalid(fault) | Refusal::NoPriorityClass(fault)) => return Err(fault),
+        }
+        Ok(())
+    }
+
+    /// A Deployment that the dump has already is a rollout, of which only Recreate is a matter of
+    /// scheduling alone.
+    fn meet_running_pods(
+        &mut self,
+        workload: &Document,
+        cluster: &mut Cluster,
+        admission: &mut Admission,
+    ) {
+        let (object, kind) = (workload.value(), workload.kind().unwrap_or_default());
+        let name = json::text(&object["metadata"]["name"]);
+        if !matches!(kind, "Deployment" | "ReplicaSet" | "ReplicationController") {
+            return;
+        }
+        let mut running =
+            cluster.select_pods(&Selector::default(), Some(json::namespace_of(object)));
+        running.retain(|pod| {
+            let pod = cluster.pod_record(*pod);
+            let owner = pod.controller().filter(|owner| owner.kind == kind).map(|it| &*it.name);
+            let owner = if kind == "Deployment" { pod.deployment() } else { owner };
+            pod.is_active() && owner == Some(name)
+        });
+        if object["spec"]["strategy"]["type"] == "Recreate" {
+            running.into_iter().for_each(|pod| remove(pod, cluster, admission));
+        } else if !running.is_empty() {
+            let pods = count(running.len(), "pod");
+            let warning = workload.error(format_args!(
+                "the new pods are placed beside the {pods} that {kind} {name} has in the dump"
+            ));
+            let help = "to see its rollout, apply it in a scenario: kubetrial trial --scenario";
+            self.warnings.push(warning.help(help).to_string());
+        }
+    }
 }
 
-/// Returns the object's id if it is a pod.
-fn add(
-    cluster: &mut Cluster,
-    origin: &Document,
-    json: String,
-) -> Result<Option<PodId>, InputError> {
+fn remove(pod: PodId, cluster: &mut Cluster, admission: &mut Admission) {
+    admission.release(cluster.pod_record(pod));
+    cluster.remove_pod(pod);
+}
+
+fn add(cluster: &mut Cluster, origin: &Document, json: String) -> Result<(), InputError> {
     match Parsed::parse(json.into(), None).map_err(|error| origin.error(error))? {
-        Parsed::Pod(pod) => Ok(Some(cluster.add_pod(*pod))),
         Parsed::Other(other) => {
             cluster.add_other(*other);
-            Ok(None)
+            Ok(())
         }
-        Parsed::Node(_) => {
+        Parsed::Node(_) | Parsed::Pod(_) => {
             Err(origin.error("a Node is no workload").help("give it as part of the cluster"))
         }
     }

@@ -35,6 +35,7 @@ struct Room {
     nodes: NodeSet,
     amounts: Vec<i64>,
     tolerated: ByClass<bool>,
+    has_turned_a_pod_away: bool,
 }
 
 impl Room {
@@ -48,7 +49,9 @@ impl Room {
         *self.tolerated.get_or_insert_with(pod.class(PodValue::Tolerations), || {
             let tolerations = pod.tolerations().len();
             let tolerated = handle.tolerated_nodes(pod, Effects::ALL) & &self.nodes;
-            tolerated.iter().any(|node| node.taints().len() <= tolerations)
+            let is_tolerated = tolerated.iter().any(|node| node.taints().len() <= tolerations);
+            self.has_turned_a_pod_away |= !is_tolerated;
+            is_tolerated
         })
     }
 }
@@ -67,6 +70,7 @@ impl Drain<'_> {
             nodes: destinations.iter().map(|load| load.node).collect(),
             amounts: (0..self.resources.len()).map(spare).collect(),
             tolerated: ByClass::new(),
+            has_turned_a_pod_away: false,
         };
         if let Some(place) = room.exhausted() {
             let resource = self.resources[place];
@@ -75,6 +79,11 @@ impl Drain<'_> {
         let mut sweep = Sweep::new(self.handle, Aim::Move);
         for load in sources {
             self.drain(load, &mut room, &mut sweep)?;
+        }
+        if room.has_turned_a_pod_away {
+            self.handle.note(
+                "pods were passed over that lack a toleration for each taint of a destination node",
+            );
         }
         Ok(())
     }

@@ -114,6 +114,13 @@ impl Load {
     /// How full it is of the resources that have a limit, in words.
     pub fn describe(&self, resources: &[Resource], limits: &Limits) -> String {
         let percent = |place: usize| limits[place].and(self.percent(place));
-        percentages(resources, &(0..limits.len()).map(percent).collect::<Vec<_>>())
+        let known = percentages(resources, &(0..limits.len()).map(percent).collect::<Vec<_>>());
+        // Upstream counts a node that lacks a resource as using none of it.
+        let lacking =
+            (0..limits.len()).filter(|&place| limits[place].is_some() && percent(place).is_none());
+        let lacking = lacking.map(|place| format!("no {}", resources[place]));
+        let parts: Vec<_> =
+            [known].into_iter().filter(|it| !it.is_empty()).chain(lacking).collect();
+        parts.join(", ")
     }
 }

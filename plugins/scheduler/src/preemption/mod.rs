@@ -104,7 +104,7 @@ impl PostFilter for DefaultPreemption {
             if prospects.is_empty() {
                 break;
             }
-            search.examine(&prospects, &mut refusals)?;
+            search.examine(&prospects, &mut obstacles, &mut refusals)?;
         }
         if search.found.candidates.is_empty() {
             return Ok(refusals.into_status().into());
@@ -143,7 +143,12 @@ impl Found {
 }
 
 impl Search<'_> {
-    fn examine(&mut self, prospects: &[Prospect], refusals: &mut Refusals) -> Result<()> {
+    fn examine(
+        &mut self,
+        prospects: &[Prospect],
+        obstacles: &mut Obstacles,
+        refusals: &mut Refusals,
+    ) -> Result<()> {
         let mut order: Vec<_> = prospects.iter().collect();
         order.sort_unstable_by_key(|prospect| prospect.least_cost);
         let found = &mut self.found;
@@ -151,9 +156,14 @@ impl Search<'_> {
             let beaten = found.best.is_some_and(|best| best <= prospect.least_cost);
             let only_counts = beaten && !self.needs_all;
             if !only_counts || found.arithmetic_misled {
+                if let Some(reason) = obstacles.hidden_on(prospect.node) {
+                    refusals.add(reason);
+                    continue;
+                }
                 let status = prospect.what_if_all_go(self.handle)?;
                 if !status.is_success() {
                     status.reasons().for_each(|reason| refusals.add(reason));
+                    status.reasons().for_each(|reason| obstacles.notice(reason));
                     found.arithmetic_misled = true;
                     continue;
                 }

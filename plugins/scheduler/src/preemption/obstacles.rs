@@ -28,7 +28,13 @@ pub struct Obstacles<'a> {
     by_reason: Vec<(&'a str, Vec<Obstacle>)>,
     /// The nodes where a victim might be a pod that the preemptor must be near.
     anchors: NodeSet,
+    /// How often what-ifs have refused a node for each reason.
+    hidden: Vec<(String, usize)>,
 }
+
+/// A node's own reason hides those of later filters. After so many what-ifs have brought one to
+/// light, arithmetic answers for it, though a what-if might name yet another.
+const WHAT_IFS_PER_REASON: usize = 16;
 
 impl<'a> Obstacles<'a> {
     pub fn new(handle: &'a Handle, pod: Pod, ranking: &'a Ranking, nodes: &'a [Node]) -> Self {
@@ -38,7 +44,28 @@ impl<'a> Obstacles<'a> {
         let required = terms.iter().filter(|term| term.kind == TermKind::RequiredAffinity);
         let lower = required.flat_map(|term| &term.pods).filter(|&&it| ranking.is_below(it, pod));
         let anchors = lower.filter_map(|it| it.node()).collect();
-        Self { handle, pod, ranking, nodes, by_reason: Vec::new(), anchors }
+        Self { handle, pod, ranking, nodes, by_reason: Vec::new(), anchors, hidden: Vec::new() }
+    }
+
+    /// A what-if has refused a node that arithmetic had passed.
+    pub fn notice(&mut self, reason: &str) {
+        match self.hidden.iter_mut().find(|(known, _)| known == reason) {
+            Some((_, times)) => *times += 1,
+            None => self.hidden.push((reason.into(), 1)),
+        }
+    }
+
+    /// A reason that what-ifs keep giving, and that they would give for this node too.
+    pub fn hidden_on(&mut self, node: Node) -> Option<&'static str> {
+        let preemptor = self.pod;
+        [spread::TOO_SKEWED, Rule::Shunned.reason(), Rule::Barred.reason()].into_iter().find(
+            |reason| {
+                self.hidden
+                    .iter()
+                    .any(|(known, times)| known == reason && *times >= WHAT_IFS_PER_REASON)
+                    && self.behind(reason).iter().any(|it| it.outlasts_preemption(node, preemptor))
+            },
+        )
     }
 
     /// For a node that has pods of lower priority. None if they do not hold enough.

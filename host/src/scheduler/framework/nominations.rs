@@ -1,0 +1,120 @@
+//! The nodes on which room has been made for pods that are still pending.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use serde_json::Value;
+
+use super::journal::Stopped;
+use super::profile::Profile;
+use super::rejections::{Objection, Rejections};
+use super::{Core, Victims};
+use crate::cluster::{Cluster, NodeId, PodId};
+
+struct Nominated {
+    node: NodeId,
+    /// By UID, which a pod keeps while it terminates.
+    victims: Vec<Arc<str>>,
+}
+
+#[derive(Default)]
+pub(super) struct Nominations {
+    by_pod: FxHashMap<PodId, Nominated>,
+    by_node: FxHashMap<NodeId, Vec<PodId>>,
+}
+
+pub(super) fn priority(cluster: &Cluster, pod: PodId) -> i32 {
+    cluster.pod_record(pod).priority.unwrap_or_default()
+}
+
+impl Nominations {
+    /// Those that the cluster's own scheduler has made.
+    pub fn of(cluster: &Cluster) -> Self {
+        let mut nominations = Self::default();
+        for pod in cluster.pod_ids().filter(|pod| cluster.is_unscheduled(*pod)) {
+            let object: Value = serde_json::from_slice(&cluster.pod_json(pod)).unwrap_or_default();
+            let name = object["status"]["nominatedNodeName"].as_str();
+            let Some(node) = name.and_then(|name| cluster.find_node(name)) else { continue };
+            let victims = cluster.pods_on(node).iter().copied().filter(|other| {
+                cluster.pod_record(*other).is_terminating()
+                    && priority(cluster, *other) < priority(cluster, pod)
+            });
+            nominations.add(cluster, pod, node, &Vec::from_iter(victims));
+        }
+        nominations
+    }
+
+    pub fn add(&mut self, cluster: &Cluster, pod: PodId, node: NodeId, victims: &[PodId]) {
+        self.remove(pod);
+        let victims = victims.iter().map(|it| Arc::clone(&cluster.pod_record(*it).uid)).collect();
+        self.by_pod.insert(pod, Nominated { node, victims });
+        self.by_node.entry(node).or_default().push(pod);
+    }
+
+    /// Gives the node that the pod was nominated to.
+    pub fn remove(&mut self, pod: PodId) -> Option<NodeId> {
+        let Nominated { node, .. } = self.by_pod.remove(&pod)?;
+        self.by_node.entry(node).or_default().retain(|other| *other != pod);
+        Some(node)
+    }
+
+    pub fn node_of(&self, pod: PodId) -> Option<NodeId> {
+        Some(self.by_pod.get(&pod)?.node)
+    }
+
+    pub fn pods_on(&self, node: NodeId) -> &[PodId] {
+        self.by_node.get(&node).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether any of the pod's victims is still on its nominated node.
+    pub fn awaits_victims(&self, cluster: &Cluster, pod: PodId) -> bool {
+        self.by_pod.get(&pod).is_some_and(|Nominated { node, victims }| {
+            cluster.pods_on(*node).iter().any(|it| victims.contains(&cluster.pod_record(*it).uid))
+        })
+    }
+}
+
+impl Core {
+    /// The pods nominated to a node whose room there this pod may not take.
+    pub(super) fn nominees_before(&self, pod: PodId, node: NodeId) -> Vec<PodId> {
+        if self.victims == Victims::LeaveAtOnce {
+            return Vec::new();
+        }
+        let (cluster, nominations) = (self.world.cluster(), self.nominations.borrow());
+        let goes_first = |other: &PodId| {
+            *other != pod
+                && cluster.is_unscheduled(*other)
+                && priority(&cluster, *other) >= priority(&cluster, pod)
+        };
+        nominations.pods_on(node).iter().copied().filter(goes_first).collect()
+    }
+
+    /// For a node that passes as it is: what the filters say once its nominees are there too.
+    pub(super) fn objection_with_nominees(
+        &self,
+        profile: &Profile,
+        pod: PodId,
+        node: NodeId,
+    ) -> Result<Option<Objection>, Stopped> {
+        match self.nominees_before(pod, node).as_slice() {
+            [] => Ok(None),
+            nominees => self.filter_under_overlay(profile, pod, node, &[], nominees),
+        }
+    }
+
+    pub(super) fn filter_with_nominees(
+        &self,
+        profile: &Profile,
+        pod: PodId,
+        standing: &mut Vec<NodeId>,
+        rejections: &mut Rejections,
+    ) -> Result<(), Stopped> {
+        for node in std::mem::take(standing) {
+            match self.objection_with_nominees(profile, pod, node)? {
+                Some(objection) => rejections.add(node, objection),
+                None => standing.push(node),
+            }
+        }
+        Ok(())
+    }
+}

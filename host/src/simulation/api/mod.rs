@@ -1,0 +1,214 @@
+//! The API server's part: the only way in which actors change the cluster. Each change is logged.
+
+mod drafts;
+mod nodes;
+mod objects;
+mod pods;
+
+use std::cell::Ref;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+pub(super) use self::drafts::Seat;
+pub(super) use self::nodes::TaintChange;
+pub(super) use self::objects::ObjectName;
+use super::controllers::{ControllerId, Controllers, Inventory, TemplateId};
+use super::log::{Cause, Change, Entry, Removal};
+use super::timeline::Timeline;
+use crate::admission::Admission;
+use crate::cluster::{Cluster, Draft, NodeId, PodId, PodRecord, Time};
+use crate::sandbox::World;
+use crate::scheduler::MOST_PODS;
+
+/// The most entries of a whole run's log.
+const MOST_ENTRIES: usize = 10_000_000;
+
+/// The entries that may follow from one step or round. A pod's whole life takes about six.
+fn allowance(cluster: &Cluster) -> usize {
+    10_000 + 20 * cluster.pod_ids().count()
+}
+
+/// Something that an actor means to do later.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Timer {
+    Ready(PodId),
+    Stop(PodId),
+    TaintEviction(PodId),
+    Collect(NodeId),
+    Sync(ControllerId),
+    Budgets,
+    Scheduler,
+    /// The drain of this step tries its evictions again.
+    Retry(usize),
+    Wait(usize),
+    NextTimedStep,
+    Cycle,
+}
+
+impl Timer {
+    /// Whether the cluster counts as settled while it is set.
+    pub fn is_from_outside(self) -> bool {
+        matches!(self, Self::Wait(_) | Self::NextTimedStep | Self::Cycle)
+    }
+
+    /// Whether it matters which of two such timers fires first. The others only mark a moment.
+    pub fn bears_on_order(self) -> bool {
+        !self.is_from_outside() && !matches!(self, Self::Retry(_) | Self::Budgets | Self::Scheduler)
+    }
+}
+
+/// What is known of a pod beside its record.
+#[derive(Clone, Copy)]
+pub(crate) struct Tracked {
+    pub controller: ControllerId,
+    pub template: TemplateId,
+    /// The pod whose place it takes.
+    pub replaces: Option<PodId>,
+    /// The first of that line, which is the pod itself if it replaces none.
+    pub original: PodId,
+    /// Where it is bound. The cluster also shows a place that is only reserved.
+    pub node: Option<NodeId>,
+    /// What made it, or once it has been deleted, what did that.
+    pub cause: Cause,
+    pub removal: Option<Removal>,
+    /// Its id in the cluster, which changes when it begins to terminate.
+    current: PodId,
+    first: PodId,
+}
+
+pub(crate) struct Api {
+    pub world: Rc<World>,
+    pub controllers: Controllers,
+    pub log: Vec<Entry>,
+    pub(super) timeline: Timeline<Timer, Cause>,
+    pub(super) admission: Admission,
+    /// The length of the log at which the run is stopped.
+    most_entries: usize,
+    /// By either id of a pod.
+    pods: Vec<Option<Tracked>>,
+    /// Admitted pods, of which their template's further pods are copies.
+    drafts: FxHashMap<TemplateId, Draft>,
+}
+
+impl Api {
+    pub(super) fn new(world: Rc<World>, inventory: Inventory) -> Self {
+        let cluster = world.cluster();
+        let track = |(pod, owner): (PodId, Option<(ControllerId, TemplateId)>)| {
+            owner.map(|(controller, template)| Tracked {
+                controller,
+                template,
+                replaces: None,
+                original: pod,
+                node: cluster.node_of(pod),
+                cause: Cause::Dump,
+                removal: None,
+                current: pod,
+                first: pod,
+            })
+        };
+        let pods = (0..).map(PodId).zip(inventory.owners).map(track).collect();
+        let admission = Admission::new(&cluster);
+        drop(cluster);
+        let most_entries = allowance(&world.cluster());
+        Self {
+            controllers: inventory.controllers,
+            log: Vec::new(),
+            timeline: Timeline::new(world.seed()),
+            admission,
+            most_entries,
+            pods,
+            drafts: FxHashMap::default(),
+            world,
+        }
+    }
+
+    pub(crate) fn now(&self) -> Time {
+        self.world.now()
+    }
+
+    pub(crate) fn cluster(&self) -> Ref<'_, Cluster> {
+        self.world.cluster()
+    }
+
+    pub(super) fn record(&mut self, change: Change, cause: Cause) {
+        if let Change::Wanted { pods, .. } = change {
+            self.most_entries = MOST_ENTRIES.min(self.most_entries + 20 * pods.min(MOST_PODS));
+        }
+        self.log.push(Entry { at: self.now(), cause, change });
+    }
+
+    /// Each step and round may have its own share of consequences.
+    pub(super) fn renew_allowance(&mut self) {
+        if !self.is_exhausted() {
+            self.most_entries = MOST_ENTRIES.min(self.log.len() + allowance(&self.world.cluster()));
+        }
+    }
+
+    /// For work that leaves no entry, so that it cannot go on for ever either.
+    pub(super) fn spend_allowance(&mut self) {
+        self.most_entries = self.most_entries.saturating_sub(1);
+    }
+
+    pub(super) fn is_exhausted(&self) -> bool {
+        self.log.len() >= self.most_entries
+    }
+
+    /// Whether nothing more will happen unless a step or the descheduler makes it.
+    pub(super) fn is_settled(&self) -> bool {
+        self.timeline.timers().all(Timer::is_from_outside)
+    }
+
+    pub(crate) fn pod(&self, pod: PodId) -> &Tracked {
+        self.pods[pod.index()].as_ref().expect("a pod of the cluster is tracked")
+    }
+
+    fn pod_mut(&mut self, pod: PodId) -> &mut Tracked {
+        self.pods[pod.index()].as_mut().expect("a pod of the cluster is tracked")
+    }
+
+    /// The id by which actors and the log know a pod of the cluster.
+    pub(crate) fn identity(&self, id: PodId) -> PodId {
+        self.pod(id).first
+    }
+
+    pub(crate) fn pod_record(&self, pod: PodId) -> Ref<'_, PodRecord> {
+        Ref::map(self.cluster(), |cluster| cluster.pod_record(self.pod(pod).current))
+    }
+
+    pub(crate) fn is_gone(&self, pod: PodId) -> bool {
+        self.cluster().is_removed(self.pod(pod).current)
+    }
+
+    /// It is there, and has neither finished nor been deleted.
+    pub(crate) fn is_active(&self, pod: PodId) -> bool {
+        !self.is_gone(pod) && self.pod_record(pod).is_active()
+    }
+
+    pub(crate) fn workload_of(&self, pod: PodId) -> ControllerId {
+        self.controllers.workload_of(self.pod(pod).controller)
+    }
+
+    /// The pods that are bound to a node.
+    pub(crate) fn pods_on(&self, node: NodeId) -> Vec<PodId> {
+        let cluster = self.cluster();
+        let pods =
+            cluster.pods_on(node).iter().filter_map(|pod| self.pods.get(pod.index())?.as_ref());
+        pods.map(|pod| pod.first).filter(|pod| self.pod(*pod).node == Some(node)).collect()
+    }
+
+    /// How many nodes run something that could be elsewhere, and so cannot be given back.
+    pub(super) fn nodes_in_use(&self) -> usize {
+        let cluster = self.cluster();
+        let holds_node = |pod: &PodId| {
+            cluster.pod_record(*pod).is_active()
+                && !self.controllers[self.pod(*pod).controller].kind.is_per_node()
+        };
+        cluster.node_ids().filter(|node| cluster.pods_on(*node).iter().any(holds_node)).count()
+    }
+
+    /// Whether a kubelet runs the node's pods.
+    pub(crate) fn is_node_up(&self, node: NodeId) -> bool {
+        self.cluster().node_record(node).ready
+    }
+}
