@@ -109,3 +109,30 @@ fn preempting_a_pod_that_matters_as_much_fails() {
     let report = try_fake(&bully, cluster);
     assert_eq!(charges(&report), ["fail left-pending", "fail priority-inversion"]);
 }
+
+#[test]
+fn a_pod_whose_preemptions_never_help_gives_up() {
+    let pick_any = Reactor::host(|action| {
+        let node = action.handle().cluster().node("new").unwrap();
+        Reaction::preempt("new", node.pods().map(|pod| pod.key()).collect::<Vec<_>>())
+    });
+    let futile = FakePlugin::at("futile", [Point::PostFilter]).on_any(pick_any);
+    let cluster = (draining().with(pod("small").on("new")))
+        .with(pod("huge").priority(10).requests("cpu", "9"));
+    let report = try_fake(&futile, cluster);
+    assert_eq!(report.workload("ReplicaSet default/small").unwrap().preempted, 16, "{report}");
+    assert!(report.finding("bound-reached".parse().unwrap()).is_none());
+}
+
+#[test]
+fn each_replacement_keeps_away_from_the_ones_before_it() {
+    let term = json!({"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "web"}}});
+    let apart =
+        json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}});
+    let pods = replicas("web", 3, "old").map(|pod| pod.merge(json!({"spec": {"affinity": apart}})));
+    let report = run(&drain(), &draining().with(node("other")).with_all(pods).build().unwrap());
+    assert_eq!(
+        report.workload("ReplicaSet shop/web").map(|row| (row.ready, row.pending)),
+        Some((2, 1))
+    );
+}

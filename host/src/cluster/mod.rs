@@ -67,7 +67,7 @@ pub use node_fit::Misfit;
 pub(crate) use node_table::NodeRecord;
 pub(crate) use others::Kind;
 pub(crate) use pod::{EquivalenceClass, Owner, Phase, PodStatus, Qos, Readiness};
-pub(crate) use pod_affinity::{TermKind, TermPods};
+pub(crate) use pod_affinity::{Targets, TermKind, TermPods};
 pub(crate) use pod_table::PodRecord;
 pub use priority::{PriorityThreshold, SYSTEM_CRITICAL_PRIORITY};
 pub(crate) use quantity::Quantity;

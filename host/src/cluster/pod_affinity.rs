@@ -106,17 +106,24 @@ impl PodRecord {
         self.terms.iter().filter(|term| term.kind == TermKind::RequiredAntiAffinity)
     }
 
-    /// Whether the other pod's coming or going could change where this one's spread constraints,
-    /// or either's affinity terms, let it run. It errs towards yes.
-    pub(crate) fn is_tied_to(&self, other: &Self) -> bool {
+    /// Whether its spread constraints could count the other pod. These three err towards yes.
+    pub(crate) fn spreads_with(&self, other: &Self) -> bool {
         let selects = |it: &Spread| {
             it.label_selector.as_ref().is_some_and(|selector| selector.matches(other.labels()))
         };
         // A pod without constraints gets the scheduler's, which select among its namespace.
-        let is_spread_with = || self.spread.is_empty() || self.spread.iter().any(selects);
-        (self.namespace.class() == other.namespace.class() && is_spread_with())
-            || self.terms.iter().any(|term| term.selects(other))
-            || other.required_anti_affinity().any(|term| term.selects(self))
+        self.namespace.class() == other.namespace.class()
+            && (self.spread.is_empty() || self.spread.iter().any(selects))
+    }
+
+    /// Whether its required affinity could be to the other pod.
+    pub(crate) fn seeks(&self, other: &Self) -> bool {
+        self.terms.iter().any(|term| term.kind == TermKind::RequiredAffinity && term.selects(other))
+    }
+
+    /// Whether its required anti-affinity could be to the other pod.
+    pub(crate) fn shuns(&self, other: &Self) -> bool {
+        self.required_anti_affinity().any(|term| term.selects(other))
     }
 
     /// Whether any of its terms reaches beyond its own namespace.
@@ -124,6 +131,16 @@ impl PodRecord {
         let mut rules = self.terms.iter().map(|term| &term.rule);
         rules.any(|rule| !rule.namespaces.is_empty() || rule.namespace_selector.is_some())
     }
+}
+
+/// The pods that the terms last asked about match, removed ones too. What-ifs and replicas ask about
+/// the same terms again and again.
+#[derive(Default)]
+pub(crate) struct Targets {
+    /// Of the namespace and the terms.
+    classes: Option<(u32, u32)>,
+    pod_count: usize,
+    by_term: Vec<Vec<PodId>>,
 }
 
 /// A term with the pods, each on a node, that it ties to the pod that was asked about.
@@ -163,28 +180,46 @@ impl Cluster {
     }
 
     /// Each of the pod's own terms with the pods that it matches, in kube-scheduler's view.
-    pub(crate) fn affinity_targets(&self, pod: PodId) -> impl Iterator<Item = TermPods<'_>> {
+    pub(crate) fn affinity_targets(&self, pod: PodId, memo: &mut Targets) -> Vec<TermPods<'_>> {
         let record = self.pod_record(pod);
-        record.terms.iter().map(move |term| {
-            // kube-scheduler 1.34 also tries the selector of a pod's own term on no labels at all.
-            let covers_all = (term.rule.namespace_selector.as_ref())
-                .is_some_and(|selector| selector.matches(&Labels::default()));
-            let covers = |namespace: &&str| {
-                covers_all || self.term_covers(term, &record.namespace, namespace)
-            };
-            let namespaces: Vec<&str> = match term.rule.namespace_selector {
-                Some(_) => self.index.namespaces().filter(covers).sorted_unstable().collect(),
-                None => term.namespaces(&record.namespace).unique().collect(),
-            };
-            let matching = term.selector().into_iter().flat_map(|selector| {
-                namespaces.iter().flat_map(|namespace| self.index.select(selector, namespace))
-            });
-            TermPods {
-                term,
-                matches_subject: covers(&record.namespace.as_str()) && term.selects(record),
-                pods: self.placed_apart_from(pod, matching),
+        // kube-scheduler 1.34 also tries the selector of a pod's own term on no labels at all.
+        let covers = |term: &Term, namespace: &str| {
+            (term.rule.namespace_selector.as_ref()).is_some_and(|it| it.matches(&Labels::default()))
+                || self.term_covers(term, &record.namespace, namespace)
+        };
+        let matches =
+            |term: &Term, other: &PodRecord| term.selects(other) && covers(term, &other.namespace);
+        let classes = Some((record.namespace.class(), record.terms.class()));
+        if memo.classes == classes {
+            for (term, found) in record.terms.iter().zip(&mut memo.by_term) {
+                let newcomers = (memo.pod_count..self.pod_count()).map(|id| PodId(id as u32));
+                found.extend(newcomers.filter(|other| matches(term, self.pod_record(*other))));
             }
-        })
+        } else {
+            let search = |term: &Term| {
+                let namespaces: Vec<&str> = match term.rule.namespace_selector {
+                    Some(_) => self
+                        .index
+                        .namespaces()
+                        .filter(|it| covers(term, it))
+                        .sorted_unstable()
+                        .collect(),
+                    None => term.namespaces(&record.namespace).unique().collect(),
+                };
+                let matching = term.selector().into_iter().flat_map(|selector| {
+                    namespaces.iter().flat_map(|namespace| self.index.select(selector, namespace))
+                });
+                matching.collect()
+            };
+            memo.by_term = record.terms.iter().map(search).collect();
+        }
+        (memo.classes, memo.pod_count) = (classes, self.pod_count());
+        let found = record.terms.iter().zip(&memo.by_term).map(|(term, found)| TermPods {
+            term,
+            matches_subject: matches(term, record),
+            pods: self.placed_apart_from(pod, found.iter().copied()),
+        });
+        found.collect()
     }
 
     /// The terms of other pods that match this one, in kube-scheduler's view.

@@ -13,7 +13,7 @@ use super::script::Scripted;
 use super::usage::Ledger;
 use super::wasi::Wasi;
 use super::{Failure, FailureKind, Grant, Limits, LogLevel, Point, Services, Trust, World, engine};
-use crate::cluster::{Cluster, NodeId, NodeSet, PodId, Selector, Time};
+use crate::cluster::{Cluster, NodeId, NodeSet, PodId, Selector, Targets, Time};
 use crate::text::shorten;
 
 const TEXT_BYTES: usize = 1000;
@@ -57,6 +57,7 @@ pub(super) struct State {
     pub tried: FxHashSet<PodId>,
     /// For a fake, how far its copy of the chain goes.
     pub chain_revision: Option<usize>,
+    pub targets: Targets,
     random: fastrand::Rng,
     stopwatch: Stopwatch,
     handle_calls: u64,
@@ -74,6 +75,7 @@ impl State {
             wasi: Wasi::default(),
             tried: FxHashSet::default(),
             chain_revision: None,
+            targets: Targets::default(),
             stopwatch: Stopwatch::start(),
             handle_calls: 0,
             checked_at_tick: 0,

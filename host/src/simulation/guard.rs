@@ -66,7 +66,7 @@ impl Guard for Foresight {
         {
             plane.api.hold_room(draft, node);
         }
-        plane.react();
+        plane.react_to_eviction();
     }
 
     fn failures(&self) -> Vec<Failure> {

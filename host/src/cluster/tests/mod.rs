@@ -104,7 +104,7 @@ proptest! {
             let others = |test: &dyn Fn(&plain::Pod) -> bool| {
                 model.pods_where(|other| !std::ptr::eq(pod, other) && other.active_node().is_some() && test(other))
             };
-            let targets = cluster.affinity_targets(id).flat_map(|term| term.pods).map(|(pod, _)| pod);
+            let targets = cluster.affinity_targets(id, &mut Default::default()).into_iter().flat_map(|term| term.pods).map(|(pod, _)| pod);
             prop_assert_eq!(places(targets), others(&|other| pod.scheduler_avoids(other)));
             let holders = cluster.affinity_holders(id).flat_map(|term| term.pods).map(|(pod, _)| pod);
             prop_assert_eq!(places(holders), others(&|other| other.scheduler_avoids(pod)));

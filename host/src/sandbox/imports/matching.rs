@@ -151,7 +151,12 @@ impl Host for State {
     }
 
     fn affinity_targets(&mut self, pod: u32) -> Result<Vec<TermPods>> {
-        self.about(pod, |cluster, pod| cluster.affinity_targets(pod).map(TermPods::from).collect())
+        let mut memo = std::mem::take(&mut self.targets);
+        let found = self.about(pod, |cluster, pod| {
+            cluster.affinity_targets(pod, &mut memo).into_iter().map(TermPods::from).collect()
+        });
+        self.targets = memo;
+        found
     }
 
     fn affinity_holders(&mut self, pod: u32) -> Result<Vec<TermPods>> {

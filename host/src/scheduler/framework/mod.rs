@@ -29,7 +29,7 @@ use self::journal::Journal;
 use self::nominations::Nominations;
 pub(crate) use self::outcome::{Diagnosis, Gap, Outcome, Scheduled};
 use self::profile::Profile;
-pub(crate) use self::queue::Queue;
+pub(crate) use self::queue::{Queue, Retries};
 use self::waiting::WaitingRoom;
 use super::Config;
 use super::config::Plan;

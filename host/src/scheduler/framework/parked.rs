@@ -1,10 +1,12 @@
 //! The pods that were turned down, and the changes that wake them: kube-scheduler's queueing hints.
 
+use std::collections::HashMap;
+
 use indexmap::IndexMap;
 use itertools::Itertools;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::cluster::{Cluster, PodId, Time};
+use crate::cluster::{Cluster, EquivalenceClass, NodeId, NodeSet, PodId, Time};
 use crate::scheduler::config::Cure;
 
 /// Something that happened to a pod, and may help another.
@@ -29,20 +31,76 @@ pub(super) struct Hints {
     pub retry_at: Option<Time>,
 }
 
-impl Hints {
-    fn wake(&self, cluster: &Cluster, pod: PodId, event: Event, other: PodId) -> bool {
-        let is_tied = || cluster.pod_record(pod).is_tied_to(cluster.pod_record(other));
-        match event {
-            Event::Released => self.heeds_releases,
-            Event::Bound | Event::Left | Event::Unnominated => {
-                self.cures.iter().any(|cure| match cure {
-                    Cure::NodeChange => false,
-                    Cure::Departure => event != Event::Bound,
-                    Cure::TiedPod => is_tied(),
-                    Cure::Anything => true,
-                })
-            }
+/// A pod that an event may have helped.
+pub(super) struct Woken {
+    pub pod: PodId,
+    pub event: Event,
+    /// Its hints, if all that has happened is that there is more room on some nodes.
+    pub for_room_alone: Option<Hints>,
+}
+
+/// An event with its number.
+type Numbered = (usize, Event, PodId);
+
+/// The events that have not been held against the pods yet, the latest first.
+struct News<'a> {
+    cluster: &'a Cluster,
+    all: Vec<Numbered>,
+    /// By its class. Most ties are within a namespace.
+    by_namespace: HashMap<u32, Vec<Numbered>>,
+    /// Those about pods whose affinity reaches into other namespaces.
+    far_reaching: Vec<Numbered>,
+    /// Replicas are tied to the same pods.
+    ties: FxHashMap<(EquivalenceClass, Cure), Option<Numbered>>,
+}
+
+impl<'a> News<'a> {
+    fn new(cluster: &'a Cluster, latest_first: impl Iterator<Item = Numbered>) -> Self {
+        // Of the replicas of a workload, the last one's event stands for all.
+        let distinct = latest_first.unique_by(|(_, event, pod)| {
+            let record = cluster.pod_record(*pod);
+            (*event, record.group.class(), record.terms.class())
+        });
+        let all = distinct.collect_vec();
+        let by_namespace =
+            all.iter().copied().into_group_map_by(|it| cluster.pod_record(it.2).namespace.class());
+        let far_reaching = all
+            .iter()
+            .copied()
+            .filter(|it| cluster.pod_record(it.2).has_cross_namespace_affinity())
+            .collect();
+        Self { cluster, all, by_namespace, far_reaching, ties: FxHashMap::default() }
+    }
+
+    fn latest(&self, is_wanted: impl Fn(Event) -> bool) -> Option<Numbered> {
+        self.all.iter().copied().find(|(_, event, _)| is_wanted(*event))
+    }
+
+    /// The latest event that may help a pod on any node.
+    fn cure(&mut self, pod: PodId, cure: Cure) -> Option<Numbered> {
+        match cure {
+            Cure::NodeChange | Cure::Departure => return None,
+            Cure::Anything => return self.latest(|event| event != Event::Released),
+            Cure::Spreading | Cure::Affinity => {}
         }
+        let pod = self.cluster.pod_record(pod);
+        *self.ties.entry((pod.equivalence_class(), cure)).or_insert_with(|| {
+            let is_tied = |&&(_, event, other): &&Numbered| {
+                let other = self.cluster.pod_record(other);
+                match (cure, event) {
+                    (_, Event::Released) => false,
+                    (Cure::Spreading, _) => pod.spreads_with(other),
+                    (_, Event::Bound) => pod.seeks(other),
+                    _ => pod.seeks(other) || pod.shuns(other) || other.shuns(pod),
+                }
+            };
+            let near = match pod.has_cross_namespace_affinity() {
+                true => Some(&self.all),
+                false => self.by_namespace.get(&pod.namespace.class()),
+            };
+            let lists = near.into_iter().chain([&self.far_reaching]);
+            lists.filter_map(|events| events.iter().find(is_tied)).copied().max_by_key(|it| it.0)
+        })
     }
 }
 
@@ -53,6 +111,8 @@ pub(super) struct Parked {
     /// Those that have not been held against the pods yet.
     events: Vec<(Event, PodId)>,
     earlier_events: usize,
+    /// The nodes on which those have made room.
+    freed: NodeSet,
 }
 
 impl Parked {
@@ -71,33 +131,46 @@ impl Parked {
         }
     }
 
+    pub fn record_room(&mut self, event: Event, pod: PodId, node: Option<NodeId>) {
+        self.record(event, pod);
+        node.into_iter().filter(|_| !self.pods.is_empty()).for_each(|node| self.freed.insert(node));
+    }
+
     pub fn take_all(&mut self) -> Vec<PodId> {
         self.pods.drain(..).map(|(pod, _)| pod).collect()
     }
 
-    /// Takes out the pods that an event since their parking may have helped, each with that event.
-    pub fn take_woken(&mut self, cluster: &Cluster) -> Vec<(PodId, Event)> {
+    /// Takes out the pods that an event since their parking may have helped, and the nodes with
+    /// more room.
+    pub fn take_woken(&mut self, cluster: &Cluster) -> (Vec<Woken>, NodeSet) {
         if self.events.is_empty() {
-            return Vec::new();
+            return Default::default();
         }
         let numbers = self.earlier_events..self.earlier_events + self.events.len();
         self.earlier_events = numbers.end;
-        // Of the replicas of a workload, the last one's event stands for all.
         let latest_first = numbers.zip(self.events.drain(..)).rev();
-        let distinct = latest_first.unique_by(|(_, (event, pod))| {
-            let record = cluster.pod_record(*pod);
-            (*event, record.group.class(), record.terms.class())
+        let mut news =
+            News::new(cluster, latest_first.map(|(number, (event, pod))| (number, event, pod)));
+        let release = news.latest(|event| event == Event::Released);
+        let room = news.latest(|event| matches!(event, Event::Left | Event::Unnominated));
+        let mut causes = Vec::new();
+        let woken = self.pods.extract_if(.., |pod, (hints, seen)| {
+            let is_unseen = |(number, ..): &Numbered| number >= seen;
+            let cures = hints.cures.iter().filter_map(|cure| news.cure(*pod, *cure));
+            let anywhere = cures.chain(release.filter(|_| hints.heeds_releases)).find(is_unseen);
+            let cause = anywhere
+                .or(room.filter(|it| is_unseen(it) && hints.cures.contains(&Cure::Departure)));
+            causes.extend(cause.map(|(_, event, _)| (event, anywhere.is_none())));
+            cause.is_some()
         });
-        let events = distinct.collect_vec();
-        let mut woken = Vec::new();
-        self.pods.retain(|pod, (hints, seen)| {
-            let mut unseen = events.iter().take_while(|(number, _)| number >= seen);
-            let cause =
-                unseen.find(|(_, (event, other))| hints.wake(cluster, *pod, *event, *other));
-            woken.extend(cause.map(|(_, (event, _))| (*pod, *event)));
-            cause.is_none()
-        });
-        woken
+        let woken = woken.collect_vec().into_iter().zip(causes).map(
+            |((pod, (hints, _)), (event, is_room))| Woken {
+                pod,
+                event,
+                for_room_alone: is_room.then_some(hints),
+            },
+        );
+        (woken.collect(), std::mem::take(&mut self.freed))
     }
 
     pub fn next_retry(&self) -> Option<Time> {

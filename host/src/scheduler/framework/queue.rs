@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::attempt::Attempt;
 use super::outcome::Diagnosis;
-use super::parked::{Event, Hints, Parked};
+use super::parked::{Event, Hints, Parked, Woken};
 use super::{Core, MESSAGE_BYTES, Outcome, Scheduled, Victims};
 use crate::cluster::{EquivalenceClass, PodId, Time};
 use crate::progress;
@@ -34,10 +34,20 @@ pub(super) enum Stage {
     AfterChoice,
 }
 
+/// When pods that were turned down are tried again.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Retries {
+    Now,
+    /// New pods keep coming, so those that back off have to wait.
+    Later,
+}
+
 pub(super) struct Entry {
     pub result: Scheduled,
     /// Its attempts since it was last woken by something that cannot go on for ever.
     pub tries: u32,
+    /// Since the nodes last changed.
+    pub preemptions: u32,
     arrival: usize,
     /// How many attempts there were before its first.
     first_turn: usize,
@@ -45,6 +55,7 @@ pub(super) struct Entry {
 }
 
 pub(crate) struct Queue {
+    pub retries: Retries,
     pub(super) core: Rc<Core>,
     pub(super) entries: FxHashMap<PodId, Entry>,
     pub(super) parked: Parked,
@@ -62,6 +73,7 @@ pub(crate) struct Queue {
 impl Queue {
     pub(super) fn new(core: &Rc<Core>) -> Self {
         Self {
+            retries: Retries::Now,
             core: Rc::clone(core),
             entries: FxHashMap::default(),
             parked: Parked::default(),
@@ -79,6 +91,7 @@ impl Queue {
         let entry = Entry {
             result: Scheduled::untried(pod),
             tries: 0,
+            preemptions: 0,
             arrival: self.arrivals,
             first_turn: usize::MAX,
             backs_off_until: Time(i64::MIN),
@@ -111,7 +124,7 @@ impl Queue {
     /// A pod has left its node.
     pub(crate) fn notice_departure(&mut self, pod: PodId) {
         self.misfits.clear();
-        self.parked.record(Event::Left, pod);
+        self.parked.record_room(Event::Left, pod, self.core.world.cluster().node_of(pod));
     }
 
     /// The nodes have changed, or other objects have.
@@ -119,7 +132,8 @@ impl Queue {
         self.misfits.clear();
         self.core.follow_nodes();
         for pod in self.parked.take_all() {
-            self.entry(pod).tries = 0;
+            let entry = self.entry(pod);
+            (entry.tries, entry.preemptions) = (0, 0);
             self.due.push(pod);
         }
     }
@@ -195,12 +209,8 @@ impl Queue {
     /// the order and never delays.
     fn begin_pass(&mut self) -> bool {
         let core = Rc::clone(&self.core);
-        let woken = self.parked.take_woken(&core.world.cluster());
-        for (pod, event) in woken {
-            if core.victims == Victims::Terminate && matches!(event, Event::Bound | Event::Left) {
-                self.entry(pod).tries = 0;
-            }
-            self.due.push(pod);
+        if self.retries == Retries::Now {
+            self.wake();
         }
         let mut pods = std::mem::take(&mut self.due);
         pods.retain(|pod| self.entries.contains_key(pod));
@@ -222,6 +232,27 @@ impl Queue {
         }
         self.pass = pods.into();
         true
+    }
+
+    fn wake(&mut self) {
+        let (woken, freed) = self.parked.take_woken(&self.core.world.cluster());
+        let freed: Vec<_> =
+            freed.iter().filter(|node| self.core.world.cluster().has_node(*node)).collect();
+        let (is_on_timeline, mut answers) =
+            (self.core.victims == Victims::Terminate, FxHashMap::default());
+        for Woken { pod, event, for_room_alone } in woken {
+            match for_room_alone {
+                Some(hints) if is_on_timeline && !self.could_use(pod, &freed, &mut answers) => {
+                    self.parked.add(pod, hints)
+                }
+                _ => {
+                    if is_on_timeline && matches!(event, Event::Bound | Event::Left) {
+                        self.entry(pod).tries = 0;
+                    }
+                    self.due.push(pod);
+                }
+            }
+        }
     }
 
     /// Runs PreEnqueue.
@@ -318,9 +349,9 @@ impl Queue {
 
     /// Lets others have the room that was held for a pod.
     pub(super) fn end_nomination(&mut self, pod: PodId) {
-        if self.core.nominations.borrow_mut().remove(pod).is_some() {
+        if let Some(node) = self.core.nominations.borrow_mut().remove(pod) {
             self.misfits.clear();
-            self.parked.record(Event::Unnominated, pod);
+            self.parked.record_room(Event::Unnominated, pod, Some(node));
         }
     }
 }

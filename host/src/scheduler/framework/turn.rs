@@ -2,15 +2,17 @@
 
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
+
 use super::choice::NoNode;
 use super::nominations::priority;
 use super::outcome::{Diagnosis, Nomination};
 use super::parked::Event;
 use super::profile::Profile;
-use super::queue::{MOST_TRIES, Queue, Stage};
+use super::queue::{Entry, MOST_TRIES, Queue, Stage};
 use super::rejections::Rejections;
 use super::{MESSAGE_BYTES, Outcome, Scheduled, Victims};
-use crate::cluster::{NodeId, PodId};
+use crate::cluster::{EquivalenceClass, NodeId, PodId};
 use crate::sandbox::Candidate;
 use crate::text::shorten;
 
@@ -24,6 +26,13 @@ impl Diagnosis {
             self.message = format!("{} {reasons}", self.message);
         }
         self
+    }
+}
+
+impl Entry {
+    /// Victims are replaced, so a pod whose preemptions never help could go on for ever.
+    fn may_preempt(&self) -> bool {
+        self.tries < MOST_TRIES && self.preemptions < MOST_TRIES
     }
 }
 
@@ -57,7 +66,7 @@ impl Queue {
                 self.settle(pod, outcome, Stage::BeforeChoice);
                 // A last try has no PostFilter, so it says nothing of the others.
                 let speaks_for_others =
-                    self.entry(pod).tries < MOST_TRIES && core.nominated_node(pod).is_none();
+                    self.entry(pod).may_preempt() && core.nominated_node(pod).is_none();
                 if let Some(class) = class.filter(|_| speaks_for_others) {
                     let not_modelled = core.notes_of(pod);
                     let result = Scheduled { not_modelled, ..self.entry(pod).result.clone() };
@@ -65,6 +74,29 @@ impl Queue {
                 }
             }
         }
+    }
+
+    /// Whether a pod that fitted nowhere could now have one of these nodes, if need be by
+    /// preempting. Asking that costs far less than a try, and the answer is mostly no.
+    pub(super) fn could_use(
+        &self,
+        pod: PodId,
+        nodes: &[NodeId],
+        answers: &mut FxHashMap<EquivalenceClass, bool>,
+    ) -> bool {
+        let core = &self.core;
+        let Some(profile) = core.profile_for(pod) else { return true };
+        let Some(class) = core.equivalence_class(profile, pod) else { return true };
+        *answers.entry(class).or_insert_with(|| {
+            let (mut standing, mut rejections) = (nodes.to_vec(), Rejections::default());
+            let is_plain =
+                matches!(core.pre_filter(profile, pod), Ok(rest) if rest.objection().is_none());
+            !is_plain
+                || core.filter(profile, pod, &mut standing, &mut rejections).is_err()
+                || core.filter_with_nominees(profile, pod, &mut standing, &mut rejections).is_err()
+                || !standing.is_empty()
+                || core.post_filter(profile, pod, &rejections).candidate.is_some()
+        })
     }
 
     /// A pod whose victims have gone is tried again at once, so that no other takes their room.
@@ -107,7 +139,10 @@ impl Queue {
                 && core.nominations.borrow().awaits_victims(&core.world.cluster(), pod)
         };
         // Nobody should be removed for a pod that will not be tried again.
-        if self.entry(pod).tries >= MOST_TRIES {
+        if !self.entry(pod).may_preempt() {
+            if !awaits_victims() {
+                self.end_nomination(pod);
+            }
             return Err(diagnosis);
         }
         let may_yet_pass = |node| rejections.is_resolvable_on(node);
@@ -127,6 +162,7 @@ impl Queue {
         self.resume_released();
         self.nominate(pod, node, &victims);
         let nomination = Nomination { node, victims, message: diagnosis.message.clone() };
+        self.entry(pod).preemptions += 1;
         self.entry(pod).result.nominations.push(nomination);
         if awaits_victims() { Err(diagnosis) } else { Ok(()) }
     }
@@ -147,7 +183,7 @@ impl Queue {
         });
         for victim in victims.iter().filter(|_| core.victims == Victims::LeaveAtOnce) {
             core.world.cluster_mut().delete_pod(*victim);
-            self.parked.record(Event::Left, *victim);
+            self.parked.record_room(Event::Left, *victim, Some(node));
         }
         victims
     }

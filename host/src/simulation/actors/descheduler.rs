@@ -21,6 +21,9 @@ pub(crate) const SOON: Duration = Duration::from_hours(1);
 /// How far ahead it looks for an eviction that is meant to move a pod.
 const LATER: Duration = Duration::from_hours(30 * 24);
 
+/// The control plane answers so many of a cycle's evictions one by one, and the rest together, which
+/// lets one failed search serve all replicas of a workload.
+const SINGLE_EVICTIONS: u32 = 500;
 const MOST_BLANK_CYCLES: usize = 1000;
 
 /// How the descheduler is run.
@@ -272,7 +275,9 @@ impl Guard for Gate {
         let eviction = self.evictions.replace(self.evictions.get() + 1);
         let plane = &mut self.plane.borrow_mut();
         _ = plane.api.evict(pod, self.grace, Cause::Eviction { cycle: self.cycle, eviction });
-        plane.react();
+        if eviction < SINGLE_EVICTIONS {
+            plane.react_to_eviction();
+        }
     }
 }
 

@@ -23,7 +23,7 @@ use super::api::{Api, Timer};
 use super::controllers::Inventory;
 use crate::cluster::Time;
 use crate::sandbox::World;
-use crate::scheduler::{Config, Framework};
+use crate::scheduler::{Config, Framework, Retries};
 use crate::{Host, Result};
 
 /// A cluster with the actors that only ever react.
@@ -78,6 +78,13 @@ impl ControlPlane {
                 break;
             }
         }
+    }
+
+    /// Like [`Self::react`], after one of many evictions in a row.
+    pub(super) fn react_to_eviction(&mut self) {
+        self.scheduler.queue.retries = Retries::Later;
+        self.react();
+        self.scheduler.queue.retries = Retries::Now;
     }
 
     /// Fires every timer whose time has come. Steps and cycles look at the clock themselves.

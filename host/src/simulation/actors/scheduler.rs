@@ -5,13 +5,15 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use crate::cluster::PodId;
-use crate::scheduler::{self, Config, Framework, Options, Outcome, Queue, Scheduled, Victims};
+use crate::scheduler::{
+    self, Config, Framework, Options, Outcome, Queue, Retries, Scheduled, Victims,
+};
 use crate::simulation::api::{Api, Timer};
 use crate::simulation::log::{Assumption, Cause, Change, Entry, Obstacle, Removal};
 use crate::{Host, Result};
 
 pub(super) struct Scheduler {
-    queue: Queue,
+    pub queue: Queue,
     pub framework: Framework,
     /// The last word on each pod that waits.
     obstacles: FxHashMap<PodId, Rc<Obstacle>>,
@@ -60,6 +62,9 @@ impl Scheduler {
         let Some(Scheduled { pod, outcome, nominations, not_modelled, .. }) =
             self.queue.next_outcome()
         else {
+            if self.queue.retries == Retries::Later {
+                return false;
+            }
             match self.queue.next_deadline() {
                 Some(at) => api.timeline.set(Timer::Scheduler, at, self.latest),
                 None => api.timeline.cancel(Timer::Scheduler),

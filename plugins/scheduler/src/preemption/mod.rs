@@ -98,6 +98,10 @@ impl PostFilter for DefaultPreemption {
                     refusals.add(refusals::NO_VICTIMS);
                     continue;
                 }
+                if let Some(reason) = obstacles.hidden_on(node) {
+                    refusals.add(reason);
+                    continue;
+                }
                 let rejection = rejections.at(node.index());
                 prospects.extend(obstacles.prospect(node, rejection, &mut refusals));
             }

@@ -28,13 +28,17 @@ pub struct Obstacles<'a> {
     by_reason: Vec<(&'a str, Vec<Obstacle>)>,
     /// The nodes where a victim might be a pod that the preemptor must be near.
     anchors: NodeSet,
-    /// How often what-ifs have refused a node for each reason.
-    hidden: Vec<(String, usize)>,
+    /// How often what-ifs have refused a node for each of [`hideable`].
+    hidden: [usize; 3],
 }
 
 /// A node's own reason hides those of later filters. After so many what-ifs have brought one to
 /// light, arithmetic answers for it, though a what-if might name yet another.
 const WHAT_IFS_PER_REASON: usize = 16;
+
+fn hideable() -> [&'static str; 3] {
+    [spread::TOO_SKEWED, Rule::Shunned.reason(), Rule::Barred.reason()]
+}
 
 impl<'a> Obstacles<'a> {
     pub fn new(handle: &'a Handle, pod: Pod, ranking: &'a Ranking, nodes: &'a [Node]) -> Self {
@@ -44,28 +48,23 @@ impl<'a> Obstacles<'a> {
         let required = terms.iter().filter(|term| term.kind == TermKind::RequiredAffinity);
         let lower = required.flat_map(|term| &term.pods).filter(|&&it| ranking.is_below(it, pod));
         let anchors = lower.filter_map(|it| it.node()).collect();
-        Self { handle, pod, ranking, nodes, by_reason: Vec::new(), anchors, hidden: Vec::new() }
+        Self { handle, pod, ranking, nodes, by_reason: Vec::new(), anchors, hidden: [0; 3] }
     }
 
     /// A what-if has refused a node that arithmetic had passed.
     pub fn notice(&mut self, reason: &str) {
-        match self.hidden.iter_mut().find(|(known, _)| known == reason) {
-            Some((_, times)) => *times += 1,
-            None => self.hidden.push((reason.into(), 1)),
-        }
+        let place = hideable().iter().position(|known| *known == reason);
+        place.into_iter().for_each(|place| self.hidden[place] += 1);
     }
 
-    /// A reason that what-ifs keep giving, and that they would give for this node too.
+    /// A reason that what-ifs keep giving, and that would stand on this node too.
     pub fn hidden_on(&mut self, node: Node) -> Option<&'static str> {
-        let preemptor = self.pod;
-        [spread::TOO_SKEWED, Rule::Shunned.reason(), Rule::Barred.reason()].into_iter().find(
-            |reason| {
-                self.hidden
-                    .iter()
-                    .any(|(known, times)| known == reason && *times >= WHAT_IFS_PER_REASON)
-                    && self.behind(reason).iter().any(|it| it.outlasts_preemption(node, preemptor))
-            },
-        )
+        let (preemptor, counted) = (self.pod, hideable().into_iter().zip(self.hidden));
+        let mut frequent =
+            counted.filter_map(|(reason, times)| (times >= WHAT_IFS_PER_REASON).then_some(reason));
+        frequent.find(|reason| {
+            self.behind(reason).iter().any(|it| it.outlasts_preemption(node, preemptor))
+        })
     }
 
     /// For a node that has pods of lower priority. None if they do not hold enough.
@@ -112,7 +111,10 @@ impl<'a> Obstacles<'a> {
     }
 
     fn behind(&mut self, reason: &'a str) -> &[Obstacle] {
-        let known = self.by_reason.iter().position(|&(known, _)| known == reason);
+        let known = self
+            .by_reason
+            .iter()
+            .position(|&(known, _)| std::ptr::eq(known, reason) || known == reason);
         let place = known.unwrap_or_else(|| {
             self.learn(reason);
             self.by_reason.iter().position(|&(known, _)| known == reason).unwrap_or_default()
