@@ -2,6 +2,7 @@
 
 use kubetrial::descheduler::{Descheduler, Policy, Profile};
 use kubetrial::scheduler::{Config, Scheduler};
+use kubetrial::trial::{Nodes, Scenario, Trial};
 use kubetrial::{Cluster, Host, Result};
 use serde_json::json;
 
@@ -48,5 +49,17 @@ fn a_scheduler_plugin_of_the_first_release_filters_and_scores() -> Result<()> {
     let scores = ["small", "large"].map(|node| explanation.score(node, "CoolNodes"));
     assert_eq!(scores, [Some(40), Some(85)]);
     support::assert_says(place(10)?.message, "2 node(s) would run too hot");
+    Ok(())
+}
+
+#[test]
+fn a_plugin_of_the_first_release_follows_nodes_that_come_and_go() -> Result<()> {
+    let (host, cluster) = (host_with("cool-nodes-0.1.0.wasm")?, Cluster::from_yaml(CLUSTER)?);
+    // It has read the nodes by then, for the pod that is pending.
+    let scenario = Scenario::new().add("large", 1).remove(&Nodes::named(["small", "large"]));
+    let report = Trial::new(&host).plugin("CoolNodes").scenario(&scenario).run(&cluster)?;
+    assert!(report.failures.is_empty(), "{report}");
+    let pods: Vec<_> = report.nodes.iter().map(|it| (&*it.name, it.after.pod_count)).collect();
+    assert_eq!(pods, [("large", 0), ("large-1", 2), ("small", 0)]);
     Ok(())
 }

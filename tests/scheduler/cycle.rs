@@ -146,14 +146,23 @@ fn a_rejected_pod_is_tried_again_only_after_something_that_could_help() {
     ];
     let report = schedule([node("only", 8)].into_iter().chain(pods));
     assert_eq!(landings(&report), ["a-huge -", "b only", "c only", "d only", "e -"]);
-    assert_eq!(attempts(&report), [1, 3, 2, 1, 2]);
+    assert_eq!(attempts(&report), [1, 2, 2, 1, 1]);
 }
 
 #[test]
 fn retries_are_bounded() {
     let name = |index: usize| format!("p{index:02}");
+    // Its second term matches every pod, so each placement wakes all the others.
+    let follows = |next: String| {
+        let mut affinity = beside(&next);
+        let terms = &mut affinity["podAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
+        let mut any = terms[0].clone();
+        any["labelSelector"] = json!({});
+        *terms = json!([terms[0], any]);
+        affinity
+    };
     let chain =
-        (0..20).map(|index| pod(&name(index), 0).with("spec/affinity", beside(&name(index + 1))));
+        (0..20).map(|index| pod(&name(index), 0).with("spec/affinity", follows(name(index + 1))));
     let report = schedule([node("only", 8), pod(&name(20), 0)].into_iter().chain(chain));
     assert_eq!(attempts(&report).into_iter().max(), Some(16));
     assert_eq!(report.placements.iter().filter(|placement| placement.node.is_some()).count(), 16);

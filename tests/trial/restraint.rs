@@ -114,7 +114,7 @@ fn preempting_a_pod_that_matters_as_much_fails() {
 fn a_pod_whose_preemptions_never_help_gives_up() {
     let pick_any = Reactor::host(|action| {
         let node = action.handle().cluster().node("new").unwrap();
-        Reaction::preempt("new", node.pods().map(|pod| pod.key()).collect::<Vec<_>>())
+        Reaction::preempt("new", node.pods().map(|pod| pod.to_string()).collect::<Vec<_>>())
     });
     let futile = FakePlugin::at("futile", [Point::PostFilter]).on_any(pick_any);
     let cluster = (draining().with(pod("small").on("new")))
