@@ -32,8 +32,8 @@ fn the_demos_page_leads_with_the_verdict_and_can_be_searched() {
     assert_eq!(page.texts("#picture text.changed"), ["4 → 5", "3 → 2"]);
 
     assert_eq!(page.count(ROWS), 11);
-    page.search("ZP5BQ moved");
-    assert_eq!(page.texts("#table tbody td:nth-child(2)"), ["shop/search-68f4-zp5bq"]);
+    page.search("K8S2V moved");
+    assert_eq!(page.texts("#table tbody td:nth-child(2)"), ["shop/search-68f4-k8s2v"]);
     page.search("no such thing");
     assert_eq!(page.texts("#shown"), ["Nothing matches."]);
     page.click("Trace 1 pod");

@@ -109,8 +109,8 @@ fn a_snapshot_can_be_shared_and_says_what_it_lacks() {
     take(&plane.files.write("exec.kubeconfig", by_plugin), &[]).exits(0);
 
     let partial = take(&limited, &[]).exits(0);
-    assert_says(&partial.stderr, "Job.batch is forbidden to this user: a trial will miss");
-    assert!(!partial.json()["metadata"]["listedKinds"].to_string().contains("Job"));
+    assert_says(&partial.stderr, "Deployment.apps is forbidden to this user: a trial will miss");
+    assert!(!partial.json()["metadata"]["listedKinds"].to_string().contains("Deployment"));
     for name in ["Secret", "secrets", "SECRET", "secrets.v1."] {
         assert_says(take(&limited, &["--kind", name]).exits(2).stderr, "never lists Secrets");
     }
