@@ -118,6 +118,11 @@ impl Cluster {
         self.nodes.present.iter()
     }
 
+    /// Those that have been removed too.
+    pub(crate) fn all_node_ids(&self) -> impl Iterator<Item = NodeId> + use<> {
+        (0..self.node_count() as u32).map(NodeId)
+    }
+
     pub(crate) fn has_node(&self, node: NodeId) -> bool {
         self.nodes.present.contains(node)
     }
@@ -138,6 +143,11 @@ impl Cluster {
     /// The pods that have not left.
     pub(crate) fn pod_ids(&self) -> impl Iterator<Item = PodId> {
         (0..self.pods.len() as u32).map(PodId).filter(|pod| !self.is_removed(*pod))
+    }
+
+    /// Those that have not finished and are not being deleted.
+    pub(crate) fn active_pod_ids(&self) -> impl Iterator<Item = PodId> {
+        self.pod_ids().filter(|pod| self.pod_record(*pod).is_active())
     }
 
     pub(crate) fn pod_record(&self, pod: PodId) -> &PodRecord {

@@ -15,10 +15,9 @@ const METRICS_GROUP: &str = "metrics.k8s.io";
 impl Snapshot {
     /// It is scrubbed, and has no Secrets, whatever the dump was like.
     pub fn of(cluster: &Cluster, taken: Time) -> Self {
-        let nodes = cluster.node_ids().map(|node| read(&cluster.node_record(node).json)).collect();
+        let nodes = cluster.node_ids().map(|node| read(&cluster.node_record(node).json));
         let pods = cluster.pod_ids().map(|pod| read(&cluster.pod_as_it_stands(pod)));
-        let mut kinds =
-            vec![entries(&"Node".into(), Vec::into_iter(nodes)), entries(&"Pod".into(), pods)];
+        let mut kinds = vec![entries(&"Node".into(), nodes), entries(&"Pod".into(), pods)];
         let statuses: BTreeMap<_, _> =
             cluster.budget_statuses().map(|(a, b, status)| ((a, b), status)).collect();
         for kind in cluster.other_kinds().filter(|kind| **kind != "Secret".into()) {

@@ -51,7 +51,7 @@ impl Availability {
             counts: vec![Count::default(); api.controllers.ids().count()],
             outages: Vec::new(),
         };
-        for pod in dump.pod_ids().filter(|pod| dump.pod_record(*pod).is_active()) {
+        for pod in dump.active_pod_ids() {
             let (count, is_up) =
                 (&mut this.counts[api.workload_of(pod).index()], dump.pod_record(pod).is_up());
             count.ready += usize::from(is_up);
@@ -64,9 +64,7 @@ impl Availability {
             count.was_there = controller.has_object || !count.of_dump.is_empty();
             count.down_since = (count.ready == 0 && count.wanted > 0).then_some(history.run.start);
         }
-        // A replay is no course of events, but a question to the scheduler.
-        let log = &api.log[..history.run.replayed_from.unwrap_or(api.log.len())];
-        for entry in log {
+        for entry in history.before_replay() {
             let (at, cause) = (entry.at, entry.cause);
             match entry.change {
                 Change::Wanted { workload, pods } => {

@@ -74,8 +74,7 @@ pub enum EventKind {
 
 impl History<'_> {
     pub(super) fn events(&self) -> Vec<Event> {
-        let log = &self.api.log[..self.run.replayed_from.unwrap_or(self.api.log.len())];
-        log.iter().filter_map(|entry| self.event(entry)).collect()
+        self.before_replay().iter().filter_map(|entry| self.event(entry)).collect()
     }
 
     fn event(&self, entry: &Entry) -> Option<Event> {

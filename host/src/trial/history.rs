@@ -47,7 +47,7 @@ pub(super) struct History<'a> {
     pub placings: FxHashMap<PodId, Placing<'a>>,
     /// How often the scheduler gave a pod a node.
     pub placements: usize,
-    /// The originals of the pods that became ready or unready in the run.
+    /// The originals of the pods that became ready in the run.
     served: FxHashSet<PodId>,
     latest: FxHashMap<PodId, PodId>,
 }
@@ -107,6 +107,11 @@ impl<'a> History<'a> {
             Change::Ready(pod) => _ = self.served.insert(self.original(pod)),
             _ => {}
         }
+    }
+
+    /// A replay is no course of events, but a question to the scheduler.
+    pub fn before_replay(&self) -> &'a [Entry] {
+        &self.api.log[..self.run.replayed_from.unwrap_or(self.api.log.len())]
     }
 
     /// The first of the line of pods that this one belongs to.

@@ -183,10 +183,13 @@ impl Case<'_> {
 
     /// The originals of the waiting pods that a further node, like one that there is, would take.
     fn short_of_room_alone(&self) -> Result<FxHashSet<String>> {
+        if !self.trial.autoscaled {
+            return Ok(FxHashSet::default());
+        }
         let history @ History { api, cluster, .. } = self.with.history;
         let short =
             history.waiting().filter(|(_, why)| why.diagnosis().is_some_and(|it| it.lacks_room()));
-        let short = short.map(|(pod, _)| pod).filter(|_| self.trial.autoscaled).collect_vec();
+        let short = short.map(|(pod, _)| pod).collect_vec();
         if short.is_empty() {
             return Ok(FxHashSet::default());
         }
@@ -224,8 +227,7 @@ impl Case<'_> {
     }
 
     fn add_mass_eviction(&self, findings: &mut Findings) {
-        let dump = self.with.history.dump;
-        let all = dump.pod_ids().filter(|pod| dump.pod_record(*pod).is_active()).count();
+        let all = self.with.history.dump.active_pod_ids().count();
         let (percent, floor) = match self.trial.max_evicted_percent {
             Some(percent) => (percent, 0),
             None => (DEFAULT_MAX_EVICTED_PERCENT, HANDFUL),

@@ -53,7 +53,7 @@ fn load_of_present(cluster: &Cluster, nodes: &[NodeId]) -> Load {
 
 /// Those that came or went too, in the order of their names.
 fn all_nodes(after: &Cluster) -> impl Iterator<Item = NodeId> {
-    (0..after.node_count() as u32).map(NodeId).sorted_by_key(|node| &after.node_record(*node).name)
+    after.all_node_ids().sorted_by_key(|node| &after.node_record(*node).name)
 }
 
 pub(super) fn nodes(before: &Cluster, after: &Cluster) -> Vec<NodeLoad> {

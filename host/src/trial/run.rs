@@ -147,7 +147,7 @@ impl Trial<'_> {
         let of_policy = run.reports().take(1).flat_map(|report| report.warnings.clone());
         let warnings = of_policy.chain(run.simulation.framework().warnings());
         let mut scope = self.scope(ground.now, seed);
-        scope.pod_count = dump.pod_ids().filter(|pod| dump.pod_record(*pod).is_active()).count();
+        scope.pod_count = dump.active_pod_ids().count();
         scope.node_count = dump.node_ids().count();
         scope.seconds = history.seconds(history.api.now());
         Ok(Report {

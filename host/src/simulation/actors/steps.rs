@@ -260,10 +260,11 @@ impl Taker<'_> {
     /// It may have been removed.
     fn node(&self, name: &str, place: &Document) -> Result<NodeId> {
         let cluster = self.api.cluster();
-        let ever = || (0..cluster.node_count() as u32).map(NodeId);
         let name_of = |node| cluster.node_record(node).name.as_str();
-        let found = cluster.find_node(name).or_else(|| ever().find(|node| name_of(*node) == name));
-        found.ok_or_else(|| missing(place, "node ", name, ever().map(name_of)))
+        let found = cluster
+            .find_node(name)
+            .or_else(|| cluster.all_node_ids().find(|node| name_of(*node) == name));
+        found.ok_or_else(|| missing(place, "node ", name, cluster.all_node_ids().map(name_of)))
     }
 
     fn nodes(&self, choice: &NodeChoice) -> Result<Vec<NodeId>> {

@@ -1,9 +1,8 @@
 //! Notices a placement that a rule on volumes might forbid, of those that no bundled plugin checks.
 
 use itertools::Itertools;
-use serde_json::Value;
 
-use crate::cluster::{Cluster, NodeId, PodId};
+use crate::cluster::{NodeId, PodId};
 use crate::simulation::api::Api;
 use crate::simulation::log::Assumption;
 
@@ -14,7 +13,8 @@ pub(super) fn doubt(api: &Api, pod: PodId, node: NodeId) -> Option<Assumption> {
         return None;
     }
     let is_taken = |claim: &String| {
-        let modes = &object(&cluster, "PersistentVolumeClaim", &record.namespace, claim)["spec"]["accessModes"];
+        let modes =
+            &api.object("PersistentVolumeClaim", &record.namespace, claim)["spec"]["accessModes"];
         let uses = |other: PodId| {
             let other_record = cluster.pod_record(other);
             other != pod
@@ -27,7 +27,7 @@ pub(super) fn doubt(api: &Api, pod: PodId, node: NodeId) -> Option<Assumption> {
     if record.claims.named.iter().any(is_taken) {
         return Some(Assumption::SharesSinglePodClaim);
     }
-    let limits = object(&cluster, "CSINode", "", &cluster.node_record(node).name);
+    let limits = api.object("CSINode", "", &cluster.node_record(node).name);
     let lowest = limits["spec"]["drivers"]
         .as_array()?
         .iter()
@@ -44,10 +44,4 @@ pub(super) fn doubt(api: &Api, pod: PodId, node: NodeId) -> Option<Assumption> {
     let claims =
         named.unique().count() + pods.map(|it| it.claims.ephemeral_volumes.len()).sum::<usize>();
     (claims as u64 > lowest).then_some(Assumption::PassesAttachLimit)
-}
-
-/// Null if the dump lacks it.
-fn object(cluster: &Cluster, kind: &str, namespace: &str, name: &str) -> Value {
-    let json = cluster.find_object(&kind.into(), namespace, name);
-    json.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
 }

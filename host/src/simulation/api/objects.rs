@@ -54,6 +54,12 @@ impl Api {
         Ok(json)
     }
 
+    /// Null if the cluster lacks it.
+    pub(in crate::simulation) fn object(&self, kind: &str, namespace: &str, name: &str) -> Value {
+        let json = self.cluster().find_object(&kind.into(), namespace, name);
+        json.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
+    }
+
     fn edit(&mut self, kind: &str, namespace: &str, name: &str, edit: impl FnOnce(&mut Value)) {
         let known = Kind::from(kind);
         let json = self.cluster().find_object(&known, namespace, name);
@@ -247,9 +253,7 @@ impl Api {
         if controller.kind.has_scale() {
             fill(&mut object, &["spec"], &json!({"replicas": controller.replicas}));
         }
-        let earlier = self.cluster().find_object(&kind.as_str().into(), &namespace, &name);
-        let earlier: Value =
-            earlier.and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default();
+        let earlier = self.object(&kind, &namespace, &name);
         put(
             &mut object,
             &[],
