@@ -34,6 +34,7 @@
 
 mod bindings;
 mod cluster;
+mod declarations;
 mod export;
 mod handle;
 mod json;
@@ -50,22 +51,27 @@ pub use cluster::node::Node;
 pub use cluster::node_set::NodeSet;
 pub use cluster::pod::{AnnotationKey, Pod};
 pub use cluster::resource::Resource;
+pub use cluster::resource_list::ResourceList;
 pub use cluster::selector::Selector;
 pub use cluster::topology::{Domain, Topology};
 pub use cluster::values;
+pub use declarations::{Declarations, PodField, QueueingHint};
 pub use handle::evictor::{Aim, Cause, Eviction, Evictor, Refusal};
 pub use handle::matching::{Effects, FitRule, Misfit, TermPods};
 pub use handle::objects::{ReadCause, ReadError};
+pub use handle::writes::EventType;
 pub use handle::{Budget, Handle, Image, LogLevel};
 pub use plugin::{NoArgs, Plugin};
 pub use points::descheduler::{Balance, Deschedule, EvictorFilter, PreEvictionFilter};
 pub use points::outcomes::{Candidate, Permission, PostFilterResult, PreFilterResult};
+pub use points::preemption::{FilterNeeds, Need, Preemption};
 pub use points::scheduler::{
     Bind, Filter, MAX_SCORE, Permit, PostBind, PostFilter, PreBind, PreEnqueue, PreFilter,
     PreFilterExtensions, PreScore, QueueSort, Reserve, Score,
 };
 pub use points::status::{Code, Status, StatusId, Statuses};
 pub use points::verdict::{Verdict, Verdicts};
+pub use points::watch::{ObjectName, PodEvent, WatchNodes, WatchObjects, WatchPods};
 
 /// What nearly every plugin needs.
 pub mod prelude {
@@ -75,12 +81,13 @@ pub mod prelude {
 
     pub use crate::values::{Effect, Phase, QosClass};
     pub use crate::{
-        Aim, Balance, Bind, ByClass, Candidate, Cause, Code, Deschedule, Effects, Eviction,
-        Evictor, EvictorFilter, Filter, Handle, LabelSelector, LogLevel, MAX_SCORE, NoArgs, Node,
-        NodeNumber, NodeSet, NodeValue, Permission, Permit, Plugin, Pod, PodNumber, PodValue,
-        PostBind, PostFilter, PostFilterResult, PreBind, PreEnqueue, PreEvictionFilter, PreFilter,
-        PreFilterExtensions, PreFilterResult, PreScore, QueueSort, Reserve, Resource, Result,
-        Score, Selector, Status, Statuses, Verdict, Verdicts,
+        Aim, Balance, Bind, ByClass, Candidate, Cause, Code, Declarations, Deschedule, Effects,
+        Eviction, Evictor, EvictorFilter, Filter, FilterNeeds, Handle, LabelSelector, LogLevel,
+        MAX_SCORE, Need, NoArgs, Node, NodeNumber, NodeSet, NodeValue, Permission, Permit, Plugin,
+        Pod, PodEvent, PodField, PodNumber, PodValue, PostBind, PostFilter, PostFilterResult,
+        PreBind, PreEnqueue, PreEvictionFilter, PreFilter, PreFilterExtensions, PreFilterResult,
+        PreScore, Preemption, QueueSort, QueueingHint, Reserve, Resource, Result, Score, Selector,
+        Status, Statuses, Verdict, Verdicts, WatchNodes, WatchObjects, WatchPods,
     };
 }
 

@@ -1,10 +1,11 @@
 //! What a real control plane did after each scenario.
 
+use kubetrial::scheduler::Config;
 use kubetrial::trial::{Scenario, Trial, Verdict};
 use kubetrial::{Cluster, Host};
 use serde_json::{Value, json};
 
-use crate::{same, text};
+use crate::{favours, same, text};
 
 /// Attach limits, single-pod claims, unbound claims and devices are not simulated.
 const NOT_SIMULATED: [&str; 2] = ["volume", "device"];
@@ -16,11 +17,11 @@ fn cases() -> Vec<Value> {
 }
 
 /// The report as JSON, and the dump.
-fn run(host: &Host, case: &Value) -> (Value, Value) {
+fn run(host: &Host, config: &Config, case: &Value) -> (Value, Value) {
     let file = support::repository("tests/conformance/consequences").join(text(&case["cluster"]));
     let scenario = Scenario::from_yaml(&case["scenario"].to_string()).unwrap();
     let now: jiff::Timestamp = text(&case["now"]).parse().unwrap();
-    let trial = Trial::new(host).scenario(&scenario).now(now.into()).seeds(3);
+    let trial = Trial::new(host).config(config).scenario(&scenario).now(now.into()).seeds(3);
     let report = trial.run(&Cluster::from_path(&file).unwrap()).unwrap();
     (json!(report), serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap())
 }
@@ -75,7 +76,7 @@ fn check_verdict(report: &Value, expected: &Value, dump: &Value) -> Result<(), S
 fn check_all(cases: &[Value], check: impl Fn(&Value, &Value, &Value) -> Result<(), String>) {
     let host = Host::new().unwrap();
     let failures = cases.iter().filter_map(|case| {
-        let (report, dump) = run(&host, case);
+        let (report, dump) = run(&host, &Config::default(), case);
         Some(format!("{}: {}", case["name"], check(&report, &case["expected"], &dump).err()?))
     });
     let failures: Vec<_> = failures.collect();
@@ -100,4 +101,18 @@ fn what_is_not_simulated_still_gets_no_wrong_verdict() {
     let cases: Vec<_> = cases().into_iter().filter(|case| !is_simulated(case)).collect();
     assert!(!cases.is_empty());
     check_all(&cases, check_verdict);
+}
+
+#[test]
+fn the_bundled_plugins_act_the_same_as_a_strangers() {
+    let (host, config) = (Host::new().unwrap(), favours::config(&Value::Null));
+    let course = |(report, _): (Value, Value)| {
+        let events = each(&report["events"])
+            .map(|it| ["seconds", "kind", "pod", "node"].map(|key| it[key].clone()));
+        (report["verdict"].clone(), Vec::from_iter(events))
+    };
+    for case in cases() {
+        let own = course(run(&host, &Config::default(), &case));
+        assert_eq!(course(run(favours::host(), &config, &case)), own, "{}", case["name"]);
+    }
 }

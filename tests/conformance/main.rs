@@ -3,6 +3,7 @@
 
 mod consequences;
 mod deschedule;
+mod favours;
 mod schedule;
 
 use std::collections::HashMap;

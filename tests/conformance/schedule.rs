@@ -6,11 +6,35 @@ use kubetrial::scheduler::{Config, Placement, Scheduler, Workloads};
 use kubetrial::{Cluster, Host};
 use serde_json::{Value, json};
 
-use crate::{check_corpus, same, text};
+use crate::{check_corpus, favours, same, text};
 
 #[test]
 fn every_case_gives_upstreams_answer() {
     check_corpus("schedule", check);
+}
+
+#[test]
+fn the_bundled_plugins_decide_the_same_as_a_strangers() {
+    let reworded = std::cell::Cell::new(0);
+    check_corpus("schedule", |case, cluster| {
+        let config = favours::config(&case["config"]);
+        let [own, strangers] =
+            [run(case, cluster, true), run_on(favours::host(), &config, case, cluster, true)]
+                .map(|placement| json!(placement.unwrap()));
+        reworded.set(reworded.get() + usize::from(own["message"] != strangers["message"]));
+        let own = favours::with_other_names(&own);
+        let keys = [
+            "status",
+            "node",
+            "attempts",
+            "feasible",
+            "scores",
+            "preemption",
+            "furtherPreemptions",
+        ];
+        keys.into_iter().try_for_each(|key| same(key, &strangers[key], &own[key]))
+    });
+    assert!(reworded.get() > 20, "only {} messages were in other words", reworded.get());
 }
 
 fn run(case: &Value, cluster: &Cluster, explain: bool) -> kubetrial::Result<Placement> {
@@ -18,9 +42,18 @@ fn run(case: &Value, cluster: &Cluster, explain: bool) -> kubetrial::Result<Plac
         Value::Null => Config::default(),
         config => Config::from_yaml(&config.to_string())?,
     };
-    let host = Host::new()?;
+    run_on(&Host::new()?, &config, case, cluster, explain)
+}
+
+fn run_on(
+    host: &Host,
+    config: &Config,
+    case: &Value,
+    cluster: &Cluster,
+    explain: bool,
+) -> kubetrial::Result<Placement> {
     let scheduler =
-        Scheduler::new(&host, &config).workloads(Workloads::from_objects([&case["pod"]])?);
+        Scheduler::new(host, config).workloads(Workloads::from_objects([&case["pod"]])?);
     let mut report = if explain { scheduler.explain() } else { scheduler }.run(cluster)?;
     assert!(report.failures.is_empty() && report.placements.len() == 1, "{}: {report}", case["id"]);
     Ok(report.placements.remove(0))

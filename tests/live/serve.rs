@@ -254,3 +254,33 @@ fn a_plugin_that_needs_other_points_is_refused_and_inspect_says_so() {
         ["Racks", "Crowds"]
     );
 }
+
+#[test]
+fn a_served_plugin_gets_the_average_and_deviation_of_measured_use() {
+    let plane = Plane::start();
+    plane.deploy();
+    plane.kubectl("apply -k examples/deploy/scheduler");
+    // metrics-server needs kubelets, so custom resources take its place in the API.
+    let api = plane.define("metrics.k8s.io", "v1beta1", ["NodeMetrics", "nodes"], "Cluster");
+    for (name, cpu) in [("a", "0"), ("b", "4"), ("c", "8")] {
+        plane.add_node(node(name));
+        let metrics = json!({
+            "apiVersion": "metrics.k8s.io/v1beta1", "kind": "NodeMetrics", "metadata": {"name": name},
+            "timestamp": "2026-01-01T00:00:00Z", "usage": {"cpu": cpu},
+        });
+        plane.create(&format!("{api}/nodes"), metrics);
+    }
+    let flags = "--enable LoadVariationRiskBalancing --stale-after 3s";
+    let mut server = serve(&plane.account("kubetrial-scheduler"), flags);
+    let (url, agent) = (format!("{}/prioritize", server.url()), client(None));
+    let scores_are = |expected: [i64; 3]| {
+        let (status, reply) = post(&agent, &url, by_name(json!({})));
+        status == 200 && each(&reply).map(|it| &it["Score"]).eq(&expected)
+    };
+    wait_until("the first samples", || scores_are([9, 6, 5]));
+
+    // It is now as full as b on average, and swings by half its size.
+    let later = json!({"timestamp": "2026-01-01T00:01:00Z", "usage": {"cpu": "8"}});
+    plane.patch(&format!("{api}/nodes/a"), later);
+    wait_until("the second samples", || scores_are([4, 6, 5]));
+}

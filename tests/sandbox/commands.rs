@@ -15,21 +15,21 @@ fn inspect_shows_a_component_without_a_cluster() {
     assert_eq!(report["sizeBytes"], std::fs::metadata(&file).unwrap().len());
     let plugin = &report["plugins"][0];
     assert_eq!((&plugin["name"], &plugin["servable"]), (&json!("Misbehaving"), &json!(false)));
-    assert_eq!(plugin["grants"], json!(["read:Node", "prometheus"]));
+    assert_eq!(plugin["grants"], json!(["read:Node", "prometheus", "write:Pod"]));
     assert_eq!(
         (&plugin["points"][1], &plugin["interfaces"][1]),
         (&json!("Filter"), &json!("evictor-filter"))
     );
     assert!(
-        report["imports"].as_array().unwrap().contains(&json!("kubetrial:plugin/evictor@1.0.0"))
+        report["imports"].as_array().unwrap().contains(&json!("kubetrial:plugin/evictor@1.1.0"))
     );
 
     let text = kubetrial(["inspect", &file]).exits(0).stdout;
     for phrase in [
         report["digest"].as_str().unwrap(),
-        "2 plugins",
+        "3 plugins",
         "Descheduler points  Deschedule, Filter\n",
-        "Wanted grants       read:Node, prometheus\n",
+        "Wanted grants       read:Node, prometheus, write:Pod\n",
         "cannot be served: it needs QueueSort, PostFilter",
         "wasi:sockets",
         "Files and the network are refused",
@@ -74,7 +74,7 @@ fn plugins_lists_the_bundled_ones_and_shows_one() {
     let listed = kubetrial(["plugins", "-o", "json"]).exits(0).json();
     let (listed, text) =
         (listed["plugins"].as_array().unwrap(), kubetrial(["plugins"]).exits(0).stdout);
-    assert_eq!(listed.len(), 27);
+    assert_eq!(listed.len(), 33);
     for plugin in listed {
         assert_says(&text, &format!("\n  {} ", plugin["name"].as_str().unwrap()));
         assert_ne!(plugin["description"], "", "{plugin}");
@@ -145,7 +145,7 @@ fn a_malformed_limit_or_grant_is_bad_usage() {
         ("--limit=speed=1", "there is no limit named \"speed\""),
         ("--limit=Misbehavin:memory=1GiB", "did you mean Misbehaving?"),
         ("--limit=Misbehaving:compile-time=1s", "cannot be set for one"),
-        ("--allow=write:Pod", "is not a grant"),
+        ("--allow=delete:Pod", "is not a grant"),
         ("--allow=other.wasm=read:Pod", "does not name one of the loaded components"),
     ] {
         assert_says(command(misdeed("none"), &[flag]).exits(2).stderr, phrase);

@@ -8,8 +8,10 @@ mod floods;
 mod loading;
 mod memory;
 mod reach;
+mod scheduling;
 mod text;
 mod time;
+mod writes;
 
 use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};

@@ -44,7 +44,7 @@ fn a_faulty_configuration_is_refused_with_the_place_and_the_way_out() {
             ],
         ),
         (
-            profile("plugins: {multiPoint: {enabled: [{name: Coscheduling}]}}"),
+            profile("plugins: {multiPoint: {enabled: [{name: NetworkOverhead}]}}"),
             vec!["no plugin named", "--plugin"],
         ),
         (

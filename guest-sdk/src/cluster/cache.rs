@@ -22,6 +22,7 @@ struct Entry {
     values: Store,
     /// Follows `values`, once a column of nodes has been read node by node.
     mirror: Option<Mirror>,
+    mirror_room: Mirror,
     field: Field,
     key: &'static str,
     /// What to pass as `since`.
@@ -52,6 +53,23 @@ pub(crate) fn invalidate() {
         cache.revision.set(None);
     });
     shortcut::close_live();
+}
+
+/// Moves on whenever the cluster may have changed.
+pub(crate) fn epoch() -> u64 {
+    CACHE.with(|cache| cache.epoch.get())
+}
+
+/// Drops all that is known of the nodes, which have changed.
+pub(crate) fn forget_nodes() {
+    shortcut::close_all();
+    CACHE.with(|cache| {
+        for entry in cache.entries_mut().iter_mut().filter(|it| it.field.subject == Subject::Nodes)
+        {
+            (entry.fresh_until, entry.since, entry.fetched_at, entry.mirror) = (0, 0, None, None);
+            entry.decoded.clear();
+        }
+    });
 }
 
 /// One entry of any column, or [`ABSENT`].
@@ -86,7 +104,8 @@ pub(crate) fn raw_of_node(slot: Slot, id: u32) -> i64 {
 fn open_shortcut(slot: Slot, id: u32) -> i64 {
     let value = raw(slot, id);
     with_entry(slot, |_, entry| {
-        let mirror = *entry.mirror.get_or_insert_with(|| shortcut::mirror(entry.values.widen()));
+        let Entry { mirror, mirror_room, values, .. } = entry;
+        let mirror = *mirror.get_or_insert_with(|| shortcut::mirror(values.widen(), mirror_room));
         shortcut::open(slot, mirror, entry.field.change);
     });
     value
@@ -192,7 +211,7 @@ pub(crate) fn keyed(fields: &[Field], key: &str) -> Slot {
     CACHE.with(|cache| {
         let mut entries = cache.entries_mut();
         let keyed = &entries[Plain::ALL.len()..];
-        let known = keyed.iter().position(|e| e.key == key && e.field.name == fields[0].name);
+        let known = keyed.iter().rposition(|e| e.key == key && e.field.name == fields[0].name);
         let place = known.unwrap_or(keyed.len());
         if known.is_none() {
             // A key lives as long as the instance, and so can be handed out by `Copy` types.
@@ -216,6 +235,7 @@ fn add(entries: &mut Vec<Entry>, fields: &[Field], key: &'static str) {
         fresh_until: 0,
         values: Store::Bytes(Vec::new()),
         mirror: None,
+        mirror_room: &[],
         field,
         key,
         since: 0,

@@ -166,7 +166,8 @@ value_fields! {
     }
 }
 
-/// Stands for one value of one field, for as long as the plugin lives.
+/// Stands for one value of one field, for as long as the plugin lives or, for a node's field, until
+/// it is told that nodes have changed.
 ///
 /// Pods or nodes of one class have the same value, but equal values may be in different classes.
 /// Classes of different fields are unrelated.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::slot::{Amount, NODE_LABEL, Plain, Slot};
 use super::values::{Condition, Taint};
-use super::{cache, pod, time};
+use super::{cache, node_memo, time};
 use crate::bindings::{cluster, objects};
 use crate::handle::objects::decode_object;
 use crate::{Class, Error, Labels, NodeValue, Pod, ReadError, Resource, Result, json};
@@ -15,7 +15,7 @@ use crate::{Class, Error, Labels, NodeValue, Pod, ReadError, Resource, Result, j
 /// A node: an id that is cheap to copy, compare and store.
 ///
 /// The nodes, with their labels, taints and allocatable resources, do not change while a plugin
-/// lives. It displays as its name.
+/// lives, unless it [watches them](crate::WatchNodes). It displays as its name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Node(u32);
@@ -41,7 +41,7 @@ impl Node {
 
     /// Its name.
     pub fn name(self) -> String {
-        cluster::node_name(self.0)
+        node_memo::name(self)
     }
 
     /// Its UID.
@@ -49,9 +49,16 @@ impl Node {
         cluster::node_uid(self.0)
     }
 
-    /// The pods on it, finished and terminating ones included.
+    /// The pods on it, finished and terminating ones included. The host is asked only when they
+    /// have changed.
     pub fn pods(self) -> Vec<Pod> {
-        pod::pods(cluster::pods_on(&[self.0]))
+        node_memo::pods_on(self, cache::raw_of_node(Plain::NodePodsRevision.slot(), self.0))
+    }
+
+    /// Whether it has left the cluster. It then has no labels, taints or resources.
+    #[inline]
+    pub fn is_removed(self) -> bool {
+        cache::raw_of_node(Plain::NodeRemoved.slot(), self.0) > 0
     }
 
     /// Whether it is cordoned.
@@ -112,6 +119,23 @@ impl Node {
     #[inline]
     pub fn usage(self, resource: Resource) -> Option<i64> {
         self.number(resource.slot(Amount::NodeUsage))
+    }
+
+    /// The mean of its measured use, over all samples that there are.
+    #[inline]
+    pub fn usage_average(self, resource: Resource) -> Option<i64> {
+        self.number(resource.slot(Amount::NodeUsageAverage))
+    }
+
+    /// The standard deviation of its measured use, if there are two samples or more.
+    #[inline]
+    pub fn usage_deviation(self, resource: Resource) -> Option<i64> {
+        self.number(resource.slot(Amount::NodeUsageDeviation))
+    }
+
+    /// When its use was last measured.
+    pub fn usage_time(self) -> Option<SystemTime> {
+        self.number(Plain::NodeUsageTime.slot()).map(time)
     }
 
     /// One label's value. To compare many nodes, [`Topology`](crate::Topology) is faster.

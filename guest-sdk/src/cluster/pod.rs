@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::slot::{Amount, HAS_ANNOTATION, Plain, Slot};
 use super::values::{
-    AffinityTerm, Condition, Container, HostPort, NodeAffinity, Owner, Phase, QosClass,
-    SpreadConstraint, States, Toleration,
+    AffinityTerm, Condition, Container, HostPort, NodeAffinity, Owner, Phase, PodResources,
+    QosClass, SpreadConstraint, States, Toleration,
 };
 use super::{cache, time};
 use crate::bindings::{cluster, objects};
@@ -235,6 +235,17 @@ impl Pod {
     /// Its annotations, without the last-applied configuration.
     pub fn annotations(self) -> Rc<Labels> {
         self.shared(Plain::Annotations)
+    }
+
+    /// The same, with those that plugins have [written](Handle::annotate) since.
+    pub fn current_annotations(self) -> Rc<Labels> {
+        self.shared(Plain::CurrentAnnotations)
+    }
+
+    /// The requests and limits of each container. This is decoded for each pod, unlike
+    /// [`request`](Self::request).
+    pub fn container_resources(self) -> Rc<PodResources> {
+        self.shared(Plain::ContainerResources)
     }
 
     /// Its owner references.

@@ -7,10 +7,10 @@ use std::cell::{Cell, RefCell};
 
 use super::slot::{Change, Slot};
 
-/// Room for the plain fields and some twenty resources. Later slots go through the cache.
+/// Room for the plain fields and some sixteen resources. Later slots go through the cache.
 const SLOTS: usize = 256;
 
-/// A copy of a column of nodes. Their number never changes, so it lasts as long as the instance.
+/// A copy of a column of nodes, in memory that lasts as long as the instance.
 pub(super) type Mirror = &'static [Cell<i64>];
 
 thread_local! {
@@ -22,8 +22,14 @@ thread_local! {
     static LAST_POD: [Cell<(u64, i64)>; SLOTS] = const { [const { Cell::new((0, 0)) }; SLOTS] };
 }
 
-pub(super) fn mirror(values: &[i64]) -> Mirror {
-    Cell::from_mut(values.to_vec().leak()).as_slice_of_cells()
+/// Copies a column into `room`, which is first replaced if the nodes have outgrown it.
+pub(super) fn mirror(values: &[i64], room: &mut Mirror) -> Mirror {
+    if room.len() < values.len() {
+        let size = values.len().max(2 * room.len());
+        *room = Cell::from_mut(vec![0; size].leak()).as_slice_of_cells();
+    }
+    room.iter().zip(values).for_each(|(cell, value)| cell.set(*value));
+    &room[..values.len()]
 }
 
 #[inline(always)]
@@ -45,6 +51,10 @@ pub(super) fn close_live() {
     LIVE.with_borrow_mut(|live| {
         live.drain(..).for_each(|slot| OPEN.with(|open| open[slot.index()].set(&[])));
     });
+}
+
+pub(super) fn close_all() {
+    OPEN.with(|open| open.iter().for_each(|mirror| mirror.set(&[])));
 }
 
 /// Never 0, which stands for no pod.

@@ -77,6 +77,8 @@ fields! {
         PreemptionPolicy Pods Fixed "preemption-policy",
         Labels Pods Fixed "labels",
         Annotations Pods Fixed "annotations",
+        CurrentAnnotations Pods Live "current-annotations",
+        ContainerResources Pods Fixed "container-resources",
         Owners Pods Fixed "owners",
         Tolerations Pods Fixed "tolerations",
         NodeAffinity Pods Fixed "node-affinity",
@@ -91,6 +93,9 @@ fields! {
         States Pods Live "states",
         Conditions Pods Live "conditions",
         NodeUnschedulable Nodes Fixed "unschedulable",
+        NodeRemoved Nodes Fixed "removed",
+        NodePodsRevision Nodes Live "pods-revision",
+        NodeUsageTime Nodes Fixed "usage-time",
         NodeReady Nodes Fixed "ready",
         NodeCreated Nodes Fixed "created",
         NodeLabels Nodes Fixed "labels",
@@ -113,6 +118,8 @@ fields! {
         NodeHeld Nodes Live "held:",
         NodeScored Nodes Live "scored:",
         NodeUsage Nodes Live "usage:",
+        NodeUsageAverage Nodes Live "usage-average:",
+        NodeUsageDeviation Nodes Fixed "usage-deviation:",
     }
 }
 

@@ -20,7 +20,8 @@ impl Domain {
     }
 }
 
-/// The nodes, grouped by the value of one label. It never changes, and is cheap to clone.
+/// The nodes, grouped by the value of one label. It is cheap to clone, and good for as
+/// long as the nodes stay as they are.
 #[derive(Clone, Debug)]
 pub struct Topology {
     slot: Slot,
@@ -39,6 +40,10 @@ thread_local! {
 }
 
 impl Topology {
+    pub(crate) fn forget_all() {
+        KNOWN.take();
+    }
+
     pub(crate) fn of(key: &str) -> Self {
         let slot = cache::keyed(NODE_LABEL, key);
         KNOWN.with_borrow_mut(|known| {

@@ -1,12 +1,13 @@
 //! The parts of pods and nodes that their accessors return, named as in Kubernetes.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::time::SystemTime;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::{LabelSelector, Labels, Requirement};
+use crate::{LabelSelector, Labels, Requirement, Resource};
 
 /// Declares plain data in which whatever is absent is empty.
 macro_rules! records {
@@ -140,6 +141,48 @@ records! {
         pub uid: String,
         /// Whether it is the managing controller.
         pub controller: bool,
+    }
+
+    /// The `metadata` of any object.
+    pub struct ObjectMeta {
+        /// Its name.
+        pub name: String,
+        /// Empty for a kind that has none.
+        pub namespace: String,
+        /// Its UID.
+        pub uid: String,
+        /// Its labels.
+        pub labels: Labels,
+        /// Its annotations.
+        pub annotations: Labels,
+        /// Its owner references.
+        pub owner_references: Vec<Owner>,
+        /// When it was created.
+        #[serde(deserialize_with = "timestamp")]
+        pub creation_timestamp: Option<SystemTime>,
+        /// Set once it is being deleted.
+        #[serde(deserialize_with = "timestamp")]
+        pub deletion_timestamp: Option<SystemTime>,
+    }
+
+    /// What a pod's containers ask for, each for itself.
+    pub struct PodResources {
+        /// Its containers, init containers and sidecars.
+        pub containers: Vec<ContainerResources>,
+        /// What its runtime class adds.
+        pub overhead: BTreeMap<Resource, i64>,
+    }
+
+    /// What one container asks for.
+    pub struct ContainerResources {
+        /// Its name.
+        pub name: String,
+        /// What it is to its pod.
+        pub role: Role,
+        /// Its requests.
+        pub requests: BTreeMap<Resource, i64>,
+        /// Its limits.
+        pub limits: BTreeMap<Resource, i64>,
     }
 
     /// A node's taint. It displays as `key=value:Effect`.
@@ -326,4 +369,10 @@ impl fmt::Display for Taint {
         let equals = if self.value.is_empty() { "" } else { "=" };
         write!(f, "{}{equals}{}:{}", self.key, self.value, self.effect)
     }
+}
+
+/// In UTC, as the API server writes them.
+fn timestamp<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SystemTime>, D::Error> {
+    let parse = |text: String| humantime::parse_rfc3339(&text).map_err(serde::de::Error::custom);
+    Option::deserialize(deserializer)?.map(parse).transpose()
 }

@@ -10,10 +10,13 @@ use super::entry::Entry;
 use super::table::Table;
 use crate::bindings::verdicts::PodVerdicts;
 use crate::bindings::{exports, statuses as wire};
+use crate::cluster::cache;
 use crate::cluster::node::nodes;
 use crate::cluster::pod::{pod_ids, pods};
+use crate::points::watch::tell_of_pods;
 use crate::{
-    Candidate, Code, Error, Handle, Node, Permission, Pod, Result, Status, Statuses, Verdicts,
+    Candidate, Code, Error, Handle, Node, ObjectName, Permission, Pod, Result, Status, Statuses,
+    Topology, Verdicts,
 };
 
 pub trait Registry {
@@ -77,6 +80,44 @@ impl<R: Registry> exports::plugin::Guest for Exports<R> {
         let plugin = (entry.build)(&args, &Handle::enter()).map_err(message)?;
         INSTANCE.set(Some(Instance { plugin, table: entry.table }));
         Ok(())
+    }
+}
+
+impl<R: Registry> exports::declarations::Guest for Exports<R> {
+    fn declare(name: String) -> String {
+        R::entries().iter().find(|entry| entry.name == name).map_or("{}".into(), Entry::declare)
+    }
+}
+
+impl<R> exports::events::Guest for Exports<R> {
+    fn pods_changed(ids: Vec<u32>) -> Result<(), String> {
+        serve!(watch_pods, |plugin, handle| tell_of_pods(plugin, handle, &pods(ids)))
+            .map_err(message)
+    }
+
+    fn nodes_changed(ids: Vec<u32>) -> Result<(), String> {
+        cache::forget_nodes();
+        Topology::forget_all();
+        serve!(watch_nodes, |plugin, handle| plugin.on_nodes(handle, &nodes(ids))).map_err(message)
+    }
+
+    fn objects_changed(objects: Vec<exports::events::ObjectName>) -> Result<(), String> {
+        let mut names = objects.into_iter().map(|it| ObjectName {
+            kind: it.kind,
+            namespace: it.namespace,
+            name: it.name,
+        });
+        serve!(watch_objects, |plugin, handle| names
+            .try_for_each(|it| plugin.on_object(handle, &it)))
+        .map_err(message)
+    }
+}
+
+impl<R> exports::filter_needs::Guest for Exports<R> {
+    fn needs(pod: u32) -> Result<Vec<wire::Need>, String> {
+        serve!(filter_needs, |plugin, handle| plugin.needs(handle, Pod::from_id(pod)))
+            .map(|needs| needs.into_iter().map(|need| need.0).collect())
+            .map_err(message)
     }
 }
 

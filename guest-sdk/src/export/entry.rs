@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::table::Table;
 use crate::bindings::exports::plugin::Descriptor;
-use crate::{Handle, Plugin, Result, json};
+use crate::{Declarations, Handle, Plugin, Result, json};
 
 type Build = fn(&str, &Handle) -> Result<Box<dyn Any>>;
 
@@ -21,6 +21,7 @@ pub struct Entry {
     version: &'static str,
     description: &'static str,
     grants: Vec<&'static str>,
+    declarations: Declarations,
     schema: fn(&mut SchemaGenerator) -> Schema,
 }
 
@@ -32,8 +33,8 @@ impl Entry {
         schema: fn(&mut SchemaGenerator) -> Schema,
         build: Build,
     ) -> Self {
-        let (table, grants) = Default::default();
-        Self { name, build, table, version: "", description, grants, schema }
+        let (table, grants, declarations) = Default::default();
+        Self { name, build, table, version: "", description, grants, declarations, schema }
     }
 
     #[inline(never)]
@@ -56,6 +57,16 @@ impl Entry {
     pub fn grants(mut self, grants: impl AsRef<[&'static str]>) -> Self {
         self.grants = grants.as_ref().to_vec();
         self
+    }
+
+    #[inline(never)]
+    pub fn declares(mut self, declarations: Declarations) -> Self {
+        self.declarations = declarations;
+        self
+    }
+
+    pub(super) fn declare(&self) -> String {
+        self.declarations.to_json(self.table.filter_needs.is_some(), &self.table.watches)
     }
 
     pub(super) fn describe(&self) -> Descriptor {

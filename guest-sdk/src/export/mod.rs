@@ -17,7 +17,11 @@ pub(crate) mod table;
 /// |---|---|---|
 /// | `name` | The type's name | What a policy or configuration calls it |
 /// | `version` | The crate's version | Shown by `kubetrial inspect` |
-/// | `grants` | None | What it wants to read, such as `read:Pod` |
+/// | `grants` | None | What it wants to read or write, such as `read:Pod` |
+/// | `declares` | Nothing | [What the host may assume](crate::Declarations) of it |
+///
+/// [`FilterNeeds`](crate::FilterNeeds), [`WatchPods`](crate::WatchPods),
+/// [`WatchNodes`](crate::WatchNodes) and [`WatchObjects`](crate::WatchObjects) are listed like points.
 ///
 /// ```
 /// # use kubetrial_guest::prelude::*;

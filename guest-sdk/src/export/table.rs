@@ -3,10 +3,11 @@
 use std::any::Any;
 
 macro_rules! table {
-    ($($point:ident $field:ident $interface:literal,)*) => {
+    ($($point:ident $field:ident $($list:ident $name:literal)?,)*) => {
         #[derive(Default)]
         pub struct Table {
             pub(super) interfaces: Vec<&'static str>,
+            pub(super) watches: Vec<&'static str>,
             $(pub(super) $field: Option<fn(&mut dyn Any) -> Option<&mut (dyn crate::$point + 'static)>>,)*
         }
 
@@ -15,7 +16,7 @@ macro_rules! table {
         #[allow(non_snake_case)]
         pub mod points {$(
             pub fn $point<T: crate::$point + 'static>(table: &mut super::Table) {
-                table.interfaces.push($interface);
+                $(table.$list.push($name);)?
                 table.$field = Some(|plugin| Some(plugin.downcast_mut::<T>()?));
             }
         )*}
@@ -23,21 +24,25 @@ macro_rules! table {
 }
 
 table! {
-    Deschedule deschedule "deschedule",
-    Balance balance "balance",
-    EvictorFilter evictor_filter "evictor-filter",
-    PreEvictionFilter pre_eviction_filter "pre-eviction-filter",
-    PreEnqueue pre_enqueue "pre-enqueue",
-    QueueSort queue_sort "queue-sort",
-    PreFilter pre_filter "pre-filter",
-    PreFilterExtensions pre_filter_extensions "pre-filter-extensions",
-    Filter filter "filter",
-    PostFilter post_filter "post-filter",
-    PreScore pre_score "pre-score",
-    Score score "score",
-    Reserve reserve "reserve",
-    Permit permit "permit",
-    PreBind pre_bind "pre-bind",
-    Bind bind "bind",
-    PostBind post_bind "post-bind",
+    Deschedule deschedule interfaces "deschedule",
+    Balance balance interfaces "balance",
+    EvictorFilter evictor_filter interfaces "evictor-filter",
+    PreEvictionFilter pre_eviction_filter interfaces "pre-eviction-filter",
+    PreEnqueue pre_enqueue interfaces "pre-enqueue",
+    QueueSort queue_sort interfaces "queue-sort",
+    PreFilter pre_filter interfaces "pre-filter",
+    PreFilterExtensions pre_filter_extensions interfaces "pre-filter-extensions",
+    Filter filter interfaces "filter",
+    PostFilter post_filter interfaces "post-filter",
+    PreScore pre_score interfaces "pre-score",
+    Score score interfaces "score",
+    Reserve reserve interfaces "reserve",
+    Permit permit interfaces "permit",
+    PreBind pre_bind interfaces "pre-bind",
+    Bind bind interfaces "bind",
+    PostBind post_bind interfaces "post-bind",
+    FilterNeeds filter_needs,
+    WatchPods watch_pods watches "pods",
+    WatchNodes watch_nodes watches "nodes",
+    WatchObjects watch_objects watches "objects",
 }

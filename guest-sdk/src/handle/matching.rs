@@ -4,7 +4,7 @@ use std::ops::BitOr;
 
 use crate::bindings::matching;
 use crate::cluster::node::nodes;
-use crate::cluster::pod::pods;
+use crate::cluster::pod::{pod_ids, pods};
 use crate::cluster::selector::accepted;
 use crate::values::{Effect, NodeSelector, Taint, TermKind};
 use crate::{Domain, Error, Handle, Node, NodeSet, Pod, Result, Selector};
@@ -190,6 +190,13 @@ impl Handle {
     /// The terms of other pods that match this one, each with the pods that have it.
     pub fn affinity_holders(&self, pod: Pod) -> Vec<TermPods> {
         matching::affinity_holders(pod.id()).into_iter().map(term_pods).collect()
+    }
+
+    /// [`affinity_targets`](Self::affinity_targets) and [`affinity_holders`](Self::affinity_holders),
+    /// with only these pods in the answers. For a few pods that is far quicker.
+    pub fn affinity_among(&self, pod: Pod, others: &[Pod]) -> (Vec<TermPods>, Vec<TermPods>) {
+        let (targets, holders) = matching::affinity_among(pod.id(), &pod_ids(others));
+        [targets, holders].map(|terms| terms.into_iter().map(term_pods).collect()).into()
     }
 
     /// Counts matching pods of one namespace on the given nodes, as kube-scheduler's spreading

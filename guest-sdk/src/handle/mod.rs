@@ -1,9 +1,11 @@
 //! What a plugin can ask of the host.
 
+mod copies;
 pub(crate) mod evictor;
 pub(crate) mod matching;
 pub(crate) mod objects;
 mod scheduling;
+pub(crate) mod writes;
 
 use std::cell::Cell;
 use std::time::{Duration, SystemTime};
@@ -74,7 +76,8 @@ impl Handle {
         Self
     }
 
-    /// The run's clock. It stands still during a call, and is not the real time on a dump.
+    /// The run's clock. It moves in whole seconds, stands still during a call, and is not the real
+    /// time on a dump.
     pub fn now(&self) -> SystemTime {
         let now = NOW.get().unwrap_or_else(|| time(host::now()));
         NOW.set(Some(now));

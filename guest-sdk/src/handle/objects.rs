@@ -1,9 +1,11 @@
 //! Whole objects of any kind.
 
 use std::fmt;
+use std::rc::Rc;
 
 use serde::de::DeserializeOwned;
 
+use super::copies::{Copy, copy_of};
 use crate::bindings::objects;
 use crate::{Handle, Selector, json};
 
@@ -56,20 +58,54 @@ pub(crate) fn decode_object<T: DeserializeOwned>(text: &str) -> Result<T, ReadEr
         .map_err(|fault| ReadError { cause: ReadCause::Undecodable, message: fault.to_string() })
 }
 
+fn copy_by_name(kind: &str, namespace: &str, name: &str) -> Result<Rc<Copy>, ReadError> {
+    copy_of(kind, ["/", namespace, "/", name].concat(), &|| {
+        objects::find_object(kind, namespace, name)
+    })
+}
+
 /// Objects of other kinds. A kind is named `Kind`, or `Kind.group` to tell apart kinds of one name,
 /// and needs the grant `read:KIND`.
 impl Handle {
-    /// One object by name, if there is one. The namespace is empty for a kind that has none.
+    /// One object by name, if there is one. The namespace is empty for a kind that has none. It is
+    /// fetched and decoded once, until it changes.
+    pub fn object<T: DeserializeOwned + 'static>(
+        &self,
+        kind: &str,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<Rc<T>>, ReadError> {
+        let decode = |text: &str| decode_object(text).map(Rc::new);
+        copy_by_name(kind, namespace, name)?.decoded(|text| text.map(decode).transpose())
+    }
+
+    /// The objects that match, in one namespace or in all, ordered by namespace and name. They are
+    /// fetched and decoded once, until one of them changes.
+    pub fn objects<T: DeserializeOwned + 'static>(
+        &self,
+        kind: &str,
+        namespace: Option<&str>,
+        selector: &Selector,
+    ) -> Result<Rc<[T]>, ReadError> {
+        let list = || {
+            let texts = objects::list_objects(kind, namespace, selector.as_str())?;
+            Ok(Some(["[", &texts.join(","), "]"].concat()))
+        };
+        let copy = copy_of(kind, format!("{namespace:?} {}", selector.as_str()), &list)?;
+        copy.decoded(|text| decode_object::<Vec<T>>(text.unwrap_or_default()).map(Rc::from))
+    }
+
+    /// Like [`object`](Self::object), for a value of your own, which is decoded each time.
     pub fn find_object<T: DeserializeOwned>(
         &self,
         kind: &str,
         namespace: &str,
         name: &str,
     ) -> Result<Option<T>, ReadError> {
-        objects::find_object(kind, namespace, name)?.map(|text| decode_object(&text)).transpose()
+        copy_by_name(kind, namespace, name)?.text.as_deref().map(decode_object).transpose()
     }
 
-    /// The objects that match, in one namespace or in all, ordered by namespace and name.
+    /// Like [`objects`](Self::objects), for values of your own, which are fetched each time.
     pub fn list_objects<T: DeserializeOwned>(
         &self,
         kind: &str,

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use crate::bindings::scheduling;
 use crate::cluster::cache;
 use crate::cluster::pod::{pod_ids, pods};
-use crate::{Candidate, Error, Handle, Node, Pod, Result, Status};
+use crate::{Candidate, Error, Handle, Node, Pod, PostFilterResult, Preemption, Result, Status};
 
 thread_local! {
     /// The state that was read during this call, so that reading it for each node is cheap.
@@ -20,6 +20,18 @@ thread_local! {
 
 pub(super) fn forget_state() {
     STATE.with_borrow_mut(Vec::clear);
+}
+
+fn forget_key(key: &str) {
+    STATE.with_borrow_mut(|state| state.retain(|(known, _)| known != key));
+}
+
+fn encode<T: Serialize + ?Sized>(key: &str, value: &T) -> Result<Vec<u8>> {
+    postcard::to_allocvec(value).map_err(|error| anyhow!("state `{key}`: {error}"))
+}
+
+fn decode<T: DeserializeOwned>(key: &str, bytes: &[u8]) -> Result<T> {
+    postcard::from_bytes(bytes).map_err(|error| anyhow!("state `{key}`: {error}"))
 }
 
 fn decoded_state(key: &str) -> Option<Rc<dyn Any>> {
@@ -40,8 +52,7 @@ impl Handle {
             return Ok(Some(value));
         }
         let Some(bytes) = self.read_state_bytes(key) else { return Ok(None) };
-        let value = postcard::from_bytes(&bytes);
-        let value: Rc<T> = Rc::new(value.map_err(|error| anyhow!("state `{key}`: {error}"))?);
+        let value: Rc<T> = Rc::new(decode(key, &bytes)?);
         STATE.with_borrow_mut(|state| state.push((key.into(), value.clone())));
         Ok(Some(value))
     }
@@ -51,9 +62,24 @@ impl Handle {
     /// The encoding does not describe itself, so serde's `flatten`, `untagged` and
     /// `skip_serializing_if` do not work in it.
     pub fn write_state<T: Serialize + ?Sized>(&self, key: &str, value: &T) -> Result<()> {
-        let bytes = postcard::to_allocvec(value);
-        self.write_state_bytes(key, &bytes.map_err(|error| anyhow!("state `{key}`: {error}"))?);
+        self.write_state_bytes(key, &encode(key, value)?);
         Ok(())
+    }
+
+    /// Like [`write_state`](Self::write_state), and lets the profile's other plugins read it.
+    pub fn publish_state<T: Serialize + ?Sized>(&self, key: &str, value: &T) -> Result<()> {
+        forget_key(key);
+        scheduling::publish_state(key, &encode(key, value)?);
+        Ok(())
+    }
+
+    /// Reads what the plugin of this name has published for the pod being scheduled.
+    pub fn read_published_state<T: DeserializeOwned>(
+        &self,
+        plugin: &str,
+        key: &str,
+    ) -> Result<Option<T>> {
+        scheduling::read_published_state(plugin, key).map(|bytes| decode(key, &bytes)).transpose()
     }
 
     /// Reads state that has an encoding of your own.
@@ -63,8 +89,17 @@ impl Handle {
 
     /// Stores state that has an encoding of your own.
     pub fn write_state_bytes(&self, key: &str, bytes: &[u8]) {
-        STATE.with_borrow_mut(|state| state.retain(|(known, _)| known != key));
+        forget_key(key);
         scheduling::write_state(key, bytes);
+    }
+
+    /// For PostFilter: finds the node and victims as kube-scheduler's preemption does, extenders
+    /// included. Nobody is removed unless PostFilter answers with this.
+    pub fn preempt(&self, how: &Preemption) -> PostFilterResult {
+        let (status, candidate) = scheduling::preempt(&how.0);
+        cache::invalidate();
+        let candidate = candidate.map(Candidate::from_wire);
+        PostFilterResult { status: Status::from_wire(status), candidate }
     }
 
     /// For PostFilter: would the pod pass the filters on this node, without some of the node's
@@ -111,6 +146,24 @@ impl Handle {
     /// reserved.
     pub fn unscheduled_pods(&self) -> Vec<Pod> {
         pods(scheduling::unscheduled_pods())
+    }
+
+    /// The pending pods for which room is held, each with its node.
+    pub fn nominated_pods(&self) -> Vec<(Pod, Node)> {
+        let nominated = scheduling::nominated_pods(None).into_iter();
+        nominated.map(|(pod, node)| (Pod::from_id(pod), Node::from_id(node))).collect()
+    }
+
+    /// Those of one node.
+    pub fn nominated_pods_on(&self, node: Node) -> Vec<Pod> {
+        let nominated = scheduling::nominated_pods(Some(node.id())).into_iter();
+        nominated.map(|(pod, _)| Pod::from_id(pod)).collect()
+    }
+
+    /// Has pods that were turned down tried again, as a gang does for its siblings. Any other pod
+    /// is passed over.
+    pub fn activate(&self, pods: &[Pod]) {
+        scheduling::activate(&pod_ids(pods));
     }
 
     /// Tells the operator that the plugin could not model something about a pod, such as a claim

@@ -2,9 +2,11 @@
 
 pub(crate) mod descheduler;
 pub(crate) mod outcomes;
+pub(crate) mod preemption;
 pub(crate) mod scheduler;
 pub(crate) mod status;
 pub(crate) mod verdict;
+pub(crate) mod watch;
 
 /// How many of a table's latest entries are searched for an equal one. A repeat in the table is
 /// harmless, while searching all of it would be quadratic for reasons that never repeat.

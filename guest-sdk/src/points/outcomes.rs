@@ -32,7 +32,8 @@ impl From<NodeSet> for PreFilterResult {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct PostFilterResult {
-    /// Unschedulable leaves the pod to the next PostFilter plugin.
+    /// Unschedulable leaves the pod to the next PostFilter plugin. So does Pending, which says that
+    /// the pod is held back on purpose.
     pub status: Status,
     /// With Success, the host removes these victims and tries the pod again.
     pub candidate: Option<Candidate>,

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::json::{each_mut, fill, push_new, put, text};
-use crate::cluster::{Owner, Time};
+use crate::cluster::{Owner, Time, uid_of};
 
 /// What a DaemonSet's pods always tolerate, after `node.kubernetes.io/`.
 const DAEMON_TOLERATIONS: [(&str, &str); 6] = [
@@ -22,8 +22,8 @@ pub(crate) fn digest(seed: &str) -> String {
 
 /// A UID that is the same on every run, and differs from that of a namesake in the dump.
 pub(crate) fn uid_for(kind: &str, namespace: &str, name: &str) -> String {
-    let hex = digest(&format!("{kind}/{namespace}/{name}"));
-    format!("{}-{}-{}-{}-{}", &hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..])
+    let digest = Sha256::digest(format!("{kind}/{namespace}/{name}"));
+    uid_of(std::array::from_fn(|place| digest[place]))
 }
 
 /// Names a revision. It is not the hash that Kubernetes would give.

@@ -54,7 +54,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     let (mut host, bundler) = (Host::new()?, Host::new()?);
     let (component, bundled) = rayon::join(
         || host.load_bytes("pack_tight.wasm", PLUGIN),
-        || Bundle::ALL.par_iter().try_for_each(|bundle| bundler.bundle(*bundle).map(drop)),
+        || Bundle::IN_TREE.par_iter().try_for_each(|bundle| bundler.bundle(*bundle).map(drop)),
     );
     let (component, compile_seconds) = (bundled.and(component)?, started.elapsed().as_secs_f64());
 

@@ -46,7 +46,7 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> Result<ExitCode> {
     let policy = Policy::from_path(&args.policy)?;
     let guard = args.guard.read()?;
-    let bundles: &[_] = if guard.is_some() { &Bundle::ALL } else { &[Bundle::Descheduler] };
+    let bundles: &[_] = if guard.is_some() { &Bundle::IN_TREE } else { &[Bundle::Descheduler] };
     let ready = args.dump.get_ready(&args.host, bundles)?;
     ready.warn_of_unused(|plugin| {
         policy.enables(plugin) || guard.iter().any(|it| it.enables(plugin))

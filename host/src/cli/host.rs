@@ -19,7 +19,7 @@ pub(super) struct HostArgs {
     #[arg(long = "plugin", value_name = "FILE")]
     pub plugins: Vec<String>,
 
-    /// Give a grant (read:KIND, read:* or prometheus) to one component or to all. May be repeated
+    /// Give a grant (read:KIND, read:*, write:KIND or prometheus) to one component or to all. May be repeated
     #[arg(long = "allow", value_name = "[FILE=]GRANT")]
     grants: Vec<Allow>,
 
@@ -48,6 +48,9 @@ impl HostArgs {
             Ok(host.load_bytes(name, &bytes)?)
         });
         let components = components.collect::<Result<Vec<_>>>()?;
+        for name in host.replaced() {
+            terminal::warn(format_args!("the bundled {name} gives way to the one that was loaded"));
+        }
         self.limits.limit_plugins(&mut host)?;
         for Allow { file, grant } in &self.grants {
             match file {

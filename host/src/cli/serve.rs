@@ -115,6 +115,11 @@ impl Args {
                     if names.len() > 1 { "\n  help: choose the others with --enable" } else { "" };
                 bail!("{name} cannot be served: {why}{help}");
             }
+            if let Some(grant) = plugin.grants.iter().find(|grant| grant.is_write()) {
+                bail!(
+                    "{name} cannot have {grant}: an extender writes nothing; leave that --allow out"
+                );
+            }
             // So that args that are missing are blamed on the flag too.
             config =
                 config.multi_point(name, weight.get().into()).args_document(name, read_args("{}"));

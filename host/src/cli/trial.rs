@@ -150,7 +150,7 @@ pub(super) fn run(mut args: Args) -> Result<ExitCode> {
         args.host.plugins.push(file.clone());
     }
 
-    let report = match args.dump.get_ready(&args.host, &Bundle::ALL) {
+    let report = match args.dump.get_ready(&args.host, &Bundle::IN_TREE) {
         Ok(ready) => {
             let is_enabled = |plugin: &str| {
                 policy.iter().any(|it| it.enables(plugin))

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::budgets::Budgets;
-use super::changes::{Journal, Load};
+use super::changes::Load;
+use super::journal::Journal;
 use super::node::{Nodes, ParsedNode};
 use super::object::Parsed;
 use super::others::Others;

@@ -1,16 +1,16 @@
-//! Where pods are, the running totals of each node, and the journal that lets guests catch up.
+//! Where pods are, and the running totals of each node.
 
-use std::collections::VecDeque;
+use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
 
 use itertools::Itertools;
+use rustc_hash::FxBuildHasher;
 
-use super::column_cache::ColumnCache;
 use super::pod::{Origin, PodStatus, States};
 use super::pod_manifest::ParsedPod;
 use super::quantity::Quantity;
 use super::resources::PerResource;
-use super::{Cluster, NodeId, Phase, PodId, PodRecord, Resource, Time};
+use super::{Cluster, Labels, NodeId, Phase, PodId, PodRecord, Resource, Time};
 
 #[derive(Clone, Copy)]
 pub(super) struct Place {
@@ -38,6 +38,8 @@ pub(super) struct Load {
     pods: Vec<PodId>,
     active: i64,
     totals: PerResource<Total>,
+    /// Grows whenever a pod comes, changes or goes.
+    revision: u64,
 }
 
 /// The sums are wider than their terms, so that taking a pod away undoes adding it.
@@ -53,7 +55,7 @@ struct Total {
 
 /// A way of summing a node's pods. The WIT's table of fields defines each.
 #[derive(Clone, Copy)]
-pub(super) enum Sum {
+pub(crate) enum Sum {
     Requested,
     Held,
     Scored,
@@ -63,8 +65,22 @@ fn saturate(sum: i128) -> i64 {
     sum.clamp(0, i64::MAX.into()) as i64
 }
 
+/// Looks like an API server's, so that a plugin cannot tell a simulated pod by it.
+fn random_uid(seed: impl Hash) -> String {
+    let mut bytes = [0; 16];
+    fastrand::Rng::with_seed(FxBuildHasher.hash_one(seed)).fill(&mut bytes);
+    uid_of(bytes)
+}
+
+/// A UUID of version 4.
+pub(crate) fn uid_of(bytes: [u8; 16]) -> String {
+    let bits = u128::from_be_bytes(bytes) & !(0xf << 76 | 0b11 << 62) | 4 << 76 | 0b10 << 62;
+    let hex = format!("{bits:032x}");
+    [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
+}
+
 impl Load {
-    pub(super) fn sum(&self, sum: Sum, resource: &Resource) -> i64 {
+    fn sum(&self, sum: Sum, resource: &Resource) -> i64 {
         if *resource == Resource::Pods {
             return self.active;
         }
@@ -73,6 +89,11 @@ impl Load {
             Sum::Held => saturate(total.held),
             Sum::Scored => saturate(total.scored),
         })
+    }
+
+    fn following(&self, measured: i64, resource: &Resource) -> i64 {
+        let change = self.totals.get(resource).map_or(0, |total| total.usage_change);
+        saturate(i128::from(measured) + change)
     }
 
     fn enter(&mut self, id: PodId, pod: &PodRecord) {
@@ -90,6 +111,7 @@ impl Load {
     }
 
     fn count(&mut self, pod: &PodRecord, sign: i8) {
+        self.revision += 1;
         if pod.is_finished() {
             return;
         }
@@ -109,58 +131,7 @@ impl Load {
     }
 }
 
-/// The latest changes. A reader that is further behind takes the whole column again.
-#[derive(Clone, Default)]
-pub(super) struct Journal {
-    revision: u64,
-    generation: u64,
-    recent: VecDeque<(PodId, Option<NodeId>)>,
-    /// The revision at which each pod came.
-    arrivals: Vec<u64>,
-    pub columns: Arc<ColumnCache>,
-}
-
-impl Journal {
-    const KEPT: usize = 1 << 16;
-
-    fn record(&mut self, pod: PodId, node: Option<NodeId>) {
-        if self.recent.len() == Self::KEPT {
-            self.recent.pop_front();
-        }
-        self.recent.push_back((pod, node));
-        self.revision += 1;
-    }
-
-    pub(super) fn since(
-        &self,
-        revision: u64,
-    ) -> Option<impl Iterator<Item = (PodId, Option<NodeId>)>> {
-        let missed = usize::try_from(self.revision.checked_sub(revision)?).ok()?;
-        Some(self.recent.range(self.recent.len().checked_sub(missed)?..).copied())
-    }
-
-    /// How many pods there were at a revision.
-    pub(super) fn pod_count_at(&self, revision: u64) -> usize {
-        self.arrivals.partition_point(|arrival| *arrival <= revision)
-    }
-}
-
 impl Cluster {
-    /// Grows with every change, and is never 0.
-    pub(crate) fn revision(&self) -> u64 {
-        self.journal.revision
-    }
-
-    /// Grows with every change that a plugin's instance is promised never to see: one to the nodes,
-    /// or to objects that it may have read.
-    pub(crate) fn generation(&self) -> u64 {
-        self.journal.generation
-    }
-
-    pub(crate) fn begin_generation(&mut self) {
-        self.journal.generation += 1;
-    }
-
     /// Where the pod is, or was when it left.
     pub(crate) fn node_of(&self, pod: PodId) -> Option<NodeId> {
         self.places[pod.index()].node
@@ -218,14 +189,28 @@ impl Cluster {
 
     /// What the node's unfinished pods request. For `pods`, their number.
     pub(crate) fn requested(&self, node: NodeId, resource: &Resource) -> i64 {
-        self.loads[node.index()].sum(Sum::Requested, resource)
+        self.sum_on(node, Sum::Requested, resource)
+    }
+
+    pub(crate) fn sum_on(&self, node: NodeId, sum: Sum, resource: &Resource) -> i64 {
+        self.loads[node.index()].sum(sum, resource)
+    }
+
+    /// Changes whenever the node's pods do.
+    pub(crate) fn pods_revision(&self, node: NodeId) -> u64 {
+        self.loads[node.index()].revision
     }
 
     /// The node's measured use, which follows pods as they come and go.
     pub(crate) fn usage(&self, node: NodeId, resource: &Resource) -> Option<i64> {
-        let measured = self.node_record(node).usage.as_ref()?.get(resource)?;
-        let change = self.loads[node.index()].totals.get(resource).map(|total| total.usage_change);
-        Some(saturate(i128::from(*measured) + change.unwrap_or(0)))
+        let measured = self.node_record(node).usage.as_ref()?.last()?.get(resource)?;
+        Some(self.loads[node.index()].following(*measured, resource))
+    }
+
+    /// Likewise for the mean of its samples.
+    pub(super) fn average_usage(&self, node: NodeId, resource: &Resource) -> Option<i64> {
+        let measured = self.node_record(node).usage.as_ref()?.average(resource)?;
+        Some(self.loads[node.index()].following(measured, resource))
     }
 
     pub(crate) fn draft(&mut self, ParsedPod { record, node_name }: ParsedPod) -> Draft {
@@ -239,7 +224,8 @@ impl Cluster {
         let interners = Arc::make_mut(&mut self.interners);
         PodRecord {
             name: name.into(),
-            uid: format!("00000000-{:04x}-4000-8000-{:012x}", now.0 as u16, self.pods.len()).into(),
+            uid: random_uid((now, self.pods.len(), name)).into(),
+            annotated: interners.annotated.intern(None),
             states: interners.states.intern(States::default()),
             changed_status: interners.changed_status.intern(Some(PodStatus::PENDING)),
             status: PodStatus::PENDING,
@@ -275,7 +261,7 @@ impl Cluster {
         self.pods.push(record);
         self.places.push(Place { node, elsewhere, removed: true, finished, terminating });
         self.restore_pod(pod);
-        self.journal.arrivals.push(self.journal.revision);
+        self.journal.record_arrival();
         pod
     }
 
@@ -348,14 +334,22 @@ impl Cluster {
         if gain != 0 {
             self.shift_budgets(pod, gain, gain);
         }
+        self.node_of(pod).into_iter().for_each(|node| self.loads[node.index()].revision += 1);
         self.journal.record(pod, None);
+    }
+
+    /// Sets all of a pod's annotations. None brings back those that it was made with.
+    pub(crate) fn annotate(&mut self, pod: PodId, annotations: Option<Labels>) {
+        if *self.pod_record(pod).annotated != annotations {
+            let annotated = Arc::make_mut(&mut self.interners).annotated.intern(annotations);
+            Arc::make_mut(&mut self.pods[pod.index()]).annotated = annotated;
+            self.journal.record(pod, None);
+        }
     }
 
     /// Makes the cluster as it stands the one that was measured, with nothing to catch up on.
     pub(super) fn begin_history(&mut self) {
-        self.journal.revision += 1;
-        self.journal.recent = VecDeque::new();
-        self.journal.columns = Arc::new(ColumnCache::new(self.pod_count()));
+        self.journal.begin(self.pod_count());
         for load in &mut self.loads {
             load.totals.values_mut().for_each(|total| total.usage_change = 0);
         }

@@ -208,6 +208,12 @@ impl<'a> PodField<'a> {
                 Some(class.into())
             })
             .with_value(move |pod| to_json(record(pod).conditions())),
+            "current-annotations" => Self::by_id(cluster, move |pod| {
+                let PodRecord { annotations, annotated, .. } = record(pod);
+                let written = annotated.as_ref().map(|_| 2 * annotated.class() + 1);
+                Some(written.unwrap_or(2 * annotations.class()).into())
+            })
+            .with_value(move |pod| to_json(record(pod).current_annotations())),
             "ephemeral-claims" => return Some(Self::ephemeral_claims(cluster)),
             _ => return None,
         };
@@ -251,7 +257,7 @@ impl<'a> NodeField<'a> {
     fn derived(cluster: &'a Cluster, stem: &str, key: &'a str) -> Option<Self> {
         let resource = Resource::from(key);
         let sum = |sum: Sum, resource: Resource| {
-            let entry = move |node: NodeId| Some(cluster.loads[node.index()].sum(sum, &resource));
+            let entry = move |node: NodeId| Some(cluster.sum_on(node, sum, &resource));
             Self::by_id(cluster, entry).that_changes()
         };
         Some(match stem {
@@ -261,6 +267,14 @@ impl<'a> NodeField<'a> {
             "usage:" => {
                 Self::by_id(cluster, move |node| cluster.usage(node, &resource)).that_changes()
             }
+            "usage-average:" => {
+                Self::by_id(cluster, move |node| cluster.average_usage(node, &resource))
+                    .that_changes()
+            }
+            "pods-revision" => {
+                Self::by_id(cluster, |node| Some(cluster.pods_revision(node) as i64)).that_changes()
+            }
+            "removed" => Self::by_id(cluster, |node| Some((!cluster.has_node(node)).into())),
             "label:" => {
                 let topology = cluster.topology(key);
                 Self::by_id(cluster, |node| Some(topology.domain_of(node)?.into()))

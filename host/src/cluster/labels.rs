@@ -37,6 +37,12 @@ impl Labels {
         self
     }
 
+    /// A copy in which the key has this value.
+    pub(crate) fn with(&self, key: &str, value: &str) -> Self {
+        let others = self.0.iter().filter(|(known, _)| &**known != key);
+        Self(others.cloned().collect()).with_default(key, value)
+    }
+
     pub(super) fn without_last_applied(mut self) -> Self {
         self.0.retain(|(key, _)| &**key != LAST_APPLIED);
         self

@@ -135,7 +135,11 @@ pub(crate) struct Time(pub i64);
 impl Time {
     /// The real time in whole seconds, so that a report's statement of it repeats the run.
     pub(crate) fn this_second() -> Self {
-        Self(Self::from(SystemTime::now()).0 / 1000 * 1000)
+        Self::from(SystemTime::now()).whole_second()
+    }
+
+    pub(crate) fn whole_second(self) -> Self {
+        Self(self.0 / 1000 * 1000)
     }
 
     pub(crate) fn after(self, duration: Duration) -> Self {

@@ -23,9 +23,11 @@ mod budgets;
 mod builder;
 mod changes;
 mod column_cache;
+mod equivalence;
 mod fields;
 mod ids;
 mod index;
+mod journal;
 mod labels;
 mod load;
 pub(crate) mod manifest;
@@ -49,6 +51,7 @@ mod table;
 mod taints;
 #[cfg(test)]
 mod tests;
+mod usage;
 mod view;
 
 use std::fmt;
@@ -56,7 +59,8 @@ use std::sync::Arc;
 
 pub(crate) use budgets::{BudgetObjection, BudgetRule, Share};
 pub(crate) use builder::Builder;
-pub(crate) use changes::Draft;
+pub(crate) use changes::{Draft, Sum, uid_of};
+pub(crate) use equivalence::{EquivalenceClass, PodFields};
 pub(crate) use fields::{Column, NodeField, PodField};
 pub(crate) use ids::{NodeId, NodeSet, PodId};
 pub(crate) use labels::{Labels, is_key as is_label_key};
@@ -66,7 +70,7 @@ pub(crate) use node_affinity::NodeSelector;
 pub use node_fit::Misfit;
 pub(crate) use node_table::NodeRecord;
 pub(crate) use others::Kind;
-pub(crate) use pod::{EquivalenceClass, Owner, Phase, PodStatus, Qos, Readiness};
+pub(crate) use pod::{Owner, Phase, PodStatus, Qos, Readiness};
 pub(crate) use pod_affinity::{Targets, TermKind, TermPods};
 pub(crate) use pod_table::PodRecord;
 pub use priority::{PriorityThreshold, SYSTEM_CRITICAL_PRIORITY};
@@ -89,7 +93,7 @@ pub struct Cluster {
     places: Vec<changes::Place>,
     loads: Vec<changes::Load>,
     budgets: budgets::Budgets,
-    journal: changes::Journal,
+    journal: journal::Journal,
     taken: Option<Time>,
 }
 

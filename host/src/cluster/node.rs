@@ -15,6 +15,7 @@ use super::others::Others;
 use super::part::Memo;
 use super::resources::{PerResource, ResourceList};
 use super::taints::Tolerations;
+use super::usage::Samples;
 use super::{Cluster, Labels, NodeId, NodeRecord, NodeSet, Taint};
 
 manifest! {
@@ -204,7 +205,7 @@ impl Cluster {
         let nodes = Arc::make_mut(&mut self.nodes);
         // Where nodes are measured, a new one uses nothing until it has pods.
         let measured = nodes.records.iter().find_map(|node| node.usage.as_deref());
-        let idle = measured.map(|usage| Arc::new(usage.map(|_| 0)));
+        let idle = measured.and_then(Samples::idle).map(Arc::new);
         let mut has_other_labels = false;
         let put = |ParsedNode { mut record, .. }| {
             let Some(id) = nodes.find(&record.name) else {
@@ -217,13 +218,13 @@ impl Cluster {
             *earlier = Arc::new(record.share(&mut nodes.interners));
             id
         };
-        let ids = parsed.into_iter().map(put).collect();
+        let ids: Vec<_> = parsed.into_iter().map(put).collect();
         if has_other_labels {
             nodes.index_labels();
         }
         nodes.index_specs();
         self.loads.resize_with(nodes.records.len(), Load::default);
-        self.begin_generation();
+        self.journal.record_nodes(&ids);
         ids
     }
 
@@ -248,6 +249,6 @@ impl Cluster {
         }
         nodes.index_labels();
         nodes.index_specs();
-        self.begin_generation();
+        self.journal.record_nodes(ids);
     }
 }

@@ -9,6 +9,7 @@ use super::fields::to_json;
 use super::node::NodeManifest;
 use super::resources::PerResource;
 use super::table::table;
+use super::usage::Samples;
 use super::{Labels, NodeId, Taint, Time, manifest};
 
 table! {
@@ -45,7 +46,10 @@ table! {
             "ready" => flag(|node| node.ready),
         }
         /// As measured when the dump was taken.
-        usage: Option<Arc<PerResource<i64>>> = None, {}
+        usage: Option<Arc<Samples>> = None, {
+            "usage-deviation:" => amount(|node, resource| node.usage.as_ref()?.deviation(resource)),
+            "usage-time" => number(|node| Some(node.usage.as_ref()?.time()?.0)),
+        }
         json: Bytes = json, {
             "conditions" => value(|node| to_json(manifest::conditions(&node.json))),
         }

@@ -6,13 +6,16 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
+use serde_json::{Map, Value};
 
 use super::budgets::{Budget, BudgetManifest};
+use super::journal::ObjectKey;
 use super::manifest::{Metadata, manifest};
 use super::object::decode;
 use super::resources::{PerResource, ResourceList};
 use super::selector::LabelSelector;
-use super::{Cluster, Labels, Selector};
+use super::usage::Samples;
+use super::{Cluster, Labels, Selector, Time};
 
 const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 
@@ -58,6 +61,11 @@ impl Kind {
         &self.group
     }
 
+    /// Whether its group is none of Kubernetes' own.
+    pub(crate) fn is_custom(&self) -> bool {
+        self.group.contains('.') && !self.group.ends_with(".k8s.io")
+    }
+
     /// For an object that does not say. The version is right for the built-in kinds.
     pub(crate) fn api_version(&self) -> String {
         match self.group() {
@@ -69,9 +77,13 @@ impl Kind {
 
     /// Whether this, as someone wrote it, names the other. A bare custom kind is in any group.
     pub(crate) fn names(&self, other: &Self) -> bool {
-        let is_built_in = || BUILT_IN.iter().any(|(_, names)| names.contains(&self.name()));
         self.name == other.name
-            && (self.group == other.group || self.group.is_empty() && !is_built_in())
+            && (self.group == other.group || self.group.is_empty() && !self.is_built_in())
+    }
+
+    /// Whether it has the name of a kind that placement depends on.
+    pub(crate) fn is_built_in(&self) -> bool {
+        BUILT_IN.iter().any(|(_, names)| names.contains(&self.name()))
     }
 }
 
@@ -100,6 +112,7 @@ manifest! {
     }
 
     struct MetricsManifest {
+        timestamp: Option<Time>,
         usage: ResourceList,
         containers: Vec<ContainerMetrics>,
     }
@@ -131,7 +144,7 @@ struct Object {
 enum Detail {
     None,
     Priority(i32),
-    Usage(Arc<PerResource<i64>>),
+    Usage(Arc<Samples>),
     Budget(Arc<Budget>),
 }
 
@@ -157,9 +170,9 @@ impl ParsedOther {
                 Detail::Priority(decode::<PriorityClassManifest>(json)?.value)
             }
             ("metrics.k8s.io", "NodeMetrics" | "PodMetrics") => {
-                let MetricsManifest { mut usage, containers } = decode(json)?;
+                let MetricsManifest { timestamp, mut usage, containers } = decode(json)?;
                 containers.iter().for_each(|container| usage.add(&container.usage));
-                Detail::Usage(Arc::new(usage.amounts()))
+                Detail::Usage(Arc::new(Samples::one(timestamp, usage.amounts())))
             }
             ("policy", "PodDisruptionBudget") => {
                 let budget = decode::<BudgetManifest>(json)?.narrow(&namespace, &name, generation);
@@ -180,12 +193,22 @@ pub(super) struct Others {
 }
 
 impl Others {
-    /// Says whether the object took the place of an earlier copy.
+    /// Says whether the object took the place of an earlier copy. Metrics are samples, and add up.
     pub(super) fn add(&mut self, other: ParsedOther) -> bool {
         if other.kind.group().is_empty() && other.kind.name() == "Namespace" {
             self.namespaces.insert(other.key.1.clone(), other.object.labels.clone());
         }
         let objects = Arc::make_mut(self.kinds.entry(other.kind).or_default());
+        if let Detail::Usage(new) = &other.object.detail
+            && let Some(Object { json, detail: Detail::Usage(known), .. }) =
+                objects.get_mut(&other.key)
+        {
+            if new.time() >= known.time() {
+                *json = other.object.json.clone();
+            }
+            Arc::make_mut(known).add(new);
+            return false;
+        }
         objects.insert(other.key, other.object).is_some()
     }
 
@@ -193,9 +216,14 @@ impl Others {
         self.kinds.entry(kind).or_default();
     }
 
-    fn of_kind(&self, kind: &Kind) -> Option<&BTreeMap<Key, Object>> {
+    /// The kind that a written one names, with its objects.
+    fn find_kind(&self, kind: &Kind) -> Option<(&Kind, &Arc<BTreeMap<Key, Object>>)> {
         let by_name = || self.kinds.iter().find(|(known, _)| kind.names(known));
-        self.kinds.get(kind).or_else(|| Some(by_name()?.1)).map(Arc::as_ref)
+        self.kinds.get_key_value(kind).or_else(by_name)
+    }
+
+    fn of_kind(&self, kind: &Kind) -> Option<&BTreeMap<Key, Object>> {
+        Some(self.find_kind(kind)?.1)
     }
 
     fn detail(&self, kind: &str, namespace: &str, name: &str) -> Option<&Detail> {
@@ -216,11 +244,11 @@ impl Others {
     }
 
     pub(super) fn pod_usage(&self, namespace: &str, name: &str) -> Option<Arc<PerResource<i64>>> {
-        self.detail("PodMetrics", namespace, name)?.usage()
+        self.detail("PodMetrics", namespace, name)?.usage()?.last().cloned()
     }
 
-    pub(super) fn node_usage(&self, name: &str) -> Option<Arc<PerResource<i64>>> {
-        self.detail("NodeMetrics", "", name)?.usage()
+    pub(super) fn node_usage(&self, name: &str) -> Option<Arc<Samples>> {
+        self.detail("NodeMetrics", "", name)?.usage().cloned()
     }
 
     pub(super) fn budgets(&self) -> impl Iterator<Item = &Arc<Budget>> {
@@ -246,9 +274,9 @@ impl Object {
 }
 
 impl Detail {
-    fn usage(&self) -> Option<Arc<PerResource<i64>>> {
+    fn usage(&self) -> Option<&Arc<Samples>> {
         match self {
-            Self::Usage(usage) => Some(Arc::clone(usage)),
+            Self::Usage(usage) => Some(usage),
             _ => None,
         }
     }
@@ -259,6 +287,8 @@ impl Cluster {
     /// priorities and usage.
     pub(crate) fn add_other(&mut self, other: ParsedOther) {
         let is_budget = matches!(other.object.detail, Detail::Budget(_));
+        let (kind, (namespace, name)) = (other.kind.clone(), other.key.clone());
+        self.journal.record_object(ObjectKey { kind, namespace, name });
         Arc::make_mut(&mut self.others).add(other);
         if is_budget {
             self.reload_budgets();
@@ -267,14 +297,40 @@ impl Cluster {
 
     /// Says whether there was such an object.
     pub(crate) fn remove_other(&mut self, kind: &Kind, namespace: &str, name: &str) -> bool {
-        let mut kinds = Arc::make_mut(&mut self.others).kinds.iter_mut();
-        let objects = kinds.find(|(known, _)| kind.names(known)).map(|(_, objects)| objects);
-        let removed =
-            objects.and_then(|it| Arc::make_mut(it).remove(&(namespace.into(), name.into())));
-        if let Some(Object { detail: Detail::Budget(_), .. }) = removed {
+        let Some(kind) = self.others.find_kind(kind).map(|(known, _)| known.clone()) else {
+            return false;
+        };
+        let key = (namespace.to_owned(), name.to_owned());
+        let objects = Arc::make_mut(&mut self.others).kinds.get_mut(&kind);
+        let Some(removed) = objects.and_then(|it| Arc::make_mut(it).remove(&key)) else {
+            return false;
+        };
+        if let Detail::Budget(_) = removed.detail {
             self.reload_budgets();
         }
-        removed.is_some()
+        self.journal.record_object(ObjectKey { kind, namespace: key.0, name: key.1 });
+        true
+    }
+
+    /// Replaces a custom resource's status, and says by how many bytes that grew. The status of
+    /// Kubernetes' own kinds steers the host: a budget's says who may be evicted.
+    pub(crate) fn set_status_of(
+        &mut self,
+        kind: &Kind,
+        namespace: &str,
+        name: &str,
+        status: Map<String, Value>,
+    ) -> Result<usize, String> {
+        let kind = self.others.find_kind(kind).map_or(kind, |(known, _)| known).clone();
+        let earlier = self.find_object(&kind, namespace, name).ok_or("there is no such object")?;
+        if !kind.is_custom() {
+            return Err("only a custom resource's status can be set".into());
+        }
+        let mut object: Map<String, Value> = decode(&earlier)?;
+        object.insert("status".into(), status.into());
+        let json = Bytes::from(Value::from(object).to_string());
+        self.add_other(ParsedOther::parse(&kind, &json)?);
+        Ok(json.len().saturating_sub(earlier.len()))
     }
 
     /// The kinds that the dump covers, but for pods and nodes.

@@ -1,20 +1,11 @@
 //! The values that a pod's record is made of.
 
 use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
 
 use super::manifest::{Time, manifest};
 use super::resources::{Demand, Role};
 use super::selector::LabelSelector;
 use super::{Labels, PodRecord, Resource};
-
-/// All that a plugin can read of a pod, but for its name, UID, times, usage and whole manifest.
-#[derive(PartialEq, Eq, Hash)]
-pub(crate) struct EquivalenceClass {
-    classes: SmallVec<[u32; 16]>,
-    priority: Option<i32>,
-    standing: (Phase, Readiness, bool),
-}
 
 /// How a record relates to its manifest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -239,9 +230,9 @@ impl PodRecord {
         named.map(|(name, _)| name.name()).collect()
     }
 
-    pub(crate) fn equivalence_class(&self) -> EquivalenceClass {
-        let standing = (self.status.phase, self.status.readiness, self.is_terminating());
-        EquivalenceClass { classes: self.classes(), priority: self.priority, standing }
+    /// With those that plugins have written.
+    pub(crate) fn current_annotations(&self) -> &Labels {
+        self.annotated.as_ref().unwrap_or(&self.annotations)
     }
 
     pub(super) fn sort_key(&self) -> (&str, &str) {

@@ -182,11 +182,7 @@ impl Cluster {
     /// Each of the pod's own terms with the pods that it matches, in kube-scheduler's view.
     pub(crate) fn affinity_targets(&self, pod: PodId, memo: &mut Targets) -> Vec<TermPods<'_>> {
         let record = self.pod_record(pod);
-        // kube-scheduler 1.34 also tries the selector of a pod's own term on no labels at all.
-        let covers = |term: &Term, namespace: &str| {
-            (term.rule.namespace_selector.as_ref()).is_some_and(|it| it.matches(&Labels::default()))
-                || self.term_covers(term, &record.namespace, namespace)
-        };
+        let covers = |term: &Term, namespace: &str| self.own_term_covers(term, record, namespace);
         let matches =
             |term: &Term, other: &PodRecord| term.selects(other) && covers(term, &other.namespace);
         let classes = Some((record.namespace.class(), record.terms.class()));
@@ -236,6 +232,42 @@ impl Cluster {
                 pods: self.placed_apart_from(pod, holders.pods.iter().copied()),
             })
             .filter(|found| !found.pods.is_empty())
+    }
+
+    /// [`Self::affinity_targets`] and [`Self::affinity_holders`], with only these pods.
+    pub(crate) fn affinity_among(&self, pod: PodId, others: &[PodId]) -> [Vec<TermPods<'_>>; 2] {
+        let (record, placed) =
+            (self.pod_record(pod), self.placed_apart_from(pod, others.iter().copied()));
+        let matches = |term: &Term, other: &PodRecord| {
+            term.selects(other) && self.own_term_covers(term, record, &other.namespace)
+        };
+        let targets = record.terms.iter().map(|term| TermPods {
+            term,
+            matches_subject: matches(term, record),
+            pods: placed
+                .iter()
+                .copied()
+                .filter(|it| matches(term, self.pod_record(it.0)))
+                .collect(),
+        });
+        let holders = placed.iter().flat_map(|&(other, node)| {
+            let holder = self.pod_record(other);
+            let terms = holder.terms.iter().filter(|term| {
+                term.selects(record) && self.term_covers(term, &holder.namespace, &record.namespace)
+            });
+            terms.map(move |term| TermPods {
+                term,
+                matches_subject: true,
+                pods: vec![(other, node)],
+            })
+        });
+        [targets.collect(), holders.collect()]
+    }
+
+    /// kube-scheduler 1.34 also tries the selector of a pod's own term on no labels at all.
+    fn own_term_covers(&self, term: &Term, pod: &PodRecord, namespace: &str) -> bool {
+        (term.rule.namespace_selector.as_ref()).is_some_and(|it| it.matches(&Labels::default()))
+            || self.term_covers(term, &pod.namespace, namespace)
     }
 
     fn term_covers(&self, term: &Term, own: &str, namespace: &str) -> bool {

@@ -87,6 +87,10 @@ impl Cluster {
                 let name = &self.node_record(node).name;
                 member(&mut object, "spec")?.insert("nodeName".into(), json!(name));
             }
+            if let Some(annotated) = &*record.annotated {
+                let written = annotated.iter().map(|(key, value)| (key.into(), json!(value)));
+                member(member(&mut object, "metadata")?, "annotations")?.extend(written);
+            }
             let Some(changed) = *record.changed_status else { return Some(object) };
             let conditions = record.conditions().into_iter().map(|it| {
                 let since = it.last_transition_time.map(|at| at.to_string());

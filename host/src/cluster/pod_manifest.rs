@@ -4,6 +4,7 @@ use std::mem::take;
 
 use bytes::Bytes;
 use serde::de::IgnoredAny;
+use serde_json::{Map, Value, json};
 
 use super::manifest::{Condition, Metadata, Text, manifest};
 use super::node_affinity::NodeAffinityManifest;
@@ -332,6 +333,20 @@ impl PodManifest<'_> {
             ready_since: ready.and_then(|ready| ready.last_transition_time),
         }
     }
+}
+
+/// The requests and limits of each container. Few plugins want them, so they are not kept apart.
+pub(super) fn container_resources(json: &[u8]) -> Value {
+    let spec = serde_json::from_slice::<PodManifest>(json).unwrap_or_default().spec;
+    let amounts = |list: &ResourceList| -> Map<String, Value> {
+        list.amounts().iter().map(|(name, amount)| (name.to_string(), json!(amount))).collect()
+    };
+    let containers = spec.all_containers().map(|(role, ContainerSpec { name, resources, .. })| {
+        let (limits, mut requests) = (amounts(&resources.limits), amounts(&resources.limits));
+        requests.extend(amounts(&resources.requests));
+        json!({"name": name, "role": role, "requests": requests, "limits": limits})
+    });
+    json!({"containers": Value::from_iter(containers), "overhead": amounts(&spec.overhead)})
 }
 
 impl ParsedPod {

@@ -9,7 +9,7 @@ use super::fields::to_json;
 use super::node_affinity::NodeAffinity;
 use super::pod::{Claims, Container, Group, Origin, Owner, PodStatus, Spread, States, Traits};
 use super::pod_affinity::{self, Term};
-use super::pod_manifest::PodManifest;
+use super::pod_manifest::{PodManifest, container_resources};
 use super::resources::{Demand, PerResource, Role};
 use super::table::table;
 use super::taints::Tolerations;
@@ -85,6 +85,8 @@ table! {
         }
         /// Its status once a run has changed that, when the manifest's conditions no longer hold.
         changed_status: Option<PodStatus> = None, {}
+        /// All of its annotations, once a plugin has written one.
+        annotated: Option<Labels> = None, {}
     }
     own {
         uid: Arc<str> = pod.take_uid().into(), {}
@@ -107,7 +109,9 @@ table! {
         usage: Option<Arc<PerResource<i64>>> = None, {
             "usage:" => amount(|pod, resource| pod.usage.as_ref()?.get(resource).copied()),
         }
-        manifest: Bytes = json, {}
+        manifest: Bytes = json, {
+            "container-resources" => value(|pod| container_resources(&pod.manifest).to_string()),
+        }
         origin: Origin = Origin::Read, {}
     }
 }

@@ -28,7 +28,7 @@ impl Resource {
     }
 
     /// In millicores for cpu and in whole units otherwise, rounded up.
-    pub(super) fn amount(&self, quantity: Quantity) -> i64 {
+    pub(crate) fn amount(&self, quantity: Quantity) -> i64 {
         if *self == Self::Cpu { quantity.milli() } else { quantity.units() }
     }
 

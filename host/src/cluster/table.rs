@@ -57,6 +57,13 @@ macro_rules! table {
                 smallvec::smallvec![$(self.$shared.class()),*]
             }
 
+            /// The place among [`Self::classes`] of the entry that a field shows, if it is shared.
+            #[allow(dead_code, reason = "nodes are never compared")]
+            pub(super) fn part_behind(field: &str) -> Option<usize> {
+                let fields: &[&[&str]] = &[$(&[$($shared_field),*]),*];
+                fields.iter().position(|shown| shown.contains(&field))
+            }
+
             /// `name` ends with its colon if the field takes a key.
             pub(super) fn field<'a>(
                 cluster: &'a $crate::cluster::Cluster,

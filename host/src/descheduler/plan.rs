@@ -135,7 +135,10 @@ impl Planner<'_> {
             Some(_) => (name.error(self.profile, format!("{text} is not a descheduler plugin")))
                 .help("a scheduler plugin belongs in a KubeSchedulerConfiguration"),
             None => {
-                let known = self.host.names().filter(|it| !Bundle::Scheduler.names().contains(it));
+                let known = self
+                    .host
+                    .names()
+                    .filter(|it| Bundle::of(it).is_none_or(|it| it == Bundle::Descheduler));
                 let help = match nearest(text, known) {
                     Some(meant) => format!("did you mean {meant}?"),
                     None => "`kubetrial plugins` lists the bundled ones, and --plugin adds a file"

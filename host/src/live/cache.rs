@@ -12,6 +12,7 @@ use super::api::ApiError;
 use super::kinds::{self, Kind};
 use super::lock;
 use super::object::Object;
+use super::sampling::sample;
 use super::session::Session;
 use super::watch::follow;
 use crate::cluster::object::{ObjectError, Parsed};
@@ -43,6 +44,8 @@ pub(super) enum Health {
 struct Store {
     kind: Kind,
     health: Health,
+    /// Whether it is one of metrics, which have been asked for at least once.
+    has_samples: bool,
     objects: BTreeMap<String, Arc<Object>>,
 }
 
@@ -131,8 +134,11 @@ impl Watches {
         let cache = Arc::new(Cache::new(kinds, stale_after));
         let mut tasks = JoinSet::new();
         for (store, kind) in kinds.iter().enumerate() {
-            let work = follow(session.api.clone(), kind.clone(), cache.clone(), store);
-            tasks.spawn_on(work, session.runtime.handle());
+            let (api, kind, cache) = (session.api.clone(), kind.clone(), cache.clone());
+            match kind.can_be_watched() {
+                true => tasks.spawn_on(follow(api, kind, cache, store), session.runtime.handle()),
+                false => tasks.spawn_on(sample(api, kind, cache, store), session.runtime.handle()),
+            };
         }
         Self { cache, _tasks: tasks }
     }
@@ -143,6 +149,7 @@ impl Cache {
         let store = |kind: &Kind| Store {
             kind: kind.clone(),
             health: Health::Listing,
+            has_samples: false,
             objects: BTreeMap::new(),
         };
         let stores = kinds.iter().map(store).collect();
@@ -161,8 +168,10 @@ impl Cache {
 
     fn judge(&self, state: &State) -> Result<Mark, Stale> {
         let mut verdict = Ok(state.mark);
-        for Store { kind, health, .. } in &state.stores {
+        for Store { kind, health, has_samples, .. } in &state.stores {
             match health {
+                // Plugins can do without metrics, and old samples are dropped.
+                _ if *has_samples => {}
                 Health::Broken(error) => return Err(Stale::Broken(kind.clone(), error.clone())),
                 Health::Listing => verdict = Err(Stale::Listing(kind.clone())),
                 Health::CompleteAt(moment) if moment.elapsed() > self.stale_after => {
@@ -199,7 +208,8 @@ impl Cache {
         let state = lock(&self.state);
         let mark = self.judge(&state)?;
         let copy = |store: &Store| (store.kind.clone(), store.objects.values().cloned().collect());
-        Ok(View { kinds: state.stores.iter().map(copy).collect(), mark, taken: Instant::now() })
+        let known = state.stores.iter().filter(|it| !it.has_samples || !it.objects.is_empty());
+        Ok(View { kinds: known.map(copy).collect(), mark, taken: Instant::now() })
     }
 
     pub fn find(&self, kind: &Kind, key: &str) -> Option<Arc<Object>> {
@@ -241,6 +251,15 @@ impl Cache {
         let mut state = lock(&self.state);
         state.stores[store].objects = objects;
         state.mark.listings += 1;
+    }
+
+    /// Replaces the samples of a kind of metrics, of which an object may have many.
+    pub fn set_samples(&self, store: usize, samples: impl Iterator<Item = Arc<Object>>) {
+        let numbered = samples.enumerate().map(|(number, sample)| (number.to_string(), sample));
+        let (objects, mut state) = (numbered.collect(), lock(&self.state));
+        (state.stores[store].objects, state.stores[store].has_samples) = (objects, true);
+        state.mark.other_changes += 1;
+        self.health_changed.send_replace(());
     }
 
     /// Stores an object under its key, or with `None` removes it.

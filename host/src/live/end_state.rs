@@ -73,6 +73,7 @@ fn node_metrics(cluster: &Cluster) -> impl Iterator<Item = Value> {
         let amounts = record
             .usage
             .as_ref()?
+            .last()?
             .iter()
             .filter_map(|(it, _)| Some((it, cluster.usage(node, it)?)));
         Some(json!({"metadata": {"name": record.name}, "usage": usage(amounts)}))

@@ -13,6 +13,7 @@ mod kinds;
 mod kubeconfig;
 mod list;
 mod object;
+mod sampling;
 mod scrub;
 mod servable;
 mod session;

@@ -81,16 +81,20 @@ impl Session {
     /// The kinds to watch for these plugins: those that they were granted by name, and those that
     /// they want and a wider grant covers.
     pub(super) fn kinds_for(&self, plugins: &[Plugin]) -> Result<Vec<Kind>> {
-        let mut names = BTreeSet::new();
+        let (mut names, mut wants_samples) = (BTreeSet::new(), false);
         for Plugin { descriptor, grants, .. } in plugins {
             let is_given = |wanted: &&Grant| grants.iter().any(|given| given.covers(wanted));
             let readable = descriptor.grants.iter().filter(is_given).chain(grants);
-            names.extend(readable.filter_map(Grant::kind).map(ToString::to_string));
+            let readable: Vec<_> = readable.filter_map(Grant::kind).collect();
+            wants_samples |= descriptor.points.iter().any(|point| !point.is_descheduler())
+                && readable.iter().any(|kind| kind.name() == kinds::NODE_METRICS.name);
+            names.extend(readable.into_iter().map(ToString::to_string));
         }
         let mut kinds = Vec::from(kinds::BASIC);
+        kinds.extend(wants_samples.then_some(kinds::NODE_METRICS));
         for name in names {
             match self.find_kind(&name)? {
-                // Metrics are there when the policy asks for them.
+                // A descheduler plugin has metrics when the policy asks for them.
                 Some(kind) if kinds.contains(&kind) || !kind.can_be_watched() => {}
                 Some(kind) => kinds.push(kind),
                 None => tracing::warn!("{name} is not installed, so plugins cannot read it"),

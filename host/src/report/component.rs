@@ -6,14 +6,13 @@ use itertools::Itertools;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::layout::{heading, rest, table};
+use super::layout::{CELL_BYTES, heading, rest, table};
 use crate::Point;
 use crate::live::check_servable;
 use crate::sandbox::{Component, Descriptor};
 use crate::text::{Plain, count, shorten};
 
 const ARG_ROWS: usize = 100;
-const CELL_BYTES: usize = 160;
 
 /// A component, without a cluster.
 #[derive(Serialize)]
@@ -66,6 +65,16 @@ impl<'a> PluginReport<'a> {
             servable: not_servable_because.is_none(),
             not_servable_because,
         }
+    }
+
+    /// What an operator should know before running it.
+    fn cautions(&self) -> impl Iterator<Item = String> {
+        let Descriptor { grants, declarations, .. } = self.descriptor;
+        let writes = grants.iter().filter(|grant| grant.is_write());
+        let writes =
+            writes.map(|grant| format!("it writes to the cluster if given --allow {grant}"));
+        let preempts = "it preempts pods whatever their priority";
+        writes.chain(declarations.ignores_priority.then(|| preempts.into()))
     }
 
     fn points(&self, framework: Framework) -> String {
@@ -131,6 +140,7 @@ impl Display for PluginReport<'_> {
         let args = arg_rows(args_schema, "");
         let facts = (points.into_iter().filter(|[_, points]| !points.is_empty()))
             .chain([["Wanted grants".into(), grants]])
+            .chain(self.cautions().map(|caution| ["Caution".into(), caution]))
             .chain(serve.map(|serve| ["Live".into(), serve]))
             .chain([["Args".into(), if args.is_empty() { "none described" } else { "" }.into()]]);
         table(f, facts)?;

@@ -25,7 +25,7 @@ impl Display for Report {
         self.explanation.iter().try_for_each(|it| explanation(f, it))?;
         granted(f, self)?;
         layout::failures(f, &self.failures)?;
-        layout::logs(f, &self.plugins)
+        layout::traces(f, &self.plugins)
     }
 }
 

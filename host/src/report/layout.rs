@@ -8,11 +8,12 @@ use comfy_table::{Table, presets};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use crate::sandbox::{Failure, PluginUsage};
-use crate::text::{Plain, count, thousands};
+use crate::sandbox::{Failure, PluginUsage, Write};
+use crate::text::{Plain, count, shorten, thousands};
 
 /// The most rows that a table or list shows of something that can grow with the cluster.
 pub(super) const ROWS: usize = 20;
+pub(super) const CELL_BYTES: usize = 160;
 const FRAMES: usize = 8;
 
 /// Values by their keys, with the keys in the order of their first value.
@@ -86,8 +87,36 @@ fn is_panic_machinery(frame: &str) -> bool {
         .any(|start| frame.starts_with(start))
 }
 
-/// The end of each plugin's log.
-pub(super) fn logs(f: &mut Formatter<'_>, plugins: &[PluginUsage]) -> fmt::Result {
+/// What plugins wrote, which of them are slow, and the end of each one's log.
+pub(super) fn traces(f: &mut Formatter<'_>, plugins: &[PluginUsage]) -> fmt::Result {
+    plugins.iter().try_for_each(|plugin| writes(f, plugin))?;
+    // An operator can do nothing about a bundled one.
+    for plugin in plugins.iter().filter(|it| it.file.is_some()) {
+        if let Some(advice) = &plugin.advice {
+            heading(f, format_args!("{} could be faster", Plain(&plugin.plugin)))?;
+            writeln!(f, "  {advice}")?;
+        }
+    }
+    logs(f, plugins)
+}
+
+fn writes(f: &mut Formatter<'_>, plugin: &PluginUsage) -> fmt::Result {
+    if plugin.writes.is_empty() {
+        return Ok(());
+    }
+    heading(f, format_args!("Written by {}", Plain(&plugin.plugin)))?;
+    let rows = plugin.writes.iter().take(ROWS).map(|Write { kind, object, content }| {
+        [object.clone(), format!("{kind:?}").to_lowercase(), shorten(content.clone(), CELL_BYTES)]
+    });
+    table(f, rows)?;
+    rest(f, plugin.writes.len(), ROWS)?;
+    match plugin.dropped_writes as usize {
+        0 => Ok(()),
+        dropped => writeln!(f, "  ... and {} that no report holds", count(dropped, "write")),
+    }
+}
+
+fn logs(f: &mut Formatter<'_>, plugins: &[PluginUsage]) -> fmt::Result {
     for plugin in plugins.iter().filter(|it| !it.logs.is_empty() || it.dropped_log_bytes > 0) {
         heading(f, format_args!("Log of {}", Plain(&plugin.plugin)))?;
         let earlier = plugin.logs.len().saturating_sub(ROWS);

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use comfy_table::{CellAlignment, Table, presets};
 use itertools::Itertools;
 
-use super::layout::{ROWS, commonest_first, failures, heading, logs, rest, some_of, table};
+use super::layout::{ROWS, commonest_first, failures, heading, rest, some_of, table, traces};
 use crate::scheduler::{Explanation, Placement, PlacementStatus, Preemption, Report};
 use crate::text::{Plain, count, thousands};
 
@@ -53,7 +53,7 @@ impl Display for Report {
                 format_args!("Configured, but not modelled: {}", self.not_modelled.join(", ")),
             )?;
         }
-        logs(f, &self.plugins)?;
+        traces(f, &self.plugins)?;
         failures(f, &self.failures)
     }
 }

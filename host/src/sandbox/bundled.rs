@@ -17,13 +17,22 @@ macro_rules! embedded {
 pub(crate) enum Bundle {
     Descheduler,
     Scheduler,
+    /// Well-known plugins from outside kube-scheduler, which few runs need.
+    OutOfTree,
     /// Its one plugin is registered under the names that tests give it.
     Fake,
 }
 
 impl Bundle {
     /// Those that every host has.
-    pub(crate) const ALL: [Self; 2] = [Self::Descheduler, Self::Scheduler];
+    pub(crate) const ALL: [Self; 3] = [Self::Descheduler, Self::Scheduler, Self::OutOfTree];
+    /// Those that any trial needs.
+    pub(crate) const IN_TREE: [Self; 2] = [Self::Descheduler, Self::Scheduler];
+
+    /// The one that has a plugin of this name.
+    pub(crate) fn of(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|bundle| bundle.names().contains(&name))
+    }
 
     /// Listed here so that a name can be looked up without compiling anything.
     pub(crate) fn names(self) -> &'static [&'static str] {
@@ -59,12 +68,20 @@ impl Bundle {
                 "VolumeBinding",
                 "VolumeZone",
             ],
+            Self::OutOfTree => &[
+                "CapacityScheduling",
+                "Coscheduling",
+                "FGDScore",
+                "LoadVariationRiskBalancing",
+                "Open-Gpu-Share",
+                "TargetLoadPacking",
+            ],
             Self::Fake => &[],
         }
     }
 
     pub(super) fn component(self, cache: Option<&Path>) -> Result<Component> {
-        static LOADED: [Mutex<Option<Component>>; 3] = [const { Mutex::new(None) }; 3];
+        static LOADED: [Mutex<Option<Component>>; 4] = [const { Mutex::new(None) }; 4];
         let mut loaded = LOADED[self as usize].lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(component) = &*loaded {
             return Ok(component.clone());
@@ -75,6 +92,9 @@ impl Bundle {
             }
             Self::Scheduler => {
                 ("bundled scheduler plugins", embedded!("kubetrial_scheduler_plugins.wasm"))
+            }
+            Self::OutOfTree => {
+                ("bundled out-of-tree plugins", embedded!("kubetrial_out_of_tree_plugins.wasm"))
             }
             Self::Fake => ("fake plugin", embedded!("kubetrial_fake_plugins.wasm")),
         };

@@ -16,7 +16,8 @@ use super::bindings::points::plugin as wit;
 use super::instance::Instance;
 use super::state::{Context, State, bounded};
 use super::{
-    Grant, Limits, Point, Services, Trust, World, cache, engine, imports, on_guest_thread, vet,
+    Declarations, Grant, Limits, Point, Services, Trust, World, cache, engine, imports,
+    on_guest_thread, vet,
 };
 use crate::cluster::{Builder, Time};
 use crate::text::shorten;
@@ -45,6 +46,7 @@ pub struct Descriptor {
     pub grants: Vec<Grant>,
     /// The JSON Schema of its args.
     pub args_schema: serde_json::Value,
+    pub(crate) declarations: Declarations,
 }
 
 impl Descriptor {
@@ -60,7 +62,7 @@ impl Descriptor {
     }
 
     /// Points and grants of a later version are passed over: the plugin may do without them.
-    fn checked(raw: wit::Descriptor) -> Result<Self, String> {
+    fn checked((raw, declared): (wit::Descriptor, String)) -> Result<Self, String> {
         Self::check_name(&raw.name)?;
         let points = raw.points.iter().filter_map(|name| Point::from_interface(name));
         let grants = raw.grants.iter().take(MAX_GRANTS).filter_map(|grant| grant.parse().ok());
@@ -71,6 +73,9 @@ impl Descriptor {
             grants: grants.sorted().dedup().collect(),
             args_schema: serde_json::from_str(&raw.args_schema)
                 .map_err(|why| format!("the args schema of {} is not JSON: {why}", raw.name))?,
+            declarations: Declarations::parse(&declared).map_err(|why| {
+                bounded(format!("the declarations of {} cannot be read: {why}", raw.name))
+            })?,
             name: raw.name,
         })
     }
@@ -201,15 +206,25 @@ fn describe(file: &str, linked: &InstancePre<State>, limits: &Limits) -> Result<
         ledger: Default::default(),
         scripted: None,
     };
-    let (_, raw) =
+    let failed = |failure| Error::Plugin(Box::new(failure));
+    let (mut instance, raw) =
         Instance::start(linked, Rc::new(context), &[], |guest, store| guest.call_describe(store))
-            .map_err(|failure| Error::Plugin(Box::new(failure)))?;
+            .map_err(failed)?;
+    let declared = instance.call(None, |exports, store| {
+        let declare = |plugin: &wit::Descriptor| match exports.declarations() {
+            // What is too long stays so, and is refused below.
+            Ok(guest) => Ok(shorten(guest.call_declare(&mut *store, &plugin.name)?, 1 << 16)),
+            Err(_) => Ok("{}".into()),
+        };
+        raw.iter().take(MAX_PLUGINS).map(declare).collect::<wasmtime::Result<Vec<_>>>()
+    });
+    let declared = declared.map_err(failed)?;
     let schema_bytes: usize = raw.iter().map(|plugin| plugin.args_schema.len()).sum();
     let checked = match raw.len() {
         _ if schema_bytes > SCHEMA_BYTES => {
             Err(format!("its args schemas have {schema_bytes} bytes, and may have {SCHEMA_BYTES}"))
         }
-        1..=MAX_PLUGINS => raw.into_iter().map(Descriptor::checked).collect(),
+        1..=MAX_PLUGINS => raw.into_iter().zip(declared).map(Descriptor::checked).collect(),
         count => Err(format!("it describes {count} plugins, and may hold 1 to {MAX_PLUGINS}")),
     };
     Ok(checked.map_err(|why| InputError::new(file, why))?)

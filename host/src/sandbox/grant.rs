@@ -14,6 +14,9 @@ use crate::cluster::Kind;
 /// |---|---|
 /// | `read:Pod`, `read:Widget.example.com` | reading whole objects of that kind |
 /// | `read:*` | reading whole objects of every kind |
+/// | `write:Pod` | annotating the pod that a scheduler plugin places |
+/// | `write:Widget.example.com` | setting the status of a custom resource of that kind |
+/// | `write:Event` | recording events |
 /// | `prometheus` | querying the policy's Prometheus |
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Grant(Right);
@@ -23,6 +26,7 @@ enum Right {
     Read(Kind),
     ReadAll,
     Prometheus,
+    Write(Kind),
 }
 
 impl Grant {
@@ -37,14 +41,23 @@ impl Grant {
     pub(crate) fn kind(&self) -> Option<&Kind> {
         match &self.0 {
             Right::Read(kind) => Some(kind),
-            Right::ReadAll | Right::Prometheus => None,
+            Right::ReadAll | Right::Prometheus | Right::Write(_) => None,
         }
+    }
+
+    pub(crate) fn is_read(&self) -> bool {
+        matches!(self.0, Right::Read(_) | Right::ReadAll)
+    }
+
+    pub(crate) fn is_write(&self) -> bool {
+        matches!(self.0, Right::Write(_))
     }
 
     pub(crate) fn covers(&self, wanted: &Self) -> bool {
         match (&self.0, &wanted.0) {
             (Right::ReadAll, Right::Read(_)) => true,
-            (Right::Read(given), Right::Read(wanted)) => given.names(wanted),
+            (Right::Read(given), Right::Read(wanted))
+            | (Right::Write(given), Right::Write(wanted)) => given.names(wanted),
             (given, wanted) => given == wanted,
         }
     }
@@ -59,13 +72,14 @@ impl FromStr for Grant {
                 && kind.starts_with(|c: char| c.is_ascii_uppercase())
                 && kind.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '.' | '-'))
         };
-        match (text, text.strip_prefix("read:")) {
+        match (text, text.split_once(':')) {
             ("prometheus", _) => Ok(Self::PROMETHEUS),
-            (_, Some("*")) => Ok(Self::READ_ALL),
-            (_, Some(kind)) if is_kind(kind) => Ok(Self::read(kind.into())),
+            ("read:*", _) => Ok(Self::READ_ALL),
+            (_, Some(("read", kind))) if is_kind(kind) => Ok(Self::read(kind.into())),
+            (_, Some(("write", kind))) if is_kind(kind) => Ok(Self(Right::Write(kind.into()))),
             _ => Err(Error::Invalid(format!(
                 "{:?} is not a grant; write read:KIND (such as read:Pod or read:Widget.example.com), \
-                 read:* or prometheus",
+                 read:*, write:KIND or prometheus",
                 crate::text::shorten(text.into(), 100)
             ))),
         }
@@ -76,6 +90,7 @@ impl fmt::Display for Grant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
             Right::Read(kind) => write!(f, "read:{kind}"),
+            Right::Write(kind) => write!(f, "write:{kind}"),
             Right::ReadAll => f.write_str("read:*"),
             Right::Prometheus => f.write_str("prometheus"),
         }

@@ -30,7 +30,7 @@ pub struct Host {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Trust {
-    /// Bundled, or a fake. It has all grants, and may evict without asking the filters.
+    /// Bundled, or a fake. It may read everything, and may evict without asking the filters.
     Trusted,
     Untrusted,
 }
@@ -63,6 +63,11 @@ impl Plugin {
 
     pub(crate) fn name(&self) -> &str {
         &self.descriptor.name
+    }
+
+    /// A fake serves every point unless it is told otherwise, whatever its test needs of it.
+    pub(crate) fn is_fake(&self) -> bool {
+        self.script.is_some()
     }
 
     /// The name that its component knows it by.
@@ -98,11 +103,12 @@ impl Host {
         })
     }
 
-    /// Compiles a component's file and registers its plugins, as untrusted ones.
+    /// Compiles a component's file and registers its plugins, as untrusted ones. One that has the
+    /// name of a bundled plugin takes its place.
     ///
     /// # Errors
     /// If the file is not a plugin that this host can run, if it fails while describing itself, or
-    /// if one of its names is taken. Nothing is registered then.
+    /// if one of its names is DefaultEvictor or that of an earlier file's plugin. Nothing is registered then.
     pub fn load(&mut self, path: impl AsRef<Path>) -> Result<Component> {
         let (path, file) = (path.as_ref(), path.as_ref().display().to_string());
         self.load_bytes(&file, &self.read(path)?)
@@ -210,7 +216,9 @@ impl Host {
 
     /// Registers all of the plugins or none.
     pub(super) fn add(&mut self, plugins: Vec<Plugin>) -> Result<(), InputError> {
-        let names = self.names().chain(plugins.iter().map(Plugin::name));
+        // It is what protects pods from the other plugins of the same file.
+        let taken = ["DefaultEvictor"].into_iter().chain(self.added.keys().map(String::as_str));
+        let names = taken.chain(plugins.iter().map(Plugin::name));
         if let Some((name, plugin)) = names.duplicates().next().zip(plugins.first()) {
             let message = format!("a plugin named {name} is already registered");
             return Err(InputError::new(plugin.component.file(), message)
@@ -223,12 +231,24 @@ impl Host {
     /// The names of all plugins, the bundled ones first.
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         let bundled = Bundle::ALL.into_iter().flat_map(Bundle::names).map(|name| &**name);
-        bundled.chain(self.added.keys().map(String::as_str))
+        bundled.chain(self.added.keys().map(String::as_str)).unique()
+    }
+
+    /// The names of the bundled plugins in whose place it has others.
+    pub(crate) fn replaced(&self) -> impl Iterator<Item = &str> {
+        self.added.keys().map(String::as_str).filter(|name| Bundle::of(name).is_some())
+    }
+
+    /// A copy in which these bundled plugins are back in their places.
+    pub(crate) fn restoring(&self, names: &[String]) -> Self {
+        let mut host = self.clone();
+        host.added.retain(|name, _| !names.contains(name) || Bundle::of(name).is_none());
+        host
     }
 
     /// Looks a plugin up, which compiles its bundle if need be.
     pub(crate) fn plugin(&self, name: &str) -> Result<Option<Plugin>> {
-        let found = match Bundle::ALL.into_iter().find(|bundle| bundle.names().contains(&name)) {
+        let found = match Bundle::of(name).filter(|_| !self.added.contains_key(name)) {
             Some(bundle) => {
                 let component = self.bundle(bundle)?;
                 let descriptor = component.plugins().iter().find(|plugin| plugin.name == name);
@@ -257,17 +277,18 @@ impl Host {
     }
 
     fn grants_of(&self, plugin: &Plugin) -> Vec<Grant> {
-        if plugin.trust == Trust::Trusted {
-            return vec![Grant::READ_ALL, Grant::PROMETHEUS];
-        }
         let wanted = plugin.descriptor.grants.iter();
-        let implied = wanted.filter(|grant| self.implies_reads && **grant != Grant::PROMETHEUS);
+        let implied = wanted.filter(|grant| self.implies_reads && grant.is_read());
         let given = self.grants.iter().filter_map(|(digest, grant)| {
             digest
                 .as_ref()
                 .is_none_or(|digest| digest == plugin.component.digest())
                 .then_some(grant)
         });
+        if plugin.trust == Trust::Trusted {
+            let writes = given.filter(|grant| grant.is_write()).cloned().sorted().dedup();
+            return [Grant::READ_ALL, Grant::PROMETHEUS].into_iter().chain(writes).collect();
+        }
         implied.chain(given).cloned().sorted().dedup().collect()
     }
 }

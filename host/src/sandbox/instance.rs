@@ -6,18 +6,37 @@ use wasmtime::component::InstancePre;
 use wasmtime::{Result, Store, UpdateDeadline};
 
 use super::bindings::points;
+use super::events::Seen;
 use super::state::{Context, State};
 use super::{Failure, FailureKind, Point};
 
 macro_rules! exports {
-    ($($point:ident => $interface:ident,)*) => {
-        /// The exported interfaces that a plugin's descriptor lists.
+    ($($point:ident => $interface:ident,)* ; $($optional:ident,)*) => {
+        /// The exported interfaces that a plugin's descriptor lists, and those that are no points.
         #[derive(Default)]
         pub(super) struct Exports {
             $($interface: Option<points::$interface::Guest>,)*
+            $($optional: Option<points::$optional::Guest>,)*
         }
 
         impl Exports {
+            fn new(store: &mut Store<State>, instance: &wasmtime::component::Instance) -> Self {
+                let pre = instance.instance_pre(&*store);
+                Self {
+                    $($optional: points::$optional::GuestIndices::new(&pre)
+                        .and_then(|indices| indices.load(&mut *store, instance))
+                        .ok(),)*
+                    ..Self::default()
+                }
+            }
+
+            $(pub(super) fn $optional(&self) -> Result<&points::$optional::Guest> {
+                self.$optional.as_ref().ok_or_else(|| {
+                    let interface = stringify!($optional).replace('_', "-");
+                    FailureKind::Invalid.stop(format!("does not export {interface}, as it declares"))
+                })
+            })*
+
             /// Fails if the component lacks the interface, or has it with other types.
             fn load(
                 &mut self,
@@ -62,11 +81,16 @@ exports! {
     PreBind => pre_bind,
     Bind => bind,
     PostBind => post_bind,
+    ;
+    declarations,
+    events,
+    filter_needs,
 }
 
 pub(super) struct Instance {
     store: Store<State>,
     exports: Exports,
+    pub seen: Seen,
 }
 
 impl Instance {
@@ -77,7 +101,7 @@ impl Instance {
         served: &[Point],
         first_call: impl FnOnce(&points::plugin::Guest, &mut Store<State>) -> Result<T>,
     ) -> Result<(Self, T), Failure> {
-        let limits = context.limits;
+        let (limits, seen) = (context.limits, Seen::at_start(&context.world.cluster()));
         let mut store = Store::new(component.engine(), State::new(context));
         store.limiter(|state| &mut state.memory);
         store.set_hostcall_fuel(limits.transfer_bytes);
@@ -87,11 +111,11 @@ impl Instance {
             store.data().check_deadline().map(|()| UpdateDeadline::Continue(1))
         });
 
-        let mut this = Self { store, exports: Exports::default() };
+        let mut this = Self { store, exports: Exports::default(), seen };
         let (exports, answer) = this.call(None, |_, store| {
             let instance = component.instantiate(&mut *store)?;
             store.data_mut().wasi.started = true;
-            let mut exports = Exports::default();
+            let mut exports = Exports::new(store, &instance);
             for point in served {
                 exports.load(*point, store, &instance).map_err(|error| {
                     let interface = point.interface();

@@ -10,7 +10,8 @@ use super::instance::{Exports, Instance};
 use super::script::Scripted;
 use super::state::{Context, State};
 use super::{
-    Failure, FailureKind, Plugin, PluginTimings, PluginUsage, Point, Services, Trust, World,
+    Declarations, Failure, FailureKind, Plugin, PluginTimings, PluginUsage, Point, Services, Trust,
+    World,
 };
 use crate::InputError;
 use crate::input::Document;
@@ -42,8 +43,6 @@ pub(crate) struct Runner {
     args: Value,
     /// A call takes its instance out of here, so a call from within it gets another.
     idle: RefCell<Vec<Instance>>,
-    /// That of the cluster when the idle instances were made.
-    generation: Cell<u64>,
     restarts: Cell<u32>,
     fatal: RefCell<Option<Failure>>,
 }
@@ -58,7 +57,6 @@ impl Runner {
         };
         args.remove("apiVersion");
         args.remove("kind");
-        let generation = Cell::new(setup.world.cluster().generation());
         let runner = Self {
             plugin: plugin.clone(),
             context: Rc::new(Context {
@@ -76,7 +74,6 @@ impl Runner {
             profile: setup.profile,
             args: args.into(),
             idle: RefCell::default(),
-            generation,
             restarts: Cell::new(setup.restarts),
             fatal: RefCell::default(),
         };
@@ -98,6 +95,10 @@ impl Runner {
         self.plugin.name()
     }
 
+    pub(crate) fn declarations(&self) -> &Declarations {
+        &self.plugin.descriptor.declarations
+    }
+
     /// The failure after which the plugin is no longer called, if there has been one.
     pub(crate) fn fatal_failure(&self) -> Option<Failure> {
         self.fatal.borrow().clone()
@@ -113,7 +114,13 @@ impl Runner {
         self.context.ledger.borrow().reads_clock
     }
 
+    /// If not, no plugin's write can change its answers.
+    pub(crate) fn reads_custom_resources(&self) -> bool {
+        self.context.ledger.borrow().reads_custom_resources
+    }
+
     pub(crate) fn usage(&self) -> PluginUsage {
+        let cluster = self.context.world.cluster();
         let (plugin, ledger) = (&self.plugin, self.context.ledger.borrow());
         PluginUsage {
             plugin: self.name().into(),
@@ -129,6 +136,9 @@ impl Runner {
             logs: ledger.logs.clone(),
             dropped_log_bytes: ledger.dropped_log_bytes,
             missing_kinds: ledger.missing_kinds.iter().cloned().collect(),
+            writes: ledger.writes.list(&cluster),
+            dropped_writes: ledger.writes.dropped,
+            advice: ledger.lookups.advice(ledger.calls, cluster.node_count()),
             timings: PluginTimings {
                 total_seconds: ledger.time.as_secs_f64(),
                 longest_call_seconds: ledger.longest_call.as_secs_f64(),
@@ -157,13 +167,13 @@ impl Runner {
         if let Some(failure) = &*self.fatal.borrow() {
             return Err(failure.clone());
         }
-        // The WIT promises an instance that the nodes stay as they are.
-        let generation = self.context.world.cluster().generation();
-        if self.generation.replace(generation) != generation {
-            self.idle.borrow_mut().clear();
-        }
+        let watches = &self.declarations().watches;
         let idle = self.idle.borrow_mut().pop();
+        let idle = idle.filter(|it| !it.seen.is_outdated(&self.context.world.cluster(), watches));
         let answer = idle.map_or_else(|| self.create(), Ok).and_then(|mut instance| {
+            if !watches.is_empty() {
+                instance.catch_up(&self.context, watches, point)?;
+            }
             let answer = instance.call(Some(point), call)?;
             self.idle.borrow_mut().push(instance);
             Ok(answer)

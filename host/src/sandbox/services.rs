@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use serde::{Serialize, Serializer};
 
-use super::{Candidate, Point, Status};
+use super::{Candidate, Point, Preemption, Status};
 use crate::cluster::{Cluster, NodeId, NodeSet, PodId, Time};
 
 /// The cluster, clock and seed that all plugins of a run share. It stays on one guest thread.
@@ -186,12 +186,23 @@ pub(crate) trait Evictor {
     fn query_prometheus(&self, query: &str) -> Result<Vec<(String, f64)>, String>;
 }
 
+/// Who may read an entry of a plugin's state.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Visibility {
+    Own,
+    Published,
+}
+
 /// Behind the WIT's `scheduling`. Ids are checked and texts are bounded before they get here, and
-/// `what_if` and `consult_extenders` are called from PostFilter alone.
+/// `preempt`, `what_if` and `consult_extenders` are called from PostFilter alone.
 pub(crate) trait Scheduling {
+    /// The pod being scheduled.
+    fn subject(&self) -> Option<PodId>;
     fn read_state(&self, key: &str) -> Option<Vec<u8>>;
+    fn read_published_state(&self, plugin: &str, key: &str) -> Option<Vec<u8>>;
     /// Returns how many bytes are now held for this plugin, keys and bookkeeping included.
-    fn write_state(&self, key: String, value: Vec<u8>) -> usize;
+    fn write_state(&self, key: String, value: Vec<u8>, visibility: Visibility) -> usize;
+    fn preempt(&self, how: Preemption) -> (Status, Option<Candidate>);
     /// The removed pods are distinct and on the node. The added ones are distinct and unscheduled.
     fn what_if(&self, node: NodeId, removed: &[PodId], added: &[PodId]) -> Status;
     fn consult_extenders(&self, candidates: Vec<Candidate>) -> Result<Vec<Candidate>, String>;
@@ -200,5 +211,9 @@ pub(crate) trait Scheduling {
     fn allow_waiting(&self, pod: PodId) -> bool;
     fn reject_waiting(&self, pod: PodId, reason: String) -> bool;
     fn unscheduled_pods(&self) -> Vec<PodId>;
+    fn nominated_pods(&self, node: Option<NodeId>) -> Vec<(PodId, NodeId)>;
+    fn activate(&self, pods: &[PodId]);
+    /// The plugin has changed an object.
+    fn notice_write(&self);
     fn not_modelled(&self, pod: PodId, what: String);
 }

@@ -8,6 +8,7 @@ use std::time::Instant;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use wasmtime::Result;
 
+use super::lookups::Lookup;
 use super::meter::{Charge, MemoryMeter, Stopwatch};
 use super::script::Scripted;
 use super::usage::Ledger;
@@ -42,6 +43,10 @@ pub(super) struct Context {
 }
 
 impl Context {
+    pub(super) fn has(&self, wanted: &Grant) -> bool {
+        self.grants.iter().any(|given| given.covers(wanted))
+    }
+
     pub(super) fn log(&self, level: LogLevel, message: &str) {
         self.ledger.borrow_mut().log(&self.name, level, message, self.limits.log_bytes);
     }
@@ -58,6 +63,7 @@ pub(super) struct State {
     /// For a fake, how far its copy of the chain goes.
     pub chain_revision: Option<usize>,
     pub targets: Targets,
+    pub writes_in_call: usize,
     random: fastrand::Rng,
     stopwatch: Stopwatch,
     handle_calls: u64,
@@ -76,6 +82,7 @@ impl State {
             tried: FxHashSet::default(),
             chain_revision: None,
             targets: Targets::default(),
+            writes_in_call: 0,
             stopwatch: Stopwatch::start(),
             handle_calls: 0,
             checked_at_tick: 0,
@@ -85,7 +92,7 @@ impl State {
     }
 
     pub(super) fn begin_call(&mut self, point: Option<Point>) {
-        self.point = point;
+        (self.point, self.writes_in_call) = (point, 0);
         self.wasi.forget_last_words();
         self.stopwatch = Stopwatch::start();
     }
@@ -115,6 +122,10 @@ impl State {
         self.check_deadline()
     }
 
+    pub(super) fn count(&self, lookup: Lookup) {
+        self.context.ledger.borrow_mut().lookups.count(lookup);
+    }
+
     /// Does work whose time is not the guest's own.
     pub(super) fn apart<T>(&mut self, charge: Charge, work: impl FnOnce() -> T) -> T {
         let started = Instant::now();
@@ -129,14 +140,20 @@ impl State {
         self.context.world.cluster()
     }
 
+    /// In whole seconds, live as in a trial, so that the clock does not tell which this is.
     pub(super) fn now(&self) -> Time {
         self.context.ledger.borrow_mut().reads_clock = true;
-        self.context.world.now()
+        self.context.world.now().whole_second()
     }
 
     pub(super) fn random(&mut self) -> &mut fastrand::Rng {
         self.context.world.draw_lot();
         &mut self.random
+    }
+
+    /// A random number whose user has to tell the world if it decides anything.
+    pub(super) fn spare_lot(&mut self) -> u64 {
+        self.random.u64(..)
     }
 
     /// Records something that the plugin tried and was refused. The plugin goes on.
@@ -146,7 +163,7 @@ impl State {
     }
 
     pub(super) fn require(&self, wanted: &Grant) -> Result<(), String> {
-        if self.context.grants.iter().any(|given| given.covers(wanted)) {
+        if self.context.has(wanted) {
             return Ok(());
         }
         let message = bounded(format!("lacks the grant {wanted}; give it with --allow {wanted}"));

@@ -31,6 +31,10 @@ impl Status {
     pub(crate) fn new(code: Code, reason: impl Into<String>) -> Self {
         Self { code, reasons: vec![reason.into()] }
     }
+
+    pub(crate) fn is_success(&self) -> bool {
+        self.code == Code::Success
+    }
 }
 
 impl From<wit::Status> for Status {

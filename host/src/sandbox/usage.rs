@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{Failure, Grant, Limits};
+use super::lookups::Lookups;
+use super::writes::Writes;
+use super::{Failure, Grant, Limits, Write};
 use crate::text::{Plain, shorten};
 
 /// The measured times of a run. They alone differ between two runs on the same input.
@@ -52,6 +54,12 @@ pub struct PluginUsage {
     pub dropped_log_bytes: u64,
     /// The kinds that it tried to read and the dump lacks.
     pub missing_kinds: Vec<String>,
+    /// What it changed in the simulated cluster: the last write to each place, up to 10,000.
+    pub writes: Vec<Write>,
+    /// How many more there were.
+    pub dropped_writes: u64,
+    /// How to make it faster, if it called the host far more often than it was called.
+    pub advice: Option<String>,
     /// Its own time, without that of other plugins that it called.
     pub timings: PluginTimings,
 }
@@ -107,6 +115,9 @@ pub(super) struct Ledger {
     pub denials: Vec<Failure>,
     pub missing_kinds: BTreeSet<String>,
     pub reads_clock: bool,
+    pub reads_custom_resources: bool,
+    pub lookups: Lookups,
+    pub writes: Writes,
 }
 
 impl Ledger {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::controllers::ControllerId;
 use crate::cluster::{NodeId, PodId, Time};
-use crate::scheduler::Diagnosis;
+use crate::scheduler::{Diagnosis, VictimChoice};
 
 /// What began a chain of changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -105,7 +105,7 @@ pub(crate) struct Deletion {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Removal {
     Evicted,
-    PreemptedBy(PodId),
+    PreemptedBy(PodId, VictimChoice),
     /// It does not tolerate a NoExecute taint any longer.
     Tainted,
     /// Its node was deleted.
@@ -122,7 +122,7 @@ pub(crate) enum Removal {
 impl Removal {
     /// Whether the pod gets the condition `DisruptionTarget`.
     pub(crate) fn is_disruption(self) -> bool {
-        matches!(self, Self::Evicted | Self::PreemptedBy(_) | Self::Tainted | Self::Collected)
+        matches!(self, Self::Evicted | Self::PreemptedBy(..) | Self::Tainted | Self::Collected)
     }
 }
 

@@ -9,7 +9,9 @@ use serde::de::DeserializeOwned;
 use super::Reaction;
 use crate::cluster::{Node, Pod, PodId};
 use crate::sandbox::script::Access;
-use crate::sandbox::{self, Aim, Cause, Code, FilterPoint, Refusal, Scheduling, Services};
+use crate::sandbox::{
+    self, Aim, Cause, Code, FilterPoint, Refusal, Scheduling, Services, Visibility,
+};
 use crate::{Cluster, Error, Point, Result};
 
 /// A fake's way to the cluster, the evictor and the scheduler's framework.
@@ -128,7 +130,7 @@ impl Handle<'_> {
     /// Stores bytes until the pod's attempt ends.
     pub fn write_state(&self, key: &str, value: impl Into<Vec<u8>>) {
         if let Some(scheduling) = self.scheduling() {
-            scheduling.write_state(key.into(), value.into());
+            scheduling.write_state(key.into(), value.into(), Visibility::Own);
         }
     }
 

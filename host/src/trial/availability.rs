@@ -81,7 +81,7 @@ impl Availability {
                 }
                 Change::Unready(pod) => this.lose(history, pod, at, cause),
                 Change::Deleted(deletion) => {
-                    let was_preempted = matches!(deletion.removal, Removal::PreemptedBy(_));
+                    let was_preempted = matches!(deletion.removal, Removal::PreemptedBy(..));
                     this.counts[api.workload_of(deletion.pod).index()].preempted +=
                         usize::from(was_preempted);
                     if deletion.was_up {

@@ -64,7 +64,7 @@ impl<'a> Ending<'a> {
         Totals {
             evictions: self.evictions.values().sum::<usize>() + self.let_go.len(),
             preempted: displaced
-                .filter(|it| matches!(it.deletion.removal, Removal::PreemptedBy(_)))
+                .filter(|it| matches!(it.deletion.removal, Removal::PreemptedBy(..)))
                 .count(),
             placed: self.history.placements,
             pending: self.history.waiting().count(),

@@ -95,7 +95,7 @@ impl History<'_> {
             }
             Change::Deleted(deletion) => match deletion.removal {
                 Removal::Evicted | Removal::Tainted => (EventKind::Evicted, Some(deletion.pod)),
-                Removal::PreemptedBy(_) => (EventKind::Preempted, Some(deletion.pod)),
+                Removal::PreemptedBy(..) => (EventKind::Preempted, Some(deletion.pod)),
                 _ => (EventKind::Deleted, Some(deletion.pod)),
             },
             Change::CreationRefused { controller, ref why } => {

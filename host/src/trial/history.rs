@@ -250,7 +250,7 @@ impl<'a> History<'a> {
             Removal::Evicted => format!("{} evicted it", self.author(it.cause)),
             Removal::Deleted => format!("{} deleted it", self.author(it.cause)),
             Removal::Replayed => "it was scheduled anew".into(),
-            Removal::PreemptedBy(_) => after("it was preempted"),
+            Removal::PreemptedBy(..) => after("it was preempted"),
             Removal::Tainted => after("a taint drove it from its node"),
             Removal::Collected => after("it went with its node"),
             Removal::Outdated => after("a rollout replaced it"),

@@ -153,6 +153,10 @@ impl Case<'_> {
                         &format!(", with {} or without", self.setups.subject.name),
                     );
                 }
+                Weight::ByDesign => {
+                    finding.severity = finding.severity.min(Severity::Warn);
+                    finding.message.insert_str(end, ", as the plugin declares that it may");
+                }
                 Weight::AwaitsNode => {
                     finding.severity = finding.severity.min(Severity::Warn);
                     finding.message.insert_str(end, " until the cluster grows");

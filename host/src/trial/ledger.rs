@@ -96,7 +96,7 @@ impl History<'_> {
     }
 
     fn preemption(&self, it: &Displacement) -> Option<Preemption> {
-        let Removal::PreemptedBy(preemptor) = it.deletion.removal else { return None };
+        let Removal::PreemptedBy(preemptor, _) = it.deletion.removal else { return None };
         let (pod, sequel) = (it.deletion.pod, self.sequel(it));
         Some(Preemption {
             pod: self.cluster.pod_key(pod),
@@ -143,6 +143,7 @@ fn add_usage(sum: &mut PluginUsage, more: &PluginUsage) {
     sum.timings.total_seconds += more.timings.total_seconds;
     sum.timings.longest_call_seconds =
         sum.timings.longest_call_seconds.max(more.timings.longest_call_seconds);
+    sum.advice = sum.advice.take().or_else(|| more.advice.clone());
     sum.missing_kinds.extend(more.missing_kinds.iter().cloned());
     sum.missing_kinds.sort_unstable();
     sum.missing_kinds.dedup();

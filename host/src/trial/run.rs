@@ -7,13 +7,13 @@ use super::history::History;
 use super::judge::{Case, Side};
 use super::setup::{Descheduling, Setup, Setups};
 use super::{Report, Scheduling, Scope, Seeds, Subject, Trial, Verdict, comparison, ledger, load};
-use crate::Result;
 use crate::cluster::{Cluster, Time};
 use crate::descheduler::{self, Descheduler};
 use crate::sandbox::{Failure, Timings, World};
 use crate::simulation::controllers::Inventory;
 use crate::simulation::log::Change;
 use crate::simulation::{self, Settings, Simulation, Step};
+use crate::{Host, Result};
 
 /// What the runs of all seeds have in common.
 pub(super) struct Ground<'a> {
@@ -62,7 +62,7 @@ impl Run {
 }
 
 impl Trial<'_> {
-    fn simulate(&self, ground: &Ground, setup: &Setup, seed: u64) -> Result<Run> {
+    fn simulate(&self, ground: &Ground, host: &Host, setup: &Setup, seed: u64) -> Result<Run> {
         let (descheduling, probe) = match &setup.descheduling {
             Descheduling::Nothing => (None, None),
             Descheduling::Rounds(policy) => {
@@ -77,14 +77,14 @@ impl Trial<'_> {
                 (Some(descheduling), None)
             }
             Descheduling::Probe(policy) => {
-                let descheduler = Descheduler::new(self.host, policy).ignore_budgets();
+                let descheduler = Descheduler::new(host, policy).ignore_budgets();
                 (
                     None,
                     Some(descheduler.run_in(&World::new(ground.dump.clone(), ground.now, seed))?),
                 )
             }
         };
-        let (host, config, ready_after) = (self.host, &setup.config, self.ready_after);
+        let (config, ready_after) = (&setup.config, self.ready_after);
         let settings = Settings {
             host,
             config,
@@ -102,9 +102,11 @@ impl Trial<'_> {
 
     pub(super) fn run_seed(&self, ground: &Ground, seed: u64) -> Result<Ending> {
         let setups = &ground.setups;
-        let mut run = self.simulate(ground, &setups.with, seed)?;
+        let mut run = self.simulate(ground, self.host, &setups.with, seed)?;
+        // A plugin on trial that stands in a bundled one's place is compared with that.
+        let host = self.host.restoring(&self.plugins);
         let mut baseline =
-            setups.without.as_ref().map(|it| self.simulate(ground, it, seed)).transpose()?;
+            setups.without.as_ref().map(|it| self.simulate(ground, &host, it, seed)).transpose()?;
         let cluster = run.simulation.end_state();
         if let Some(baseline) = baseline.as_mut().filter(|_| setups.tries_scheduler)
             && !run.has_placed_a_pod()

@@ -16,6 +16,10 @@ mod taints;
 mod unschedulable;
 mod volumes;
 
+use kubetrial_guest::PodField as Field;
+use kubetrial_guest::QueueingHint::{AffinityChanged, PodLeftNode, SpreadChanged};
+use kubetrial_guest::{Declarations, QueueingHint};
+
 use binder::DefaultBinder;
 use gates::SchedulingGates;
 use image_locality::ImageLocality;
@@ -35,22 +39,57 @@ const VOLUMES: [&str; 2] = ["read:PersistentVolumeClaim", "read:PersistentVolume
 const SELECTORS: [&str; 4] =
     ["read:Service", "read:ReplicaSet", "read:StatefulSet", "read:ReplicationController"];
 
+const SPREAD_FIELDS: &[Field] = &[
+    Field::Spread,
+    Field::Namespace,
+    Field::Labels,
+    Field::Owners,
+    Field::NodeAffinity,
+    Field::Tolerations,
+];
+
+const fn counts_pods(fields: &'static [Field], hints: &'static [QueueingHint]) -> Declarations {
+    Declarations::new().reads(fields).cured_by(hints).never_holds_back()
+}
+
+const fn ignores_pods(fields: &'static [Field]) -> Declarations {
+    counts_pods(fields, &[]).ignores_other_pods()
+}
+
 kubetrial_guest::export!(
-    SchedulingGates: PreEnqueue,
+    SchedulingGates: PreEnqueue { declares: Declarations::new().cured_by(&[]).never_holds_back() },
     PrioritySort: QueueSort,
-    NodeUnschedulable: PreFilter + Filter,
-    NodeName: PreFilter + Filter,
-    TaintToleration: PreFilter + Filter + Score,
-    NodeAffinity: PreFilter + Filter + PreScore + Score,
-    NodePorts: PreFilter + Filter,
-    NodeResourcesFit: Filter + Score,
-    VolumeBinding: PreFilter + Filter { grants: VOLUMES },
-    VolumeZone: PreFilter + Filter { grants: VOLUMES },
-    PodTopologySpread: PreFilter + PreFilterExtensions + Filter + PreScore + Score {
-        grants: SELECTORS,
+    NodeUnschedulable: PreFilter + Filter { declares: ignores_pods(&[Field::Tolerations]) },
+    NodeName: PreFilter + Filter { declares: ignores_pods(&[]) },
+    TaintToleration: PreFilter + Filter + Score { declares: ignores_pods(&[Field::Tolerations]) },
+    NodeAffinity: PreFilter + Filter + PreScore + Score {
+        declares: ignores_pods(&[Field::NodeAffinity]),
     },
-    InterPodAffinity: PreFilter + PreFilterExtensions + Filter + PreScore + Score,
-    DefaultPreemption: PostFilter,
+    NodePorts: PreFilter + Filter + FilterNeeds {
+        declares: counts_pods(&[Field::HostPorts], &[PodLeftNode]),
+    },
+    NodeResourcesFit: Filter + FilterNeeds + Score {
+        declares: counts_pods(&[Field::Requests], &[PodLeftNode]),
+    },
+    VolumeBinding: PreFilter + Filter {
+        grants: VOLUMES,
+        declares: ignores_pods(&[Field::Namespace, Field::Claims]),
+    },
+    VolumeZone: PreFilter + Filter {
+        grants: VOLUMES,
+        declares: ignores_pods(&[Field::Namespace, Field::Claims]),
+    },
+    PodTopologySpread: PreFilter + PreFilterExtensions + Filter + FilterNeeds + PreScore + Score {
+        grants: SELECTORS,
+        declares: counts_pods(SPREAD_FIELDS, &[SpreadChanged]),
+    },
+    InterPodAffinity: PreFilter + PreFilterExtensions + Filter + FilterNeeds + PreScore + Score {
+        declares: counts_pods(
+            &[Field::PodAffinity, Field::Namespace, Field::Labels],
+            &[AffinityChanged],
+        ),
+    },
+    DefaultPreemption: PostFilter { declares: counts_pods(&[Field::Priority], &[]) },
     NodeResourcesBalancedAllocation: PreScore + Score,
     ImageLocality: Score,
     DefaultBinder: Bind,

@@ -151,9 +151,7 @@ fn names(folder: &Path) -> Result<(&str, String), InputError> {
     }
     let plugin = capitalized(package);
     let is_reserved = RESERVED.split(' ').any(|name| capitalized(name) == plugin);
-    if is_reserved
-        || Bundle::ALL.into_iter().any(|bundle| bundle.names().contains(&plugin.as_str()))
-    {
+    if is_reserved || Bundle::of(&plugin).is_some() {
         return Err(InputError::new(folder.display(), format_args!("the name {plugin} is taken"))
             .help(format_args!("choose another, such as my-{package}")));
     }

@@ -35,7 +35,7 @@ impl Display for Report {
         }
         changes::all(f, self)?;
         plugins(f, self)?;
-        layout::logs(f, &self.plugins)?;
+        layout::traces(f, &self.plugins)?;
         if let Some(policy) = &self.subject.made_policy {
             heading(f, "The policy that was made for it")?;
             policy.lines().try_for_each(|line| writeln!(f, "  {}", Plain(line)))?;
@@ -78,7 +78,9 @@ fn prior_finding(f: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {
 /// The scheduler's bundled plugins are the same in every trial, and are left out.
 fn plugins(f: &mut Formatter<'_>, report: &Report) -> fmt::Result {
     let (shown, others): (Vec<_>, Vec<_>) = report.plugins_by_interest().partition(|it| {
-        report.is_on_trial(it) || !Bundle::Scheduler.names().contains(&it.plugin.as_str())
+        report.is_on_trial(it)
+            || it.file.is_some()
+            || Bundle::of(&it.plugin) != Some(Bundle::Scheduler)
     });
     if shown.is_empty() {
         return Ok(());

@@ -8,7 +8,7 @@ use super::node_ids;
 use crate::cluster::{NodeId, NodeSet, PodId};
 use crate::sandbox::state::pod_ids;
 use crate::sandbox::status::check_length;
-use crate::sandbox::{Candidate, Failure, FailureKind, NodeStatuses, Point, Runner, Status};
+use crate::sandbox::{Candidate, Failure, FailureKind, Need, NodeStatuses, Point, Runner, Status};
 
 const MAX_SCORE: i64 = 100;
 const LONGEST_WAIT: Duration = Duration::from_mins(15);
@@ -69,6 +69,16 @@ impl Runner {
             let answer = exports.filter()?.call_filter(store, pod.0, &node_ids(nodes))?;
             NodeStatuses::checked(answer, nodes.len())
         })
+    }
+
+    pub(crate) fn needs(&self, pod: PodId) -> Result<Vec<Need>> {
+        let needs = self.call(Point::Filter, |exports, store| {
+            match exports.filter_needs()?.call_needs(&mut *store, pod.0)? {
+                Ok(needs) => store.data().needs(needs).map(Ok),
+                Err(message) => Ok(Err(message)),
+            }
+        })?;
+        needs.map_err(|message| self.error(Point::Filter, message))
     }
 
     pub(crate) fn post_filter(

@@ -5,10 +5,12 @@ use wasmtime::Result;
 
 use crate::cluster::{
     self, Cluster, NodeField, NodeRecord, NodeSet, PodField, PodRecord, PriorityThreshold,
+    Quantity, Resource,
 };
 use crate::sandbox::FailureKind;
 use crate::sandbox::bindings::wit::cluster::{Budget, Column, Host, Image};
-use crate::sandbox::state::{State, pod_ids};
+use crate::sandbox::lookups::Lookup;
+use crate::sandbox::state::{State, bounded, pod_ids};
 
 /// An answer that the guest can act on, as opposed to a trap.
 type Answer<T> = Result<Result<T, String>>;
@@ -60,16 +62,19 @@ impl Host for State {
     }
 
     fn pod_field(&mut self, pod: u32, field: String) -> Answer<String> {
+        self.count(Lookup::Field);
         let pod = self.pod(pod)?;
         self.of_cluster(|cluster| Ok(PodField::named(cluster, &field)?.json(pod)))
     }
 
     fn node_field(&mut self, node: u32, field: String) -> Answer<String> {
+        self.count(Lookup::Field);
         let node = self.node(node)?;
         self.of_cluster(|cluster| Ok(NodeField::named(cluster, &field)?.json(node)))
     }
 
     fn pod_name(&mut self, pod: u32) -> Result<String> {
+        self.count(Lookup::Name);
         self.of_pod(pod, |pod| String::from(&*pod.name))
     }
 
@@ -78,14 +83,17 @@ impl Host for State {
     }
 
     fn pod_uid(&mut self, pod: u32) -> Result<String> {
+        self.count(Lookup::Name);
         self.of_pod(pod, |pod| String::from(&*pod.uid))
     }
 
     fn node_name(&mut self, node: u32) -> Result<String> {
+        self.count(Lookup::Name);
         self.of_node(node, |node| node.name.clone())
     }
 
     fn node_uid(&mut self, node: u32) -> Result<String> {
+        self.count(Lookup::Name);
         self.of_node(node, |node| node.uid.clone())
     }
 
@@ -98,6 +106,7 @@ impl Host for State {
     }
 
     fn pods_on(&mut self, nodes: Vec<u32>) -> Result<Vec<u32>> {
+        self.count(Lookup::PodsOnNode);
         self.enter()?;
         let (nodes, cluster) = (self.nodes(nodes)?, self.cluster());
         // Naming one full node again and again would make the host build a huge answer.
@@ -111,6 +120,7 @@ impl Host for State {
     }
 
     fn pods_owned_by(&mut self, owner_uid: String) -> Result<Vec<u32>> {
+        self.count(Lookup::Selection);
         self.of_cluster(|cluster| pod_ids(cluster.pods_owned_by(&owner_uid)))
     }
 
@@ -131,6 +141,7 @@ impl Host for State {
     }
 
     fn select_pods(&mut self, selector: String, namespace: Option<String>) -> Answer<Vec<u32>> {
+        self.count(Lookup::Selection);
         let selector = self.selector(selector);
         self.of_cluster(|cluster| {
             Ok(pod_ids(cluster.select_pods(&*selector?, namespace.as_deref())))
@@ -143,6 +154,7 @@ impl Host for State {
     }
 
     fn pods_match(&mut self, selector: String, pods: Vec<u32>) -> Answer<Vec<u8>> {
+        self.count(Lookup::Selection);
         let (selector, pods) = (self.selector(selector), self.pods(pods)?);
         self.of_cluster(|cluster| {
             let selector = selector?;
@@ -177,6 +189,12 @@ impl Host for State {
             });
             budgets.collect()
         })
+    }
+
+    fn amount_of(&mut self, resource: String, quantity: String) -> Answer<i64> {
+        self.enter()?;
+        let quantity = quantity.parse::<Quantity>().map_err(bounded);
+        Ok(quantity.map(|quantity| Resource::from(&*resource).amount(quantity)))
     }
 
     fn priority_of_class(&mut self, name: String) -> Answer<i32> {

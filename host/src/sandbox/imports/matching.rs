@@ -6,6 +6,7 @@ use crate::cluster::{
     self, Cluster, Effect, Misfit, NodeSelector, NodeSet, PodId, Taint, TermKind,
 };
 use crate::sandbox::bindings::wit::matching::{self as wit, DomainCounts, Effects, Host, TermPods};
+use crate::sandbox::lookups::Lookup;
 use crate::sandbox::state::{State, pod_ids};
 use crate::sandbox::{FailureKind, Services};
 
@@ -62,6 +63,7 @@ impl From<Misfit> for wit::Misfit {
 
 impl Host for State {
     fn tolerated_nodes(&mut self, pod: u32, effects: Effects) -> Result<Vec<u64>> {
+        self.count(Lookup::Rule);
         let all = [
             (Effects::NO_SCHEDULE, Effect::NoSchedule),
             (Effects::PREFER_NO_SCHEDULE, Effect::PreferNoSchedule),
@@ -73,6 +75,7 @@ impl Host for State {
     }
 
     fn untolerated_taints(&mut self, pod: u32, node: u32) -> Result<Vec<u32>> {
+        self.count(Lookup::Rule);
         let node = self.node(node)?;
         self.about(pod, |cluster, pod| {
             cluster.untolerated_taints(pod, node).map(|(at, _)| at).collect()
@@ -86,6 +89,7 @@ impl Host for State {
     }
 
     fn affine_nodes(&mut self, pod: u32) -> Result<Vec<u64>> {
+        self.count(Lookup::Rule);
         self.about(pod, |cluster, pod| NodeSet::clone(&cluster.affine_nodes(pod)).into_words())
     }
 
@@ -103,6 +107,7 @@ impl Host for State {
     }
 
     fn node_fit(&mut self, pod: u32, node: u32) -> Result<Option<wit::Misfit>> {
+        self.count(Lookup::Rule);
         let node = self.node(node)?;
         self.explain_node_fit(self.pod(pod)?, || NodeSet::from_iter([node]));
         self.about(pod, |cluster, pod| cluster.misfit(pod, node).map(wit::Misfit::from))
@@ -163,6 +168,18 @@ impl Host for State {
         self.about(pod, |cluster, pod| cluster.affinity_holders(pod).map(TermPods::from).collect())
     }
 
+    fn affinity_among(
+        &mut self,
+        pod: u32,
+        others: Vec<u32>,
+    ) -> Result<(Vec<TermPods>, Vec<TermPods>)> {
+        let others = self.pods_that(others, "a pod", |_, _| true)?;
+        self.about(pod, |cluster, pod| {
+            let both = cluster.affinity_among(pod, &others);
+            both.map(|terms| terms.into_iter().map(TermPods::from).collect()).into()
+        })
+    }
+
     fn count_by_domain(
         &mut self,
         selector: String,
@@ -170,6 +187,7 @@ impl Host for State {
         topology_key: String,
         among: Vec<u64>,
     ) -> Result<Result<DomainCounts, String>> {
+        self.count(Lookup::Selection);
         self.enter()?;
         let among = self.node_set(among)?;
         Ok(self.selector(selector).map(|selector| {

@@ -7,6 +7,7 @@ mod matching;
 mod objects;
 mod scheduling;
 mod script;
+mod writes;
 
 use wasmtime::Engine;
 use wasmtime::component::types::ComponentItem;

@@ -5,6 +5,7 @@ use wasmtime::Result;
 
 use crate::cluster::Kind;
 use crate::sandbox::bindings::wit::objects::{Host, ReadError};
+use crate::sandbox::lookups::Lookup;
 use crate::sandbox::state::State;
 use crate::sandbox::{FailureKind, Grant};
 
@@ -30,6 +31,7 @@ impl State {
             ));
         };
         self.require(grant).map_err(|message| error("denied", message))?;
+        self.context.ledger.borrow_mut().reads_custom_resources |= !kind.is_built_in();
         if !self.cluster().has_kind(kind) {
             self.context.ledger.borrow_mut().miss(kind.to_string());
             return Err(error("not-in-dump", format!("the dump does not cover {kind}")));
@@ -40,15 +42,22 @@ impl State {
 
 impl Host for State {
     fn pod_object(&mut self, pod: u32) -> Read<String> {
+        self.count(Lookup::Object);
         self.enter()?;
         let pod = self.pod(pod)?;
         Ok(self.readable("Pod").map(|_| text(&self.cluster().pod_json(pod))))
     }
 
     fn node_object(&mut self, node: u32) -> Read<String> {
+        self.count(Lookup::Object);
         self.enter()?;
         let node = self.node(node)?;
         Ok(self.readable("Node").map(|_| text(&self.cluster().node_record(node).json)))
+    }
+
+    fn objects_revision(&mut self, kind: String) -> Read<u64> {
+        self.enter()?;
+        Ok(self.readable(&kind).map(|kind| self.cluster().revision_of(&kind)))
     }
 
     fn find_object(
@@ -57,6 +66,7 @@ impl Host for State {
         namespace: String,
         name: String,
     ) -> Read<Option<String>> {
+        self.count(Lookup::Object);
         self.enter()?;
         let get = |kind| self.cluster().find_object(&kind, &namespace, &name);
         Ok(self.readable(&kind).map(|kind| get(kind).as_ref().map(text)))
@@ -68,6 +78,7 @@ impl Host for State {
         namespace: Option<String>,
         selector: String,
     ) -> Read<Vec<String>> {
+        self.count(Lookup::Object);
         self.enter()?;
         let selector = self.selector(selector).map_err(|message| error("invalid", message));
         let objects = match self.readable(&kind).and_then(|kind| Ok((kind, selector?))) {

@@ -5,16 +5,16 @@ use std::rc::Rc;
 use wasmtime::Result;
 
 use crate::cluster::Cluster;
-use crate::sandbox::bindings::wit::scheduling::Host;
+use crate::sandbox::bindings::wit::scheduling::{Host, Preemption};
 use crate::sandbox::bindings::wit::statuses as wit;
 use crate::sandbox::meter::Charge;
 use crate::sandbox::state::{State, bounded, pod_ids};
-use crate::sandbox::{Candidate, Code, Point, Scheduling, Services, Status};
+use crate::sandbox::{Candidate, Code, Point, Scheduling, Services, Status, Visibility};
 
 const ONLY_POST_FILTER: &str = "only PostFilter may ask that";
 
 impl State {
-    fn scheduling(&mut self) -> Result<Option<Rc<dyn Scheduling>>> {
+    pub(super) fn scheduling(&mut self) -> Result<Option<Rc<dyn Scheduling>>> {
         self.enter()?;
         Ok(match &self.context.services {
             Services::Scheduler(scheduling) => Some(Rc::clone(scheduling)),
@@ -26,6 +26,13 @@ impl State {
     fn post_filter_scheduling(&mut self) -> Result<Option<Rc<dyn Scheduling>>> {
         Ok(self.scheduling()?.filter(|_| self.point == Some(Point::PostFilter)))
     }
+
+    fn store(&mut self, key: String, value: Vec<u8>, visibility: Visibility) -> Result<()> {
+        match self.scheduling()? {
+            Some(it) => self.memory.hold_state(it.write_state(key, value, visibility)),
+            None => Ok(()),
+        }
+    }
 }
 
 impl Host for State {
@@ -34,10 +41,24 @@ impl Host for State {
     }
 
     fn write_state(&mut self, key: String, value: Vec<u8>) -> Result<()> {
-        match self.scheduling()? {
-            Some(scheduling) => self.memory.hold_state(scheduling.write_state(key, value)),
-            None => Ok(()),
-        }
+        self.store(key, value, Visibility::Own)
+    }
+
+    fn publish_state(&mut self, key: String, value: Vec<u8>) -> Result<()> {
+        self.store(key, value, Visibility::Published)
+    }
+
+    fn read_published_state(&mut self, plugin: String, key: String) -> Result<Option<Vec<u8>>> {
+        Ok(self.scheduling()?.and_then(|it| it.read_published_state(&plugin, &key)))
+    }
+
+    fn preempt(&mut self, how: Preemption) -> Result<(wit::Status, Option<wit::Candidate>)> {
+        let Some(scheduling) = self.post_filter_scheduling()? else {
+            return Ok((Status::new(Code::Error, ONLY_POST_FILTER).into(), None));
+        };
+        let how = self.preemption(how)?;
+        let (status, candidate) = self.apart(Charge::Nested, || scheduling.preempt(how));
+        Ok((status.into(), candidate.map(wit::Candidate::from)))
     }
 
     fn what_if(&mut self, node: u32, removed: Vec<u32>, added: Vec<u32>) -> Result<wit::Status> {
@@ -86,6 +107,18 @@ impl Host for State {
 
     fn unscheduled_pods(&mut self) -> Result<Vec<u32>> {
         Ok(pod_ids(self.scheduling()?.iter().flat_map(|scheduling| scheduling.unscheduled_pods())))
+    }
+
+    fn nominated_pods(&mut self, node: Option<u32>) -> Result<Vec<(u32, u32)>> {
+        let node = node.map(|node| self.node(node)).transpose()?;
+        let nominated = self.scheduling()?.into_iter().flat_map(|it| it.nominated_pods(node));
+        Ok(nominated.map(|(pod, node)| (pod.0, node.0)).collect())
+    }
+
+    fn activate(&mut self, pods: Vec<u32>) -> Result<()> {
+        let pods = self.pods(pods)?;
+        self.scheduling()?.into_iter().for_each(|scheduling| scheduling.activate(&pods));
+        Ok(())
     }
 
     fn not_modelled(&mut self, pod: u32, what: String) -> Result<()> {

@@ -63,29 +63,3 @@ pub(crate) const DEFAULT_PROFILE: [InTree; 19] = [
 pub(crate) fn find_in_tree(name: &str) -> Option<&'static InTree> {
     DEFAULT_PROFILE.iter().find(|plugin| plugin.name == name)
 }
-
-/// What, beside a change to the nodes or to other objects, could turn a plugin's no into a yes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Cure {
-    /// Nothing else.
-    NodeChange,
-    /// Any pod's leaving its node.
-    Departure,
-    /// The coming or going of a pod that the rejected one is spread with.
-    Spreading,
-    /// The coming or going of a pod that it must be near, or the going of one that it must not.
-    Affinity,
-    Anything,
-}
-
-/// This is what kube-scheduler's queueing hints say, and like it we assume anything of a plugin
-/// that we do not know.
-pub(crate) fn cure_for(plugin: &str) -> Cure {
-    match plugin {
-        "PodTopologySpread" => Cure::Spreading,
-        "InterPodAffinity" => Cure::Affinity,
-        RESOURCES_FIT | "NodePorts" => Cure::Departure,
-        _ if find_in_tree(plugin).is_some() => Cure::NodeChange,
-        _ => Cure::Anything,
-    }
-}

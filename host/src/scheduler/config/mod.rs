@@ -12,7 +12,7 @@ use itertools::Itertools;
 use serde::Serialize;
 use serde_json::Value;
 
-pub(crate) use self::defaults::{Cure, RESOURCES_FIT, cure_for, find_in_tree};
+pub(crate) use self::defaults::RESOURCES_FIT;
 use self::file::{API_VERSION, Entry, File, KIND, PluginConfig, Profile};
 use self::plan::Catalogue;
 pub(crate) use self::plan::{Plan, Planned, ProfilePlan};

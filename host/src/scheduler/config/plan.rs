@@ -82,7 +82,9 @@ impl Plan {
         for (index, profile) in file.profiles.iter().enumerate() {
             let planner = Planner { file, profile, catalogue };
             planner.check(added).map_err(|fault| fault.in_profile(index, profile.name()))?;
-            plan.profiles.push(planner.plan(added));
+            let planned = planner.plan(added);
+            plan.warnings.extend(planner.partly_enabled(&planned));
+            plan.profiles.push(planned);
             plan.warnings.extend(planner.idle_names());
             let unmodelled = DEFAULT_PROFILE
                 .iter()
@@ -254,6 +256,28 @@ impl<'a> Planner<'a> {
             )
         };
         unknown.unique().map(describe).collect()
+    }
+
+    /// Most plugins need all of their points, and fail or quietly do nothing without one.
+    /// kube-scheduler's own are made to be taken apart, and what is disabled by name is meant.
+    fn partly_enabled(&self, plan: &ProfilePlan) -> Vec<String> {
+        let plugins = plan.plugins.iter().map(|planned| &planned.plugin);
+        let plugins = plugins.filter(|plugin| !plugin.is_fake()).map(|plugin| plugin.name());
+        let warn = |name: &str| {
+            let left_out = self.sets().filter_map(|(point, key, set)| {
+                let point = point.filter(|point| self.serves(name, *point))?;
+                let is_meant = set.disabled.iter().any(|entry| entry.name == name);
+                (!is_meant && !plan.names_at(point).contains(name)).then_some(key)
+            });
+            let left_out = Some(left_out.collect_vec()).filter(|keys| !keys.is_empty())?;
+            Some(format!(
+                "profile \"{}\": {name} also serves {}, where it is not enabled; enable it there or \
+                 under multiPoint, or disable it there by name if that is meant",
+                plan.name,
+                left_out.join(", "),
+            ))
+        };
+        plugins.filter(|name| find_in_tree(name).is_none()).filter_map(warn).collect()
     }
 
     /// First those that are enabled both at the point and through `multiPoint`, then the rest of

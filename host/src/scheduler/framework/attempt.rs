@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::rejections::Objection;
 use crate::cluster::{NodeSet, PodId};
+use crate::sandbox::Visibility;
 
 /// What an entry of the state costs beside its key and value.
 const ENTRY_BYTES: usize = 96;
@@ -26,7 +27,7 @@ pub(super) struct Attempt {
 
 #[derive(Clone, Default)]
 struct State {
-    entries: BTreeMap<String, Rc<[u8]>>,
+    entries: BTreeMap<String, (Rc<[u8]>, Visibility)>,
     bytes: usize,
 }
 
@@ -35,13 +36,19 @@ impl Attempt {
         Self { subject: Some((pod, profile)), ..Self::default() }
     }
 
-    pub fn read(&self, member: usize, key: &str) -> Option<&[u8]> {
+    pub fn read(&self, member: usize, key: &str) -> Option<(&[u8], Visibility)> {
         let (_, state) = self.states.iter().find(|(owner, _)| *owner == member)?;
-        state.entries.get(key).map(|value| &**value)
+        state.entries.get(key).map(|(value, visibility)| (&**value, *visibility))
     }
 
     /// Returns the size of the member's state.
-    pub fn write(&mut self, member: usize, key: String, value: Vec<u8>) -> usize {
+    pub fn write(
+        &mut self,
+        member: usize,
+        key: String,
+        value: Vec<u8>,
+        visibility: Visibility,
+    ) -> usize {
         let place =
             self.states.iter().position(|(owner, _)| *owner == member).unwrap_or_else(|| {
                 self.states.push((member, Rc::default()));
@@ -50,7 +57,7 @@ impl Attempt {
         let state = Rc::make_mut(&mut self.states[place].1);
         let overhead = ENTRY_BYTES + key.len();
         state.bytes += overhead + value.len();
-        if let Some(old) = state.entries.insert(key, value.into()) {
+        if let Some((old, _)) = state.entries.insert(key, (value.into(), visibility)) {
             state.bytes -= overhead + old.len();
         }
         state.bytes

@@ -93,6 +93,7 @@ impl Core {
                 in_reverse
                     .filter_map(|member| member.runner.unreserve(pod, node).err())
                     .for_each(record);
+                self.world.cluster_mut().annotate(pod, None);
                 self.world.cluster_mut().unbind(pod);
                 outcome
             }

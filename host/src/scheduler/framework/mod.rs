@@ -10,6 +10,7 @@ mod nodes;
 mod nominations;
 mod outcome;
 mod parked;
+mod post_filter;
 mod preemption;
 mod profile;
 mod queries;
@@ -27,9 +28,12 @@ use std::sync::Arc;
 use self::attempt::Attempt;
 use self::journal::Journal;
 use self::nominations::Nominations;
-pub(crate) use self::outcome::{Diagnosis, Gap, Outcome, Scheduled};
+pub(crate) use self::outcome::{Diagnosis, Gap, Outcome, Scheduled, VictimChoice};
+use self::preemption::Residents;
 use self::profile::Profile;
 pub(crate) use self::queue::{Queue, Retries};
+use self::rejections::Rejections;
+use self::services::Requests;
 use self::waiting::WaitingRoom;
 use super::Config;
 use super::config::Plan;
@@ -89,6 +93,10 @@ struct Core {
     nominations: RefCell<Nominations>,
     /// The attempt on whose behalf plugins are being called.
     attempt: RefCell<Attempt>,
+    /// What PostFilter is being called for.
+    rejections: RefCell<Option<Rc<Rejections>>>,
+    residents: RefCell<Residents>,
+    requests: RefCell<Requests>,
     waiting: RefCell<WaitingRoom>,
     journal: RefCell<Journal>,
 }
@@ -133,6 +141,9 @@ impl Framework {
             victims: options.victims,
             nominations: RefCell::new(Nominations::of(&world.cluster())),
             attempt: RefCell::default(),
+            rejections: RefCell::default(),
+            residents: RefCell::default(),
+            requests: RefCell::default(),
             waiting: RefCell::default(),
             journal: RefCell::default(),
         });
@@ -178,10 +189,11 @@ impl Framework {
                 Ok(node) => Outcome::Placed(node),
                 Err(choice::NoNode::Misfit(rejections)) => {
                     let diagnosis = rejections.diagnose(core.node_count());
-                    let candidate = core.post_filter(profile, pod, &rejections).candidate;
-                    result.nominations.extend(candidate.map(|it| outcome::Nomination {
+                    let answer = core.post_filter(profile, pod, rejections);
+                    result.nominations.extend(answer.candidate.map(|it| outcome::Nomination {
                         node: it.node,
                         victims: it.victims,
+                        choice: answer.choice,
                         message: diagnosis.message.clone(),
                     }));
                     Outcome::Unschedulable(diagnosis)

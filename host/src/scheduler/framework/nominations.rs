@@ -1,15 +1,22 @@
 //! The nodes on which room has been made for pods that are still pending.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use super::journal::Stopped;
+use super::post_filter::{Filters, Overlay};
 use super::profile::Profile;
 use super::rejections::{Objection, Rejections};
 use super::{Core, Victims};
 use crate::cluster::{Cluster, NodeId, PodId};
+use crate::sandbox::{Code, Point, Status};
+
+/// So many cost less than asking the filters for their needs.
+const FEW_WHAT_IFS: usize = 4;
 
 struct Nominated {
     node: NodeId,
@@ -66,6 +73,15 @@ impl Nominations {
         self.by_node.get(&node).map_or(&[], Vec::as_slice)
     }
 
+    /// Those that have no node yet, on one node or on all, in the order of their ids.
+    pub fn pending(&self, cluster: &Cluster, node: Option<NodeId>) -> Vec<(PodId, NodeId)> {
+        let nominated = match node {
+            Some(node) => self.pods_on(node).iter().map(|pod| (*pod, node)).collect_vec(),
+            None => self.by_pod.iter().map(|(pod, it)| (*pod, it.node)).collect(),
+        };
+        nominated.into_iter().filter(|it| cluster.is_unscheduled(it.0)).sorted_unstable().collect()
+    }
+
     /// Whether any of the pod's victims is still on its nominated node.
     pub fn awaits_victims(&self, cluster: &Cluster, pod: PodId) -> bool {
         self.by_pod.get(&pod).is_some_and(|Nominated { node, victims }| {
@@ -98,7 +114,10 @@ impl Core {
     ) -> Result<Option<Objection>, Stopped> {
         match self.nominees_before(pod, node).as_slice() {
             [] => Ok(None),
-            nominees => self.filter_under_overlay(profile, pod, node, &[], nominees),
+            added => {
+                let overlay = Overlay { node, removed: &[], added };
+                self.filter_under_overlay(profile, pod, overlay, Filters::OfPods)
+            }
         }
     }
 
@@ -109,8 +128,21 @@ impl Core {
         standing: &mut Vec<NodeId>,
         rejections: &mut Rejections,
     ) -> Result<(), Stopped> {
-        for node in std::mem::take(standing) {
-            match self.objection_with_nominees(profile, pod, node)? {
+        let nominees = standing.iter().map(|node| self.nominees_before(pod, *node)).collect_vec();
+        let is_worth_it = nominees.iter().filter(|it| !it.is_empty()).count() > FEW_WHAT_IFS;
+        let needs = is_worth_it.then(|| self.needs_as_things_stand(profile, pod)).transpose()?;
+        for (node, nominees) in std::mem::take(standing).into_iter().zip(nominees) {
+            let unmet = needs.as_ref().filter(|_| !nominees.is_empty()).and_then(|needs| {
+                let (place, reasons) = needs.unmet_with(&self.world.cluster(), node, &nominees)?;
+                let reasons = reasons.into_iter().map(String::from).collect();
+                let by = Rc::clone(&profile.at(Point::Filter).nth(place)?.name);
+                Some(Objection { by, status: Status { code: Code::Unschedulable, reasons } })
+            });
+            let objection = match unmet {
+                None if !nominees.is_empty() => self.objection_with_nominees(profile, pod, node)?,
+                unmet => unmet,
+            };
+            match objection {
                 Some(objection) => rejections.add(node, objection),
                 None => standing.push(node),
             }

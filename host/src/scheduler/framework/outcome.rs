@@ -2,7 +2,7 @@
 
 use crate::cluster::{NodeId, PodId};
 use crate::scheduler::Explanation;
-use crate::scheduler::config::{RESOURCES_FIT, find_in_tree};
+use crate::scheduler::config::RESOURCES_FIT;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Scheduled {
@@ -40,8 +40,17 @@ pub(crate) struct Nomination {
     pub node: NodeId,
     /// The pods that have to leave that node.
     pub victims: Vec<PodId>,
+    pub choice: VictimChoice,
     /// Why the pod had fitted nowhere.
     pub message: String,
+}
+
+/// What a PostFilter plugin declares of its victims.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum VictimChoice {
+    #[default]
+    ByPriority,
+    WhateverPriority,
 }
 
 impl Scheduled {
@@ -84,14 +93,14 @@ pub(crate) struct Diagnosis {
     pub message: String,
     /// The plugins and extenders that objected.
     pub(super) plugins: Vec<String>,
-    /// One plugin turned down the pod as a whole, and not node by node.
-    pub(super) is_about_the_pod: bool,
+    /// The plugin that turned down the pod as a whole, and not node by node.
+    pub(super) holder: Option<String>,
 }
 
 impl Diagnosis {
     /// For a refusal that no search led to.
     pub(super) fn of_one(plugin: &str, message: String) -> Self {
-        Self { message, plugins: vec![plugin.to_owned()], is_about_the_pod: true }
+        Self { message, plugins: vec![plugin.to_owned()], holder: Some(plugin.to_owned()) }
     }
 
     /// Whether some node was too full. By default such a node has passed taints, node affinity
@@ -101,9 +110,7 @@ impl Diagnosis {
     }
 
     /// The plugin that keeps the pod back whatever the nodes are like, as a gang or a quota does.
-    /// kube-scheduler's own do that only for a fault.
     pub fn held_by(&self) -> Option<&str> {
-        let plugin = self.plugins.first().filter(|_| self.is_about_the_pod)?;
-        find_in_tree(plugin).is_none().then_some(plugin)
+        self.holder.as_deref()
     }
 }

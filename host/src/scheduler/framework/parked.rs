@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::cluster::{Cluster, EquivalenceClass, NodeId, NodeSet, PodId, Time};
-use crate::scheduler::config::Cure;
+use crate::sandbox::QueueingHint;
 
 /// Something that happened to a pod, and may help another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -19,12 +19,21 @@ pub(super) enum Event {
     Unnominated,
     /// It gave up its place after waiting at Permit.
     Released,
+    /// A plugin changed an object while scheduling it.
+    Written,
+}
+
+impl Event {
+    fn makes_room(self) -> bool {
+        matches!(self, Self::Left | Self::Unnominated)
+    }
 }
 
 /// What may change the answer for one pod.
 pub(super) struct Hints {
-    /// One for each plugin that objected.
-    pub cures: Vec<Cure>,
+    /// Those of the plugins that objected.
+    pub cures: Vec<QueueingHint>,
+    pub heeds_writes: bool,
     /// Room that another pod gives up at Permit is of no use to a pod that had a node itself.
     pub heeds_releases: bool,
     /// When to try it again though nothing has happened.
@@ -51,7 +60,7 @@ struct News<'a> {
     /// Those about pods whose affinity reaches into other namespaces.
     far_reaching: Vec<Numbered>,
     /// Replicas are tied to the same pods.
-    ties: FxHashMap<(EquivalenceClass, Cure), Option<Numbered>>,
+    ties: FxHashMap<(EquivalenceClass, QueueingHint), Option<Numbered>>,
 }
 
 impl<'a> News<'a> {
@@ -77,19 +86,23 @@ impl<'a> News<'a> {
     }
 
     /// The latest event that may help a pod on any node.
-    fn cure(&mut self, pod: PodId, cure: Cure) -> Option<Numbered> {
+    fn cure(&mut self, pod: PodId, cure: QueueingHint) -> Option<Numbered> {
         match cure {
-            Cure::NodeChange | Cure::Departure => return None,
-            Cure::Anything => return self.latest(|event| event != Event::Released),
-            Cure::Spreading | Cure::Affinity => {}
+            QueueingHint::PodLeftNode => return None,
+            QueueingHint::PodLeft => return self.latest(Event::makes_room),
+            QueueingHint::PodPlaced => return self.latest(|event| event == Event::Bound),
+            QueueingHint::Anything => {
+                return self.latest(|it| it.makes_room() || it == Event::Bound);
+            }
+            QueueingHint::SpreadChanged | QueueingHint::AffinityChanged => {}
         }
         let pod = self.cluster.pod_record(pod);
         *self.ties.entry((pod.equivalence_class(), cure)).or_insert_with(|| {
             let is_tied = |&&(_, event, other): &&Numbered| {
                 let other = self.cluster.pod_record(other);
                 match (cure, event) {
-                    (_, Event::Released) => false,
-                    (Cure::Spreading, _) => pod.spreads_with(other),
+                    (_, Event::Released | Event::Written) => false,
+                    (QueueingHint::SpreadChanged, _) => pod.spreads_with(other),
                     (_, Event::Bound) => pod.seeks(other),
                     _ => pod.seeks(other) || pod.shuns(other) || other.shuns(pod),
                 }
@@ -152,14 +165,20 @@ impl Parked {
         let mut news =
             News::new(cluster, latest_first.map(|(number, (event, pod))| (number, event, pod)));
         let release = news.latest(|event| event == Event::Released);
-        let room = news.latest(|event| matches!(event, Event::Left | Event::Unnominated));
+        let write = news.latest(|event| event == Event::Written);
+        let room = news.latest(Event::makes_room);
         let mut causes = Vec::new();
         let woken = self.pods.extract_if(.., |pod, (hints, seen)| {
             let is_unseen = |(number, ..): &Numbered| number >= seen;
             let cures = hints.cures.iter().filter_map(|cure| news.cure(*pod, *cure));
-            let anywhere = cures.chain(release.filter(|_| hints.heeds_releases)).find(is_unseen);
-            let cause = anywhere
-                .or(room.filter(|it| is_unseen(it) && hints.cures.contains(&Cure::Departure)));
+            let anywhere = cures
+                .chain(release.filter(|_| hints.heeds_releases))
+                .chain(write.filter(|_| hints.heeds_writes))
+                .find(is_unseen);
+            let cause =
+                anywhere.or(room.filter(|it| {
+                    is_unseen(it) && hints.cures.contains(&QueueingHint::PodLeftNode)
+                }));
             causes.extend(cause.map(|(_, event, _)| (event, anywhere.is_none())));
             cause.is_some()
         });

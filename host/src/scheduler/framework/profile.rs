@@ -3,9 +3,10 @@
 use std::rc::Rc;
 
 use super::Core;
-use super::services::Desk;
+use super::services::PluginServices;
 use crate::Result;
-use crate::sandbox::{Bundle, Point, Runner, Services, Setup};
+use crate::cluster::PodFields;
+use crate::sandbox::{Point, Runner, Services, Setup};
 use crate::scheduler::Config;
 use crate::scheduler::config::ProfilePlan;
 
@@ -13,7 +14,8 @@ pub(super) struct Profile {
     pub index: usize,
     pub name: String,
     pub members: Vec<Member>,
-    pub is_all_bundled: bool,
+    /// Pods that agree in these fit nowhere together.
+    pub fields: Option<PodFields>,
     plan: ProfilePlan,
 }
 
@@ -36,13 +38,17 @@ impl Profile {
     ) -> Result<Self> {
         let members = plan.plugins.iter().enumerate().map(|(member, planned)| {
             let name: Rc<str> = planned.plugin.name().into();
-            let desk =
-                Desk { core: Rc::downgrade(core), profile: index, member, name: Rc::clone(&name) };
+            let services = PluginServices {
+                core: Rc::downgrade(core),
+                profile: index,
+                member,
+                name: Rc::clone(&name),
+            };
             let setup = Setup {
                 world: Rc::clone(&core.world),
-                services: Services::Scheduler(Rc::new(desk)),
+                services: Services::Scheduler(Rc::new(services)),
                 profile: plan.name.clone(),
-                instance_id: format!("scheduler/{}/{name}", plan.name),
+                instance_id: format!("scheduler-{index}-{name}"),
                 args: planned.args.clone().into(),
                 restarts,
             };
@@ -51,11 +57,12 @@ impl Profile {
             Ok(Member { index: member, name, weight: planned.weight.into(), runner })
         });
         let members = members.collect::<Result<_>>()?;
-        let is_all_bundled = plan
-            .plugins
-            .iter()
-            .all(|planned| Bundle::Scheduler.names().contains(&planned.plugin.name()));
-        Ok(Self { index, name: plan.name.clone(), members, is_all_bundled, plan })
+        let profile = Self { index, name: plan.name.clone(), members, fields: None, plan };
+        Ok(Self { fields: profile.declared_fields(), ..profile })
+    }
+
+    pub fn member(&self, name: &str) -> Option<&Member> {
+        self.members.iter().find(|member| &*member.name == name)
     }
 
     /// The plugins that run at a point, in order.

@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 use std::time::Duration;
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::attempt::Attempt;
@@ -15,8 +16,7 @@ use super::parked::{Event, Hints, Parked, Woken};
 use super::{Core, MESSAGE_BYTES, Outcome, Scheduled, Victims};
 use crate::cluster::{EquivalenceClass, PodId, Time};
 use crate::progress;
-use crate::sandbox::{Code, Point};
-use crate::scheduler::config::{Cure, cure_for};
+use crate::sandbox::{Code, Point, QueueingHint};
 use crate::text::{count, shorten, thousands};
 
 /// Bounds a run whatever the plugins do.
@@ -201,14 +201,39 @@ impl Queue {
             entry.first_turn = entry.first_turn.min(self.turns);
             self.turns += 1;
             self.try_pod(pod);
+            let tries = self.entry(pod).tries;
+            self.resume_released();
+            self.activate(tries);
         }
         true
+    }
+
+    /// Takes the pods that plugins have asked for. Each has no more tries behind it than the pod
+    /// that it is tried for, so that a gang goes on, and gives up, as one.
+    fn activate(&mut self, tries: u32) {
+        self.notice_writes();
+        let activated = std::mem::take(&mut self.core.requests.borrow_mut().activated);
+        for pod in activated {
+            let Some(entry) = self.entries.get_mut(&pod) else { continue };
+            entry.tries = entry.tries.min(tries);
+            if entry.tries < MOST_TRIES && self.parked.remove(pod) {
+                self.due.push(pod);
+            }
+        }
+    }
+
+    fn notice_writes(&mut self) {
+        if let Some(pod) = self.core.requests.borrow_mut().written_for.take() {
+            self.misfits.clear();
+            self.parked.record(Event::Written, pod);
+        }
     }
 
     /// kube-scheduler takes a pod that is backing off when it has no other, so a back-off decides
     /// the order and never delays.
     fn begin_pass(&mut self) -> bool {
         let core = Rc::clone(&self.core);
+        self.activate(MOST_TRIES);
         if self.retries == Retries::Now {
             self.wake();
         }
@@ -305,8 +330,9 @@ impl Queue {
         }
     }
 
-    pub(super) fn settle(&mut self, pod: PodId, outcome: Outcome, stage: Stage) {
-        match &outcome {
+    pub(super) fn settle(&mut self, pod: PodId, mut outcome: Outcome, stage: Stage) {
+        self.notice_writes();
+        match &mut outcome {
             Outcome::Placed(_) => self.parked.record(Event::Bound, pod),
             Outcome::Gated(why) | Outcome::Unschedulable(why) => self.park(pod, why, stage),
             Outcome::Error(_) | Outcome::OtherScheduler => {}
@@ -317,7 +343,7 @@ impl Queue {
         }
     }
 
-    fn park(&mut self, pod: PodId, why: &Diagnosis, stage: Stage) {
+    fn park(&mut self, pod: PodId, why: &mut Diagnosis, stage: Stage) {
         let (core, now) = (Rc::clone(&self.core), self.core.world.now());
         let entry = self.entry(pod);
         let may_try_again = entry.tries < MOST_TRIES;
@@ -325,22 +351,35 @@ impl Queue {
         entry.backs_off_until =
             now.after(Duration::from_secs(LONGEST_BACK_OFF_SECONDS.min(seconds)));
         let is_on_timeline = core.victims == Victims::Terminate;
-        let Some(profile) = core.profile_for(pod).filter(|_| may_try_again || is_on_timeline)
-        else {
-            return;
+        let Some(profile) = core.profile_for(pod) else { return };
+        let holds_back = |name: &String| {
+            profile.member(name).is_some_and(|member| member.runner.declarations().holds_back)
         };
+        why.holder = why.holder.take().filter(holds_back);
 
-        let mut cures: Vec<_> = why.plugins.iter().map(|plugin| cure_for(plugin)).collect();
-        // Whom another party's PostFilter would preempt, and when, cannot be told.
-        if !profile.is_all_bundled || cures.is_empty() || core.nominated_node(pod).is_some() {
-            cures.push(Cure::Departure);
-        }
-        let goes_by_the_clock = profile.members.iter().any(|member| {
-            why.plugins.iter().any(|plugin| **plugin == *member.name) && member.runner.reads_clock()
+        // An extender is no member, and declares nothing.
+        let objectors = why.plugins.iter().chain(&why.holder).map(|name| profile.member(name));
+        let objectors = objectors.map(|member| Some(&member?.runner)).collect_vec();
+        let of_objectors = objectors.iter().flat_map(|runner| match runner {
+            Some(runner) => runner.declarations().hints(),
+            None => &[QueueingHint::Anything],
         });
-        let is_retried = is_on_timeline && may_try_again && goes_by_the_clock;
+        // Whom a PostFilter plugin that declares nothing would preempt, and when, cannot be told.
+        let of_post_filters = profile.at(Point::PostFilter).flat_map(|member| {
+            member.runner.declarations().cured_by.as_deref().unwrap_or(&[QueueingHint::PodLeft])
+        });
+        let mut cures = of_objectors.chain(of_post_filters).copied().unique().collect_vec();
+        if objectors.is_empty() || core.nominated_node(pod).is_some() {
+            cures.push(QueueingHint::PodLeftNode);
+        }
+        if !may_try_again && !is_on_timeline {
+            cures.clear();
+        }
+        let mut runners = objectors.iter().flatten().filter(|_| may_try_again);
+        let is_retried = is_on_timeline && runners.clone().any(|runner| runner.reads_clock());
         let hints = Hints {
             cures,
+            heeds_writes: runners.any(|runner| runner.reads_custom_resources()),
             heeds_releases: stage == Stage::BeforeChoice && may_try_again,
             retry_at: is_retried.then(|| now.after(LONGEST_PARKING)),
         };

@@ -90,8 +90,11 @@ impl Rejections {
             }
         };
         let plugins = counted.iter().map(|(objection, _)| &*objection.by).unique();
-        let is_about_the_pod = matches!(self.rest, Rest::Everywhere(_));
-        Diagnosis { message, plugins: plugins.map(String::from).collect(), is_about_the_pod }
+        let holder = match &self.rest {
+            Rest::Everywhere(objection) => Some(objection.by.to_string()),
+            _ => None,
+        };
+        Diagnosis { message, plugins: plugins.map(String::from).collect(), holder }
     }
 
     /// Whether removing pods could make a node pass.

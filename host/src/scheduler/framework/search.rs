@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::attempt::Attempt;
 use super::journal::Stopped;
-use super::profile::Profile;
+use super::profile::{Member, Profile};
 use super::rejections::{Objection, Rejections, Rest};
 use super::{Core, nodes};
 use crate::cluster::{NodeId, NodeSet, PodId};
@@ -171,42 +171,58 @@ impl Core {
         standing: &mut Vec<NodeId>,
         rejections: &mut Rejections,
     ) -> Result<(), Stopped> {
-        for member in profile.at(Point::Filter) {
-            if standing.is_empty() || self.attempt.borrow().skipped.contains(&member.index) {
-                continue;
-            }
-            let NodeStatuses { codes, table } = self.answer(member.runner.filter(pod, standing))?;
-            if table.is_empty() {
-                continue;
-            }
-            // For each code, its place among the objections, once a node has had it.
-            let mut places = vec![None; table.len()];
-            let mut kept = 0;
-            for (index, code) in codes.into_iter().enumerate() {
-                let node = standing[index];
-                let entry = (code as usize)
-                    .checked_sub(1)
-                    .filter(|entry| table[*entry].code != Code::Success);
-                let Some(entry) = entry else {
-                    standing[kept] = node;
-                    kept += 1;
-                    continue;
-                };
-                let place = match (places[entry], &table[entry]) {
-                    (Some(place), _) => place,
-                    (None, status) if is_rejection(status.code) => {
-                        rejections.table.push(Objection {
-                            by: Rc::clone(&member.name),
-                            status: status.clone(),
-                        });
-                        *places[entry].insert(rejections.table.len() as u32 - 1)
-                    }
-                    (None, status) => return Err(self.refuse(member, Point::Filter, status)),
-                };
-                rejections.nodes.push((node, place));
-            }
-            standing.truncate(kept);
+        self.running_filters(profile)
+            .try_for_each(|(_, member)| self.run_filter(member, pod, standing, rejections))
+    }
+
+    /// The Filter plugins that PreFilter has not turned off, each with its place among all.
+    pub(super) fn running_filters<'a>(
+        &'a self,
+        profile: &'a Profile,
+    ) -> impl Iterator<Item = (usize, &'a Member)> {
+        let filters = profile.at(Point::Filter).enumerate();
+        filters.filter(|(_, member)| !self.attempt.borrow().skipped.contains(&member.index))
+    }
+
+    pub(super) fn run_filter(
+        &self,
+        member: &Member,
+        pod: PodId,
+        standing: &mut Vec<NodeId>,
+        rejections: &mut Rejections,
+    ) -> Result<(), Stopped> {
+        if standing.is_empty() {
+            return Ok(());
         }
+        let NodeStatuses { codes, table } = self.answer(member.runner.filter(pod, standing))?;
+        if table.is_empty() {
+            return Ok(());
+        }
+        // For each code, its place among the objections, once a node has had it.
+        let mut places = vec![None; table.len()];
+        let mut kept = 0;
+        for (index, code) in codes.into_iter().enumerate() {
+            let node = standing[index];
+            let entry =
+                (code as usize).checked_sub(1).filter(|entry| table[*entry].code != Code::Success);
+            let Some(entry) = entry else {
+                standing[kept] = node;
+                kept += 1;
+                continue;
+            };
+            let place = match (places[entry], &table[entry]) {
+                (Some(place), _) => place,
+                (None, status) if is_rejection(status.code) => {
+                    rejections
+                        .table
+                        .push(Objection { by: Rc::clone(&member.name), status: status.clone() });
+                    *places[entry].insert(rejections.table.len() as u32 - 1)
+                }
+                (None, status) => return Err(self.refuse(member, Point::Filter, status)),
+            };
+            rejections.nodes.push((node, place));
+        }
+        standing.truncate(kept);
         Ok(())
     }
 }

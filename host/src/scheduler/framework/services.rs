@@ -2,41 +2,83 @@
 
 use std::rc::{Rc, Weak};
 
+use indexmap::IndexSet;
+
 use super::journal::{NOTE_BYTES, Stopped};
+use super::post_filter::Filters;
 use super::{Core, Gap};
 use crate::cluster::{NodeId, PodId};
-use crate::sandbox::{Candidate, Code, Scheduling, Status};
+use crate::sandbox::{Candidate, Code, Preemption, Scheduling, Status, Visibility};
 use crate::text::shorten;
 
+/// What plugins have asked of the queue, which acts once they have returned.
+#[derive(Default)]
+pub(super) struct Requests {
+    pub activated: IndexSet<PodId>,
+    /// An object was written on behalf of this pod.
+    pub written_for: Option<PodId>,
+}
+
+impl From<Stopped> for Status {
+    fn from(Stopped(message): Stopped) -> Self {
+        Self::new(Code::Error, message)
+    }
+}
+
 /// Serves one plugin of one profile.
-pub(super) struct Desk {
+pub(super) struct PluginServices {
     pub core: Weak<Core>,
     pub profile: usize,
     pub member: usize,
     pub name: Rc<str>,
 }
 
-impl Desk {
+impl PluginServices {
     fn with<T: Default>(&self, serve: impl FnOnce(&Core) -> T) -> T {
         self.core.upgrade().map(|core| serve(&core)).unwrap_or_default()
     }
+
+    fn try_with<T>(&self, serve: impl FnOnce(&Core) -> Result<T, Stopped>) -> Result<T, Stopped> {
+        serve(&*self.core.upgrade().ok_or_else(|| Stopped("the scheduler has stopped".into()))?)
+    }
 }
 
-impl Scheduling for Desk {
-    fn read_state(&self, key: &str) -> Option<Vec<u8>> {
-        self.with(|core| core.attempt.borrow().read(self.member, key).map(<[u8]>::to_vec))
+impl Scheduling for PluginServices {
+    fn subject(&self) -> Option<PodId> {
+        self.with(|core| Some(core.attempt.borrow().subject?.0))
     }
 
-    fn write_state(&self, key: String, value: Vec<u8>) -> usize {
+    fn read_state(&self, key: &str) -> Option<Vec<u8>> {
+        self.with(|core| Some(core.attempt.borrow().read(self.member, key)?.0.to_vec()))
+    }
+
+    fn read_published_state(&self, plugin: &str, key: &str) -> Option<Vec<u8>> {
         self.with(|core| {
-            let of_waiting_pods = core.waiting.borrow().state_bytes(self.profile, self.member);
-            of_waiting_pods + core.attempt.borrow_mut().write(self.member, key, value)
+            let (writer, attempt) =
+                (core.profiles().get(self.profile)?.member(plugin)?, core.attempt.borrow());
+            let (value, visibility) = attempt.read(writer.index, key)?;
+            (visibility == Visibility::Published).then(|| value.to_vec())
         })
     }
 
+    fn write_state(&self, key: String, value: Vec<u8>, visibility: Visibility) -> usize {
+        self.with(|core| {
+            let of_waiting_pods = core.waiting.borrow().state_bytes(self.profile, self.member);
+            of_waiting_pods + core.attempt.borrow_mut().write(self.member, key, value, visibility)
+        })
+    }
+
+    fn preempt(&self, how: Preemption) -> (Status, Option<Candidate>) {
+        match self.try_with(|core| core.preempt(how)) {
+            Ok(Ok(candidate)) => (Status::SUCCESS, Some(candidate)),
+            Ok(Err(refusal)) => (refusal, None),
+            Err(stopped) => (stopped.into(), None),
+        }
+    }
+
     fn what_if(&self, node: NodeId, removed: &[PodId], added: &[PodId]) -> Status {
-        let status = self.with(|core| Some(core.what_if(node, removed, added)));
-        status.unwrap_or_else(|| Status::new(Code::Error, "the scheduler has stopped"))
+        self.try_with(|core| core.what_if(node, removed, added, Filters::All))
+            .unwrap_or_else(Status::from)
     }
 
     fn consult_extenders(&self, candidates: Vec<Candidate>) -> Result<Vec<Candidate>, String> {
@@ -71,6 +113,22 @@ impl Scheduling for Desk {
             let cluster = core.world.cluster();
             cluster.pod_ids().filter(|pod| cluster.is_unscheduled(*pod)).collect()
         })
+    }
+
+    fn nominated_pods(&self, node: Option<NodeId>) -> Vec<(PodId, NodeId)> {
+        self.with(|core| core.nominations.borrow().pending(&core.world.cluster(), node))
+    }
+
+    fn activate(&self, pods: &[PodId]) {
+        self.with(|core| core.requests.borrow_mut().activated.extend(pods));
+    }
+
+    fn notice_write(&self) {
+        let subject = self.subject();
+        self.with(|core| {
+            let written_for = &mut core.requests.borrow_mut().written_for;
+            *written_for = subject.or(*written_for);
+        });
     }
 
     fn not_modelled(&self, pod: PodId, what: String) {

@@ -63,10 +63,12 @@ impl Queue {
                 }
             }
             Err(outcome) => {
+                let is_rejected = matches!(outcome, Outcome::Unschedulable(_));
                 self.settle(pod, outcome, Stage::BeforeChoice);
-                // A last try has no PostFilter, so it says nothing of the others.
-                let speaks_for_others =
-                    self.entry(pod).may_preempt() && core.nominated_node(pod).is_none();
+                // An error may pass, and a last try has no PostFilter: neither is the others' fate.
+                let speaks_for_others = is_rejected
+                    && self.entry(pod).may_preempt()
+                    && core.nominated_node(pod).is_none();
                 if let Some(class) = class.filter(|_| speaks_for_others) {
                     let not_modelled = core.notes_of(pod);
                     let result = Scheduled { not_modelled, ..self.entry(pod).result.clone() };
@@ -95,7 +97,7 @@ impl Queue {
                 || core.filter(profile, pod, &mut standing, &mut rejections).is_err()
                 || core.filter_with_nominees(profile, pod, &mut standing, &mut rejections).is_err()
                 || !standing.is_empty()
-                || core.post_filter(profile, pod, &rejections).candidate.is_some()
+                || core.post_filter(profile, pod, rejections).candidate.is_some()
         })
     }
 
@@ -119,7 +121,7 @@ impl Queue {
                 Err(NoNode::Failed(stopped)) => return Err(stopped.into()),
                 Err(NoNode::Misfit(rejections)) => rejections,
             };
-            self.make_room(profile, pod, &rejections).map_err(Outcome::Unschedulable)?;
+            self.make_room(profile, pod, rejections).map_err(Outcome::Unschedulable)?;
             let Scheduled { evaluated, feasible, explanation, .. } = &mut self.entry(pod).result;
             as_things_stood.get_or_insert((*evaluated, *feasible, explanation.take()));
         }
@@ -130,7 +132,7 @@ impl Queue {
         &mut self,
         profile: &Profile,
         pod: PodId,
-        rejections: &Rejections,
+        rejections: Rejections,
     ) -> Result<(), Diagnosis> {
         let core = Rc::clone(&self.core);
         let diagnosis = rejections.diagnose(core.node_count());
@@ -152,7 +154,8 @@ impl Queue {
         let answer = core.post_filter(profile, pod, rejections);
         let Some(Candidate { node, victims, .. }) = answer.candidate else {
             self.end_nomination(pod);
-            return Err(diagnosis.followed_by(&answer.reasons));
+            let holder = answer.holder.as_deref().map(String::from).or(diagnosis.holder.clone());
+            return Err(Diagnosis { holder, ..diagnosis.followed_by(&answer.reasons) });
         };
         self.misfits.clear();
         // A victim that the plugin has just allowed is bound first, and one that it rejected is
@@ -161,7 +164,8 @@ impl Queue {
         let victims = self.preempt(pod, node, victims, &answer.by);
         self.resume_released();
         self.nominate(pod, node, &victims);
-        let nomination = Nomination { node, victims, message: diagnosis.message.clone() };
+        let nomination =
+            Nomination { node, victims, choice: answer.choice, message: diagnosis.message.clone() };
         self.entry(pod).preemptions += 1;
         self.entry(pod).result.nominations.push(nomination);
         if awaits_victims() { Err(diagnosis) } else { Ok(()) }

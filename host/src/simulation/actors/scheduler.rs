@@ -72,8 +72,11 @@ impl Scheduler {
             return false;
         };
         let cause = api.pod(pod).cause.or(self.latest);
-        for victim in nominations.into_iter().flat_map(|nomination| nomination.victims) {
-            api.delete(api.identity(victim), Removal::PreemptedBy(pod), cause);
+        for nomination in nominations {
+            for victim in nomination.victims {
+                let removal = Removal::PreemptedBy(pod, nomination.choice);
+                api.delete(api.identity(victim), removal, cause);
+            }
         }
         let obstacle = match outcome {
             Outcome::OtherScheduler => {

@@ -1,9 +1,10 @@
 //! The harms of single pods: those that were displaced or kept, and those that got no node.
 
 use super::{Assessor, Harm, Weight};
-use crate::cluster::{BudgetRule, PodId, PodRecord};
+use crate::cluster::{BudgetRule, PodId, PodRecord, SYSTEM_CRITICAL_PRIORITY};
 use crate::descheduler::{Eviction, Refused};
 use crate::sandbox::{Aim, Cause as RefusalCause};
+use crate::scheduler::VictimChoice;
 use crate::simulation::SOON;
 use crate::simulation::controllers::ControllerKind;
 use crate::simulation::log::{Cause, Change, Deletion, Obstacle, Removal};
@@ -77,15 +78,18 @@ impl Assessor<'_> {
                 harms.push(Harm { class: format!("{} {loss}", lost.class), ..lost });
             }
             let record = self.history.cluster.pod_record(it.deletion.pod);
-            if matches!(it.deletion.removal, Removal::Evicted | Removal::PreemptedBy(_))
+            if matches!(it.deletion.removal, Removal::Evicted | Removal::PreemptedBy(..))
                 && let Some(mark) = mark_of(record)
             {
                 let cause = format!("{}, though it has the annotation {mark}", culprit());
                 harms.push(harm(FindingKind::DoNotDisrupt, cause).class(mark));
             }
-            if let Removal::PreemptedBy(preemptor) = it.deletion.removal {
+            if let Removal::PreemptedBy(preemptor, choice) = it.deletion.removal {
                 let (kind, cause) = self.preemption(it, preemptor);
-                harms.push(harm(kind, cause));
+                let is_by_design = kind == FindingKind::PriorityInversion
+                    && choice == VictimChoice::WhateverPriority
+                    && record.priority < Some(SYSTEM_CRITICAL_PRIORITY);
+                harms.push(harm(kind, cause).weight_if(is_by_design, Weight::ByDesign));
             }
             if let (Cause::Eviction { .. }, Some((entry, _))) =
                 (it.cause, self.history.destination(it))

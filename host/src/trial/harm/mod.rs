@@ -43,6 +43,8 @@ pub(super) enum Weight {
     AlsoWithout,
     /// At most a warning: a new node would mend it.
     AwaitsNode,
+    /// At most a warning: the plugin has declared that it does this.
+    ByDesign,
     /// It is there without the subject too.
     Prior,
 }

@@ -2,7 +2,6 @@
 
 pub mod check;
 pub mod memo;
-pub mod surplus;
 
 use kubetrial_guest::prelude::*;
 

@@ -9,7 +9,7 @@ use kubetrial_guest::prelude::*;
 
 use crate::common::memo::Current;
 use crate::common::{check, filter_as_batch, score_as_batch, skip_if};
-pub use ties::{Rule, Ties};
+use ties::{Rule, Ties};
 
 /// The key of a what-if's state.
 const CHANGES: &str = "changes";
@@ -30,7 +30,7 @@ pub struct InterPodAffinity {
     /// What PreFilter found for the pod being scheduled. A what-if leaves this alone, and keeps
     /// its differences in the state.
     found: Option<(Pod, Ties)>,
-    /// For a profile without PreFilter, and a what-if that adds pods.
+    /// For a profile without PreFilter.
     current: Current<Ties>,
 }
 
@@ -53,9 +53,10 @@ impl Plugin for InterPodAffinity {
 /// What a what-if has done to its node.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Changes {
-    /// For each region, how many of its pods have gone.
-    losses: Vec<u32>,
-    any_added: bool,
+    /// For each region, how many pods it has lost, less those that it has gained.
+    losses: Vec<i64>,
+    /// The anti-affinity that the added pods break.
+    broken: Vec<Rule>,
 }
 
 impl Changes {
@@ -88,8 +89,22 @@ impl PreFilter for InterPodAffinity {
 }
 
 impl PreFilterExtensions for InterPodAffinity {
-    fn add_pod(&mut self, handle: &Handle, _: Pod, _: Pod, _: Node) -> Result<()> {
-        handle.write_state(CHANGES, &Changes { any_added: true, ..Changes::default() })
+    fn add_pod(&mut self, handle: &Handle, pod: Pod, added: Pod, node: Node) -> Result<()> {
+        self.add_pods(handle, pod, &[added], node).map(drop)
+    }
+
+    fn add_pods(&mut self, handle: &Handle, pod: Pod, added: &[Pod], node: Node) -> Result<Status> {
+        let mut changes = Changes::read(handle)?;
+        changes.losses.resize(self.ties(handle, pod).regions.len(), 0);
+        // The regions of its own affinity come first, and are the same whoever is placed.
+        for (place, region) in Ties::among(handle, pod, added).regions.iter().enumerate() {
+            match (region.rule, region.count_around(node).unwrap_or(0)) {
+                (_, 0) => {}
+                (Rule::Affinity, gain) => changes.losses[place] -= i64::from(gain),
+                (rule, _) => changes.broken.push(rule),
+            }
+        }
+        handle.write_state(CHANGES, &changes).map(|()| Status::SUCCESS)
     }
 
     fn remove_pod(&mut self, handle: &Handle, pod: Pod, removed: Pod, node: Node) -> Result<()> {
@@ -106,7 +121,7 @@ impl PreFilterExtensions for InterPodAffinity {
         let (regions, mut changes) = (&self.ties(handle, pod).regions, Changes::read(handle)?);
         changes.losses.resize(regions.len(), 0);
         for (loss, region) in changes.losses.iter_mut().zip(regions) {
-            *loss += region.count_among(removed, node);
+            *loss += i64::from(region.count_among(removed, node));
         }
         handle.write_state(CHANGES, &changes).map(|()| Status::SUCCESS)
     }
@@ -116,32 +131,41 @@ impl Filter for InterPodAffinity {
     filter_as_batch!();
 
     fn filter_nodes(&mut self, handle: &Handle, pod: Pod, nodes: &[Node]) -> Result<Statuses> {
-        let (ties, losses) = match Changes::read(handle)? {
-            Changes { any_added: false, losses } => (self.ties(handle, pod), losses),
-            _ => (self.current.get(handle, pod, || Ties::of(handle, pod, 0)), Vec::new()),
-        };
+        let (ties, Changes { losses, broken }) = (self.ties(handle, pod), Changes::read(handle)?);
         let loss = |place: usize| losses.get(place).copied().unwrap_or(0);
         // The first of a group of pods that want each other may go wherever the keys are.
         let is_first = ties.wants_its_own_kind
-            && (ties.regions.iter().enumerate())
-                .all(|(place, region)| region.rule != Rule::Near || region.total == loss(place));
+            && (ties.regions.iter().enumerate()).all(|(place, region)| {
+                region.rule != Rule::Affinity || i64::from(region.total) == loss(place)
+            });
         let mut statuses = Statuses::all(Status::SUCCESS, nodes.len());
         // Backwards, so that the first rule that fails has the last word.
-        for (place, region) in ties.regions.iter().enumerate().rev() {
-            let (rejected, loss) = (statuses.intern(region.rule.status()), loss(place));
-            let wants_pods = region.rule == Rule::Near;
-            for (nth, &node) in nodes.iter().enumerate() {
-                let passes = match region.count_around(node) {
-                    None => !wants_pods,
-                    Some(count) if wants_pods => count > loss || is_first,
-                    Some(count) => count <= loss,
-                };
-                if !passes {
-                    statuses.set_id(nth, rejected);
+        for rule in [Rule::ExistingAntiAffinity, Rule::AntiAffinity, Rule::Affinity] {
+            if broken.contains(&rule) {
+                statuses = Statuses::all(rule.status(), nodes.len());
+            }
+            for (place, region) in ties.regions.iter().enumerate().filter(|it| it.1.rule == rule) {
+                let (rejected, loss) = (statuses.intern(rule.status()), loss(place));
+                let wants_pods = rule == Rule::Affinity;
+                for (nth, &node) in nodes.iter().enumerate() {
+                    let passes = match region.count_around(node).map(i64::from) {
+                        None => !wants_pods,
+                        Some(count) if wants_pods => count > loss || is_first,
+                        Some(count) => count <= loss,
+                    };
+                    if !passes {
+                        statuses.set_id(nth, rejected);
+                    }
                 }
             }
         }
         Ok(statuses)
+    }
+}
+
+impl FilterNeeds for InterPodAffinity {
+    fn needs(&mut self, handle: &Handle, pod: Pod) -> Result<Vec<Need>> {
+        Ok(self.ties(handle, pod).regions.iter().map(|region| region.need()).collect())
     }
 }
 

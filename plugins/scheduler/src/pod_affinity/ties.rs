@@ -4,32 +4,29 @@ use kubetrial_guest::prelude::*;
 use kubetrial_guest::values::TermKind;
 use kubetrial_guest::{TermPods, Topology};
 
-use crate::common::surplus::Surplus;
-
 /// The kinds of required term, in the order in which they are checked.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Rule {
-    /// The pod's own affinity.
-    Near,
-    /// Its own anti-affinity.
-    Shunned,
-    /// The anti-affinity of others.
-    Barred,
+    Affinity,
+    AntiAffinity,
+    ExistingAntiAffinity,
 }
 
 impl Rule {
-    pub fn reason(self) -> &'static str {
+    fn reason(self) -> &'static str {
         match self {
-            Self::Near => "node(s) didn't match pod affinity rules",
-            Self::Shunned => "node(s) didn't match pod anti-affinity rules",
-            Self::Barred => "node(s) didn't satisfy existing pods anti-affinity rules",
+            Self::Affinity => "node(s) didn't match pod affinity rules",
+            Self::AntiAffinity => "node(s) didn't match pod anti-affinity rules",
+            Self::ExistingAntiAffinity => {
+                "node(s) didn't satisfy existing pods anti-affinity rules"
+            }
         }
     }
 
     pub(super) fn status(self) -> Status {
         match self {
-            Self::Near => Status::unresolvable(self.reason()),
-            Self::Shunned | Self::Barred => Status::unschedulable(self.reason()),
+            Self::Affinity => Status::unresolvable(self.reason()),
+            Self::AntiAffinity | Self::ExistingAntiAffinity => Status::unschedulable(self.reason()),
         }
     }
 }
@@ -69,6 +66,14 @@ impl Region {
         self.topology.domain_of(node).map(|domain| self.by_domain[domain.index()])
     }
 
+    pub fn need(&self) -> Need {
+        if self.rule == Rule::Affinity {
+            return Need::company(&self.pods);
+        }
+        let excess = self.by_domain.iter().map(|&count| count.into()).collect();
+        Need::per_domain(self.rule.reason(), &self.topology, excess, &self.pods)
+    }
+
     /// How many of these pods, all from one node, are counted.
     pub fn count_among(&self, pods: &[Pod], node: Node) -> u32 {
         if self.count_around(node).unwrap_or(0) == 0 {
@@ -93,35 +98,44 @@ pub struct Ties {
 impl Ties {
     pub fn of(handle: &Handle, pod: Pod, hard_weight: i64) -> Self {
         let own = if pod.pod_affinity_terms() > 0 { handle.affinity_targets(pod) } else { vec![] };
+        Self::from_terms(handle, own, handle.affinity_holders(pod), hard_weight)
+    }
+
+    /// As if only these pods were placed.
+    pub fn among(handle: &Handle, pod: Pod, others: &[Pod]) -> Self {
+        let (own, theirs) = handle.affinity_among(pod, others);
+        Self::from_terms(handle, own, theirs, 0)
+    }
+
+    fn from_terms(
+        handle: &Handle,
+        own: Vec<TermPods>,
+        theirs: Vec<TermPods>,
+        hard_weight: i64,
+    ) -> Self {
         let mut ties = Self::default();
         ties.require(handle, &own);
         for term in own {
             match term.kind {
                 TermKind::RequiredAffinity => {}
-                TermKind::RequiredAntiAffinity => ties.avoid(handle, Rule::Shunned, &term),
+                TermKind::RequiredAntiAffinity => ties.avoid(handle, Rule::AntiAffinity, &term),
                 _ => {
                     ties.has_own_preference = true;
                     ties.prefer(handle, &term);
                 }
             }
         }
-        for term in handle.affinity_holders(pod) {
+        for term in theirs {
             match term.kind {
                 TermKind::RequiredAffinity if hard_weight == 0 => {}
                 TermKind::RequiredAffinity => ties.pull(handle, &term, hard_weight),
-                TermKind::RequiredAntiAffinity => ties.avoid(handle, Rule::Barred, &term),
+                TermKind::RequiredAntiAffinity => {
+                    ties.avoid(handle, Rule::ExistingAntiAffinity, &term)
+                }
                 _ => ties.prefer(handle, &term),
             }
         }
         ties
-    }
-
-    /// What the anti-affinity terms need gone, each with the reason that it rejects a node for.
-    pub fn into_surpluses(self) -> impl Iterator<Item = (&'static str, Surplus)> {
-        self.regions.into_iter().filter(|region| region.rule != Rule::Near).map(|region| {
-            let Region { rule, topology, by_domain, pods, .. } = region;
-            (rule.reason(), Surplus::new(Some(topology), by_domain, pods))
-        })
     }
 
     /// Only a pod that matches all of the required affinity terms counts for any of them.
@@ -136,7 +150,7 @@ impl Ties {
         }
         let (pods, nodes): (Vec<_>, Vec<_>) = placed.into_iter().unzip();
         for term in terms() {
-            self.region(handle, Rule::Near, &term.topology_key).add(&pods, &nodes);
+            self.region(handle, Rule::Affinity, &term.topology_key).add(&pods, &nodes);
         }
         self.wants_its_own_kind = terms().all(|term| term.matches_subject);
     }

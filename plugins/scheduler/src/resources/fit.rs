@@ -7,14 +7,10 @@ use super::strategy::{self, Strategy};
 use crate::common::memo::Memo;
 use crate::common::{check, filter_as_batch, score_as_batch};
 
-const TOO_MANY_PODS: &str = "Too many pods";
-const INSUFFICIENT: &str = "Insufficient ";
-
-/// The resource that one of this plugin's reasons says a node is short of.
-pub fn resource_named_by(reason: &str) -> Option<Resource> {
-    match reason {
-        TOO_MANY_PODS => Some(Resource::PODS),
-        _ => reason.strip_prefix(INSUFFICIENT).map(Resource::named),
+fn reason_for(resource: Resource) -> String {
+    match resource {
+        Resource::PODS => "Too many pods".into(),
+        _ => ["Insufficient ", resource.name()].concat(),
     }
 }
 
@@ -80,15 +76,13 @@ impl Shortfall {
             Self { resources, .. } if resources.is_empty() => Code::Success,
             _ => Code::Unschedulable,
         };
-        self.resources.iter().fold(Status::new(code), |status, &resource| match resource {
-            Resource::PODS => status.with_reason(TOO_MANY_PODS),
-            _ => status.with_reason([INSUFFICIENT, resource.name()].concat()),
-        })
+        let reasons = self.resources.iter().map(|&resource| reason_for(resource));
+        reasons.fold(Status::new(code), Status::with_reason)
     }
 }
 
 impl NodeResourcesFit {
-    fn needs(&mut self, pod: Pod) -> Vec<(Resource, i64)> {
+    fn requests(&mut self, pod: Pod) -> Vec<(Resource, i64)> {
         let is_ignored = |name: &str| {
             let group = name.split('/').next();
             self.ignored.iter().any(|ignored| ignored == name)
@@ -121,7 +115,7 @@ impl Filter for NodeResourcesFit {
         // Nodes fall short in only a few ways, so each has a number and is put in words once.
         let mut ways = vec![Shortfall::default()];
         let mut way_of = vec![0_usize; nodes.len()];
-        for (resource, amount) in self.needs(pod) {
+        for (resource, amount) in self.requests(pod) {
             let allocatable = NodeNumber::Allocatable(resource).column();
             let held = NodeNumber::Held(resource).column();
             let (allocatable, held) = (allocatable.as_slice(), held.as_slice());
@@ -148,6 +142,13 @@ impl Filter for NodeResourcesFit {
             }
         }
         Ok(statuses)
+    }
+}
+
+impl FilterNeeds for NodeResourcesFit {
+    fn needs(&mut self, _: &Handle, pod: Pod) -> Result<Vec<Need>> {
+        let room = |(resource, amount)| Need::room(reason_for(resource), resource, amount);
+        Ok(self.requests(pod).into_iter().map(room).collect())
     }
 }
 

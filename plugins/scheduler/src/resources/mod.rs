@@ -7,7 +7,7 @@ mod strategy;
 use kubetrial_guest::prelude::*;
 
 pub use balanced::NodeResourcesBalancedAllocation;
-pub use fit::{NodeResourcesFit, resource_named_by};
+pub use fit::NodeResourcesFit;
 pub use strategy::{Corner, check_shape};
 
 /// A resource that a score looks at.

@@ -7,10 +7,9 @@ use kubetrial_guest::prelude::*;
 
 use super::PodTopologySpread;
 use super::constraint::{Constraint, Constraints, Strictness};
-use crate::common::surplus::Surplus;
 use crate::common::{filter_as_batch, skip_if};
 
-pub const TOO_SKEWED: &str = "node(s) didn't match pod topology spread constraints";
+const TOO_SKEWED: &str = "node(s) didn't match pod topology spread constraints";
 const UNLABELLED: &str =
     "node(s) didn't match pod topology spread constraints (missing required label)";
 
@@ -46,15 +45,12 @@ impl Tally {
         }
     }
 
-    /// How far a domain of this count is above the emptiest, once it has gained some pods.
+    /// How far a domain of this count is above the emptiest of the others.
     #[inline(always)]
-    fn lead(&self, count: u32, gain: i64) -> i64 {
-        let now = i64::from(count) + gain;
-        match self.smallest {
-            None => now,
-            Some([least, _]) if gain == 0 => now - i64::from(least),
-            Some([least, next]) => now - now.min(if count == least { next } else { least }.into()),
-        }
+    fn lead(&self, count: u32) -> i64 {
+        let emptiest =
+            self.smallest.map_or(0, |[least, next]| if count == least { next } else { least });
+        i64::from(count) - i64::from(emptiest)
     }
 }
 
@@ -82,11 +78,11 @@ impl Skews {
         // Backwards, so that the first constraint that fails has the last word.
         for (place, constraint) in self.constraints.list.iter().enumerate().rev() {
             let (tally, gain) = (&self.tallies[place], gains.get(place).copied().unwrap_or(0));
-            let allowed = constraint.allowed_lead();
+            let allowed = constraint.allowed_lead() - gain;
             for (nth, &node) in nodes.iter().enumerate() {
                 match constraint.topology.domain_of(node) {
                     None => statuses.set_id(nth, unlabelled),
-                    Some(domain) if tally.lead(tally.by_domain[domain.index()], gain) > allowed => {
+                    Some(domain) if tally.lead(tally.by_domain[domain.index()]) > allowed => {
                         statuses.set_id(nth, too_skewed);
                     }
                     Some(_) => {}
@@ -95,18 +91,16 @@ impl Skews {
         }
         statuses
     }
-}
 
-/// What each of the pod's own hard constraints needs gone.
-pub fn surpluses(handle: &Handle, pod: Pod) -> Vec<Surplus> {
-    let constraints = Constraints::new(handle, pod, &pod.spread(), Strictness::Hard);
-    let Skews { constraints, tallies } = Skews::new(handle, pod, Rc::new(constraints));
-    let surplus = |(constraint, tally): (&Constraint, &Tally)| {
-        let over = |&count: &u32| (tally.lead(count, 0) - constraint.allowed_lead()).max(0) as u32;
-        let by_domain = tally.by_domain.iter().map(over).collect();
-        Surplus::new(Some(constraint.topology.clone()), by_domain, constraint.matching(handle))
-    };
-    constraints.list.iter().zip(&tallies).map(surplus).collect()
+    fn needs(&self, handle: &Handle) -> Vec<Need> {
+        let need = |(constraint, tally): (&Constraint, &Tally)| {
+            let excess =
+                tally.by_domain.iter().map(|&it| tally.lead(it) - constraint.allowed_lead());
+            let pods = constraint.matching(handle);
+            Need::per_domain(TOO_SKEWED, &constraint.topology, excess.collect(), &pods)
+        };
+        self.constraints.list.iter().zip(&self.tallies).map(need).collect()
+    }
 }
 
 fn read_gains(handle: &Handle) -> Result<Rc<Vec<i64>>> {
@@ -116,6 +110,15 @@ fn read_gains(handle: &Handle) -> Result<Rc<Vec<i64>>> {
 impl PodTopologySpread {
     fn counted_for(&self, pod: Pod) -> Option<&Skews> {
         self.counted.as_ref().filter(|(counted, _)| *counted == pod).map(|(_, skews)| skews)
+    }
+
+    /// None for a pod without hard constraints.
+    fn skews(&mut self, handle: &Handle, pod: Pod) -> Result<Option<&Skews>> {
+        if self.counted_for(pod).is_some() {
+            return Ok(self.counted_for(pod));
+        }
+        let constraints = self.constraints(handle, pod, Strictness::Hard)?;
+        Ok(constraints.map(|it| self.recounted.get(handle, pod, || Skews::new(handle, pod, it))))
     }
 
     /// Like upstream, this goes by the selector alone, so that taking away a terminating pod
@@ -146,6 +149,10 @@ impl PreFilterExtensions for PodTopologySpread {
         self.shift(handle, pod, &[added], node, 1)
     }
 
+    fn add_pods(&mut self, handle: &Handle, pod: Pod, added: &[Pod], node: Node) -> Result<Status> {
+        self.shift(handle, pod, added, node, 1).map(|()| Status::SUCCESS)
+    }
+
     fn remove_pod(&mut self, handle: &Handle, pod: Pod, removed: Pod, node: Node) -> Result<()> {
         self.shift(handle, pod, &[removed], node, -1)
     }
@@ -165,13 +172,15 @@ impl Filter for PodTopologySpread {
     filter_as_batch!();
 
     fn filter_nodes(&mut self, handle: &Handle, pod: Pod, nodes: &[Node]) -> Result<Statuses> {
-        if let Some(skews) = self.counted_for(pod) {
-            return Ok(skews.judge(nodes, &read_gains(handle)?));
-        }
-        let Some(constraints) = self.constraints(handle, pod, Strictness::Hard)? else {
-            return Ok(Statuses::all(Status::SUCCESS, nodes.len()));
-        };
-        let skews = self.recounted.get(handle, pod, || Skews::new(handle, pod, constraints));
-        Ok(skews.judge(nodes, &[]))
+        Ok(match self.skews(handle, pod)? {
+            Some(skews) => skews.judge(nodes, &read_gains(handle)?),
+            None => Statuses::all(Status::SUCCESS, nodes.len()),
+        })
+    }
+}
+
+impl FilterNeeds for PodTopologySpread {
+    fn needs(&mut self, handle: &Handle, pod: Pod) -> Result<Vec<Need>> {
+        Ok(self.skews(handle, pod)?.map(|skews| skews.needs(handle)).unwrap_or_default())
     }
 }

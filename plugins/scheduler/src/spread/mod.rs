@@ -13,7 +13,6 @@ use crate::common::memo::{Current, Memo};
 use constraint::{Constraints, Strictness};
 use defaults::Defaults;
 use filter::Skews;
-pub use filter::{TOO_SKEWED, surpluses};
 
 pub struct PodTopologySpread {
     defaults: Defaults,

@@ -1,12 +1,21 @@
-//! Serves every extension point, calls every function of the WIT, and panics at an answer that is
-//! wrong for `tests/fixtures/contract.yaml`. Its log has the name of each export that was called.
+//! Calls every function of the WIT. The plugin Contract serves every extension point, and panics at
+//! an answer that is wrong for `tests/fixtures/contract.yaml`. Its log has the name of each export
+//! that was called.
 
 mod descheduling;
+mod extensions;
 mod fields;
 mod queries;
 mod scheduling;
 
 use kubetrial_guest::prelude::*;
+
+use extensions::books::{Books, Observer};
+use extensions::preemption::{Mimic, Reclaimer};
+use extensions::speed::{Bystander, Plain};
+use extensions::writes::{Doorman, Waker, Writer};
+
+const NOTHING: Declarations = Declarations::new();
 
 /// Checks the host's side of the contract.
 #[derive(Deserialize, JsonSchema)]
@@ -29,5 +38,25 @@ kubetrial_guest::export!(
     Contract: Deschedule + Balance + EvictorFilter + PreEvictionFilter + PreEnqueue + QueueSort
         + PreFilter + PreFilterExtensions + Filter + PostFilter + PreScore + Score + Reserve
         + Permit + PreBind + Bind + PostBind
-        { grants: ["read:Pod", "read:Node", "read:ConfigMap", "read:Service"] }
+        { grants: ["read:Pod", "read:Node", "read:ConfigMap", "read:Service"] },
+    Books: Filter + WatchPods + WatchNodes + WatchObjects { grants: ["read:Door.example.com"] },
+    Observer: Filter,
+    Reclaimer: PostFilter { declares: NOTHING.ignores_priority() },
+    Reclaimer: PostFilter { name: "UndeclaredReclaimer" },
+    Mimic: Filter,
+    Mimic: Filter + FilterNeeds { name: "NeedlessMimic" },
+    Bystander: PreFilter,
+    Bystander: PreFilter { name: "DeclaredBystander", declares: NOTHING.reads(&[]).cured_by(&[]) },
+    Plain: Filter { grants: ["read:ConfigMap"] },
+    Writer: Reserve + PostBind { grants: ["write:Pod", "write:Door.example.com", "write:Event"] },
+    Doorman: PreFilter + Permit {
+        grants: ["read:Door.example.com"],
+        declares: NOTHING.cured_by(&[]),
+    },
+    Waker: PreFilter + PostBind,
+    Waker: PreFilter + PostBind { name: "WakerCuredByNothing", declares: NOTHING.cured_by(&[]) },
+    Waker: PreFilter + PostBind {
+        name: "WakerCuredByArrivals",
+        declares: NOTHING.cured_by(&[QueueingHint::PodPlaced]),
+    },
 );

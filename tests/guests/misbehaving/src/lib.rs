@@ -6,13 +6,15 @@
 #![cfg(target_arch = "wasm32")]
 
 mod misdeeds;
+mod scheduling;
 
 use std::sync::OnceLock;
 
 use bindings::exports::kubetrial::plugin::{
-    deschedule, evictor_filter, filter, plugin, post_filter, queue_sort, score,
+    declarations, deschedule, events, evictor_filter, filter, filter_needs, plugin, post_filter,
+    queue_sort, reserve, score,
 };
-use bindings::kubetrial::plugin::statuses::{Candidate, NodeStatuses, Status};
+use bindings::kubetrial::plugin::statuses::{Candidate, Need, NodeStatuses, Status};
 use bindings::kubetrial::plugin::verdicts::PodVerdicts;
 use serde_json::Value;
 
@@ -26,13 +28,17 @@ mod bindings {
             package tests:misbehaving;
 
             world misbehaving {
-                include kubetrial:plugin/handle@1.0.0;
-                export kubetrial:plugin/deschedule@1.0.0;
-                export kubetrial:plugin/evictor-filter@1.0.0;
-                export kubetrial:plugin/queue-sort@1.0.0;
-                export kubetrial:plugin/filter@1.0.0;
-                export kubetrial:plugin/post-filter@1.0.0;
-                export kubetrial:plugin/score@1.0.0;
+                include kubetrial:plugin/handle@1.1.0;
+                export kubetrial:plugin/deschedule@1.1.0;
+                export kubetrial:plugin/evictor-filter@1.1.0;
+                export kubetrial:plugin/queue-sort@1.1.0;
+                export kubetrial:plugin/filter@1.1.0;
+                export kubetrial:plugin/post-filter@1.1.0;
+                export kubetrial:plugin/score@1.1.0;
+                export kubetrial:plugin/reserve@1.1.0;
+                export kubetrial:plugin/filter-needs@1.1.0;
+                export kubetrial:plugin/declarations@1.1.0;
+                export kubetrial:plugin/events@1.1.0;
             }
         ",
         generate_all,
@@ -41,8 +47,8 @@ mod bindings {
     export!(Misbehaving);
 }
 
-const POINTS: [&str; 6] =
-    ["deschedule", "evictor-filter", "queue-sort", "filter", "post-filter", "score"];
+const POINTS: [&str; 7] =
+    ["deschedule", "evictor-filter", "queue-sort", "filter", "post-filter", "score", "reserve"];
 
 static ARGS: OnceLock<Value> = OnceLock::new();
 
@@ -74,17 +80,17 @@ fn codes(questions: &[u32]) -> Vec<u32> {
 struct Misbehaving;
 
 impl plugin::Guest for Misbehaving {
-    /// Under two names, so that one can call the other.
+    /// Under several names, so that one can call another, and one can declare.
     fn describe() -> Vec<plugin::Descriptor> {
         let describe = |name: &str| plugin::Descriptor {
             name: name.into(),
             version: "1".into(),
             description: "Misbehaves.".into(),
             points: POINTS.map(String::from).into(),
-            grants: vec!["read:Node".into(), "prometheus".into()],
+            grants: ["read:Node", "prometheus", "write:Pod"].map(String::from).into(),
             args_schema: "{}".into(),
         };
-        vec![describe("Misbehaving"), describe("Accomplice")]
+        vec![describe("Misbehaving"), describe("Accomplice"), describe("Watcher")]
     }
 
     fn create(_: String, args: String) -> Result<(), String> {
@@ -123,6 +129,9 @@ impl filter::Guest for Misbehaving {
 
 impl post_filter::Guest for Misbehaving {
     fn post_filter(_: u32, _: NodeStatuses) -> (Status, Option<Candidate>) {
+        if let Some(answer) = scheduling::preempt() {
+            return answer;
+        }
         let candidate = Candidate { node: 0, victims: vec![amount() as u32], budget_violations: 0 };
         (Status { code: 0, reasons: Vec::new() }, Some(candidate))
     }
@@ -132,5 +141,43 @@ impl score::Guest for Misbehaving {
     fn score(_: u32, nodes: Vec<u32>) -> Result<Vec<i64>, String> {
         misdeeds::commit()?;
         Ok(answers(if misdeed() == "score" { amount() } else { 0 }, &nodes))
+    }
+}
+
+impl reserve::Guest for Misbehaving {
+    fn reserve(_: u32, _: u32) -> Status {
+        _ = misdeeds::commit();
+        Status { code: 0, reasons: Vec::new() }
+    }
+
+    fn unreserve(_: u32, _: u32) {}
+}
+
+impl filter_needs::Guest for Misbehaving {
+    fn needs(_: u32) -> Result<Vec<Need>, String> {
+        Ok(scheduling::needs())
+    }
+}
+
+impl declarations::Guest for Misbehaving {
+    /// With words and keys of a later version.
+    fn declare(name: String) -> String {
+        let declared = r#"{"watches": ["pods", "stars"], "statesNeeds": true, "reads": ["aura"],
+            "curedBy": ["full-moon"], "later": 1}"#;
+        if name == "Watcher" { declared } else { "{}" }.into()
+    }
+}
+
+impl events::Guest for Misbehaving {
+    fn pods_changed(_: Vec<u32>) -> Result<(), String> {
+        if arg("told") == true { misdeeds::commit() } else { Ok(()) }
+    }
+
+    fn nodes_changed(_: Vec<u32>) -> Result<(), String> {
+        Err("it does not watch nodes".into())
+    }
+
+    fn objects_changed(_: Vec<events::ObjectName>) -> Result<(), String> {
+        Err("it does not watch objects".into())
     }
 }

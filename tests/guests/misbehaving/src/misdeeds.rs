@@ -10,7 +10,7 @@ use std::{env, fs, process, thread};
 use crate::bindings::kubetrial::plugin::{cluster, evictor, host, matching, objects, scheduling};
 use crate::{amount, misdeed, text};
 
-fn log(message: &str) {
+pub fn log(message: &str) {
     host::log(host::Level::Info, message);
 }
 
@@ -95,7 +95,7 @@ pub fn commit() -> Result<(), String> {
             (0..cluster::pod_count()).for_each(evict);
             return Err(text().into());
         }
-        _ => {}
+        _ => crate::scheduling::commit(),
     }
     Ok(())
 }

@@ -2,14 +2,30 @@
 
 use std::rc::Rc;
 
-use super::Core;
 use super::attempt::Attempt;
 use super::journal::Stopped;
 use super::profile::Profile;
 use super::rejections::{Objection, Rejections};
 use super::search::is_rejection;
+use super::{Core, VictimChoice};
 use crate::cluster::{NodeId, PodId};
 use crate::sandbox::{Candidate, Code, Point, Status};
+
+/// What a what-if does to a node.
+#[derive(Clone, Copy)]
+pub(super) struct Overlay<'a> {
+    pub node: NodeId,
+    pub removed: &'a [PodId],
+    pub added: &'a [PodId],
+}
+
+/// Which filters a what-if runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Filters {
+    All,
+    /// The node is known to pass those that ignore other pods.
+    OfPods,
+}
 
 /// What the PostFilter plugins came to.
 #[derive(Default)]
@@ -17,6 +33,9 @@ pub(super) struct PostFiltered {
     pub candidate: Option<Candidate>,
     /// The plugin that found it.
     pub by: Rc<str>,
+    pub choice: VictimChoice,
+    /// A plugin that says that the pod waits on purpose.
+    pub holder: Option<Rc<str>>,
     /// Why there is none.
     pub reasons: Vec<String>,
 }
@@ -27,13 +46,15 @@ impl Core {
         &self,
         profile: &Profile,
         pod: PodId,
-        rejections: &Rejections,
+        rejections: Rejections,
     ) -> PostFiltered {
-        let mut answer = PostFiltered::default();
-        if let Err(Stopped(message)) = self.ask_post_filters(profile, pod, rejections, &mut answer)
+        let (mut answer, rejections) = (PostFiltered::default(), Rc::new(rejections));
+        self.rejections.replace(Some(Rc::clone(&rejections)));
+        if let Err(Stopped(message)) = self.ask_post_filters(profile, pod, &rejections, &mut answer)
         {
             answer.reasons.push(message);
         }
+        self.rejections.take();
         answer
     }
 
@@ -51,11 +72,18 @@ impl Core {
             let (status, candidate) = self.answer(member.runner.post_filter(pod, statuses))?;
             match status.code {
                 Code::Success => {
-                    *answer =
-                        PostFiltered { candidate, by: Rc::clone(&member.name), reasons: Vec::new() }
+                    let choice = match member.runner.declarations().ignores_priority {
+                        true => VictimChoice::WhateverPriority,
+                        false => VictimChoice::ByPriority,
+                    };
+                    let by = Rc::clone(&member.name);
+                    *answer = PostFiltered { candidate, by, choice, ..PostFiltered::default() };
                 }
                 Code::UnschedulableAndUnresolvable => answer.reasons = status.reasons,
                 code if is_rejection(code) => {
+                    if code == Code::Pending {
+                        answer.holder = Some(Rc::clone(&member.name));
+                    }
                     answer.reasons.extend(status.reasons);
                     continue;
                 }
@@ -66,31 +94,36 @@ impl Core {
         Ok(())
     }
 
-    pub(super) fn what_if(&self, node: NodeId, removed: &[PodId], added: &[PodId]) -> Status {
+    pub(super) fn what_if(
+        &self,
+        node: NodeId,
+        removed: &[PodId],
+        added: &[PodId],
+        filters: Filters,
+    ) -> Result<Status, Stopped> {
         let Attempt { subject, subset, .. } = self.attempt.borrow().clone();
         let Some((pod, profile)) = subject.filter(|(pod, _)| !added.contains(pod)) else {
-            return Status::new(Code::Error, "a what-if cannot add the pod that it is about");
+            return Err(Stopped("a what-if cannot add the pod that it is about".into()));
         };
         if let Some(subset) = subset.filter(|subset| !subset.0.contains(node)) {
-            return subset.1.status.clone();
+            return Ok(subset.1.status.clone());
         }
         if !self.world.cluster().has_node(node) {
-            return Status::new(Code::UnschedulableAndUnresolvable, "the node has gone");
+            return Ok(Status::new(Code::UnschedulableAndUnresolvable, "the node has gone"));
         }
         let profile = &self.profiles()[profile];
-        let filter = |added| self.filter_under_overlay(profile, pod, node, removed, added);
+        let filter = |added| {
+            self.filter_under_overlay(profile, pod, Overlay { node, removed, added }, filters)
+        };
         let mut with_nominees = self.nominees_before(pod, node);
         with_nominees.retain(|nominee| !added.contains(nominee));
         with_nominees.extend(added);
         // A pod may need a nominee's company, which is not there yet.
-        let objection = match filter(&with_nominees) {
-            Ok(None) if with_nominees.len() > added.len() => filter(added),
+        let objection = match filter(&with_nominees)? {
+            None if with_nominees.len() > added.len() => filter(added)?,
             objection => objection,
         };
-        match objection {
-            Ok(objection) => objection.map_or(Status::SUCCESS, |objection| objection.status),
-            Err(Stopped(message)) => Status::new(Code::Error, message),
-        }
+        Ok(objection.map_or(Status::SUCCESS, |objection| objection.status))
     }
 
     /// Changes the cluster itself for a moment, which is how every query comes to see the overlay.
@@ -98,17 +131,17 @@ impl Core {
         &self,
         profile: &Profile,
         pod: PodId,
-        node: NodeId,
-        removed: &[PodId],
-        added: &[PodId],
+        overlay: Overlay,
+        filters: Filters,
     ) -> Result<Option<Objection>, Stopped> {
+        let Overlay { node, removed, added } = overlay;
         let original = self.attempt.borrow().clone();
         {
             let mut cluster = self.world.cluster_mut();
             removed.iter().for_each(|&pod| cluster.remove_pod(pod));
             added.iter().for_each(|&pod| cluster.bind(pod, node));
         }
-        let objection = self.update_state_and_filter(profile, pod, node, removed, added);
+        let objection = self.update_state_and_filter(profile, pod, overlay, filters);
         let mut cluster = self.world.cluster_mut();
         added.iter().for_each(|&pod| cluster.unbind(pod));
         removed.iter().for_each(|&pod| cluster.restore_pod(pod));
@@ -120,10 +153,10 @@ impl Core {
         &self,
         profile: &Profile,
         pod: PodId,
-        node: NodeId,
-        removed: &[PodId],
-        added: &[PodId],
+        overlay: Overlay,
+        filters: Filters,
     ) -> Result<Option<Objection>, Stopped> {
+        let Overlay { node, removed, added } = overlay;
         for member in profile.at(Point::PreFilter) {
             let runner = &member.runner;
             if self.attempt.borrow().skipped.contains(&member.index)
@@ -142,8 +175,12 @@ impl Core {
                 check(runner.add_pods(pod, added, node))?;
             }
         }
-        let mut rejections = Rejections::default();
-        self.filter(profile, pod, &mut vec![node], &mut rejections)?;
+        let (mut standing, mut rejections) = (vec![node], Rejections::default());
+        for (_, member) in self.running_filters(profile) {
+            if filters == Filters::All || !member.runner.declarations().ignores_other_pods {
+                self.run_filter(member, pod, &mut standing, &mut rejections)?;
+            }
+        }
         Ok(rejections.table.pop())
     }
 }

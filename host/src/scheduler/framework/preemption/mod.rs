@@ -1,0 +1,265 @@
+//! kube-scheduler's search for victims, which any PostFilter plugin can ask for.
+//!
+//! A what-if is slow, so arithmetic on the filters' needs comes first. It rules out nodes that could
+//! never free enough, bounds how good the others could be, and proposes victims. What-ifs then check
+//! the proposals, for the nodes that could still win.
+
+mod cost;
+mod needs;
+mod prospect;
+mod refusals;
+mod residents;
+
+use itertools::Itertools;
+
+use self::cost::Cost;
+pub(super) use self::needs::Needs;
+use self::prospect::Prospect;
+use self::refusals::{NO_VICTIMS, Refusals};
+use self::residents::Eligible;
+pub(super) use self::residents::Residents;
+use super::Core;
+use super::journal::Stopped;
+use super::post_filter::Filters;
+use super::profile::Profile;
+use super::rejections::Rejections;
+use crate::cluster::{NodeId, PodId};
+use crate::sandbox::{Candidate, Code, Point, Preemption, Status};
+
+struct Search<'a> {
+    core: &'a Core,
+    profile: &'a Profile,
+    pod: PodId,
+    eligible: Eligible,
+    /// Those of the filters in their order, and then the preemptor's own.
+    needs: Needs,
+    /// What the filters said of each node that no removal can change, with the filter's place.
+    lasting: Vec<Option<(usize, u32)>>,
+    statuses: Vec<Status>,
+    /// An extender may change or drop any candidate, so it needs the victims of all.
+    wants_all: bool,
+    refusals: Refusals,
+    /// The candidates whose victims are known.
+    candidates: Vec<(Cost, Candidate)>,
+    /// Those, and the ones that could not have won.
+    count: usize,
+    best: Option<Cost>,
+    /// Whether a filter that states no needs may have refused a node that had enough to free.
+    is_misled: bool,
+}
+
+impl Core {
+    /// The answer is one that PostFilter can give.
+    pub(super) fn preempt(&self, how: Preemption) -> Result<Result<Candidate, Status>, Stopped> {
+        let (subject, rejections) =
+            (self.attempt.borrow().subject, self.rejections.borrow().clone());
+        let (Some((pod, profile)), Some(rejections)) = (subject, rejections) else {
+            return Err(Stopped("no pod is being scheduled".into()));
+        };
+        if self.world.cluster().pod_record(pod).traits.preemption_policy == "Never" {
+            let reason = "preemption: not eligible due to preemptionPolicy=Never.";
+            return Ok(Err(Status::new(Code::Unschedulable, reason)));
+        }
+        let profile = &self.profiles()[profile];
+        let resolvable = self.resolvable(profile, &rejections);
+        let refusals = Refusals::new(self.node_count(), resolvable.len());
+        if resolvable.is_empty() {
+            return Ok(Err(refusals.into_status()));
+        }
+        let Preemption { min_candidate_nodes_percentage: percentage, lot, .. } = how;
+        let wanted = (resolvable.len() * percentage / 100).max(how.min_candidate_nodes_absolute);
+        let mut search = Search::new(self, profile, pod, how, refusals)?;
+        search.find_lasting_rejections(&resolvable)?;
+        let (last, first) = resolvable.split_at((lot % resolvable.len() as u64) as usize);
+        search.run(first.iter().chain(last).map(|(node, _)| *node), wanted.max(1))?;
+        if search.count > 1 || search.count == 1 && wanted < resolvable.len() {
+            self.world.draw_lot();
+        }
+        search.choose()
+    }
+
+    /// The nodes where preemption might help, each with the number of filters that have seen it.
+    fn resolvable(&self, profile: &Profile, rejections: &Rejections) -> Vec<(NodeId, usize)> {
+        let cluster = self.world.cluster();
+        let is_resolvable = |status: &Status| status.code == Code::Unschedulable;
+        let rest = rejections.rest.objection().filter(|it| is_resolvable(&it.status)).map(|_| 0);
+        let table = rejections.table.iter().map(|objection| {
+            let place = profile.at(Point::Filter).position(|member| member.name == objection.by);
+            is_resolvable(&objection.status).then(|| place.map_or(usize::MAX, |place| place + 1))
+        });
+        let (table, mut by_node) = (table.collect_vec(), vec![rest; cluster.node_count()]);
+        rejections.nodes.iter().for_each(|(node, at)| by_node[node.index()] = table[*at as usize]);
+        cluster.node_ids().filter_map(|node| Some((node, by_node[node.index()]?))).collect()
+    }
+}
+
+impl<'a> Search<'a> {
+    fn new(
+        core: &'a Core,
+        profile: &'a Profile,
+        pod: PodId,
+        how: Preemption,
+        refusals: Refusals,
+    ) -> Result<Self, Stopped> {
+        let eligible = Eligible::new(&core.world.cluster(), pod, how.eligible);
+        let mut needs = core.needs_of_filters(profile, pod, &eligible)?;
+        needs.add(core, usize::MAX, how.needs, &eligible);
+        Ok(Self {
+            core,
+            profile,
+            pod,
+            eligible,
+            needs,
+            lasting: vec![None; core.world.cluster().node_count()],
+            statuses: Vec::new(),
+            wants_all: core.has_preemption_extenders(pod),
+            refusals,
+            candidates: Vec::new(),
+            count: 0,
+            best: None,
+            is_misled: false,
+        })
+    }
+
+    /// A node's first rejection hides those of later filters. One call to each finds the ones that
+    /// would outlast any removal.
+    fn find_lasting_rejections(&mut self, nodes: &[(NodeId, usize)]) -> Result<(), Stopped> {
+        for (place, member) in self.core.running_filters(self.profile) {
+            let declared = member.runner.declarations();
+            if declared.reads.is_none() && !declared.ignores_other_pods {
+                continue;
+            }
+            let unseen = nodes.iter().filter(|(_, seen_by)| *seen_by <= place).map(|it| it.0);
+            let unseen = unseen.filter(|node| self.lasting[node.index()].is_none()).collect_vec();
+            let mut rejections = Rejections::default();
+            self.core.run_filter(member, self.pod, &mut unseen.clone(), &mut rejections)?;
+            for (node, at) in rejections.nodes {
+                let code = rejections.table[at as usize].status.code;
+                if declared.ignores_other_pods || code == Code::UnschedulableAndUnresolvable {
+                    self.lasting[node.index()] = Some((place, self.statuses.len() as u32 + at));
+                }
+            }
+            self.statuses.extend(rejections.table.into_iter().map(|it| it.status));
+        }
+        Ok(())
+    }
+
+    fn run(
+        &mut self,
+        mut nodes: impl Iterator<Item = NodeId>,
+        wanted: usize,
+    ) -> Result<(), Stopped> {
+        // Upstream goes on past its quota until it has a candidate that breaks no budget.
+        while self.count < wanted || self.best.is_none_or(|best| best.budget_violations > 0) {
+            let (missing, mut prospects) = (wanted.saturating_sub(self.count).max(1), Vec::new());
+            while prospects.len() < missing
+                && let Some(node) = nodes.next()
+            {
+                prospects.extend(self.prospect(node)?);
+            }
+            if prospects.is_empty() {
+                break;
+            }
+            prospects.sort_by_key(|prospect| prospect.least_cost);
+            prospects.iter().try_for_each(|prospect| self.examine(prospect))?;
+        }
+        Ok(())
+    }
+
+    /// None if the pods that may go do not hold enough.
+    fn prospect(&mut self, node: NodeId) -> Result<Option<Prospect>, Stopped> {
+        let (core, lasting) = (self.core, self.lasting[node.index()]);
+        let (cluster, mut residents) = (core.world.cluster(), core.residents.borrow_mut());
+        let pods = self.eligible.among(residents.on(&cluster, node));
+        if pods.is_empty() {
+            self.refusals.add(NO_VICTIMS);
+            return Ok(None);
+        }
+        let nominees = core.nominees_before(self.pod, node);
+        let before = lasting.map_or(usize::MAX, |(place, _)| place);
+        let standing = self.needs.unmet(&cluster, node, &nominees, &pods);
+        let standing = standing.filter(|(place, _)| lasting.is_none() || *place < before);
+        match (standing, lasting) {
+            (None, None) => {
+                let shortages = self.needs.shortages(&cluster, node, &nominees);
+                return Ok(Some(Prospect::new(
+                    &cluster,
+                    node,
+                    &pods,
+                    &shortages,
+                    core.world.now(),
+                )));
+            }
+            // With those pods gone, another rule may be the first to fail.
+            (Some(_), _) if self.needs.has_company_on(node) => {}
+            (Some((_, reasons)), _) => {
+                reasons.into_iter().for_each(|reason| self.refusals.add(reason));
+                return Ok(None);
+            }
+            (None, Some((_, status))) => {
+                self.refusals.add_all(&self.statuses[status as usize]);
+                return Ok(None);
+            }
+        }
+        let all = pods.iter().map(|it| it.pod).collect_vec();
+        drop(pods);
+        drop((cluster, residents));
+        let status = core.what_if(node, &all, &[], Filters::All)?;
+        self.refusals.add_all(&status);
+        Ok(None)
+    }
+
+    fn examine(&mut self, prospect: &Prospect) -> Result<(), Stopped> {
+        let (core, node) = (self.core, prospect.node);
+        let is_beaten = |cost: Cost| !self.wants_all && self.best.is_some_and(|best| best <= cost);
+        let is_exact = self.needs.are_complete && !self.needs.has_company_on(node);
+        let mut only_counts = is_beaten(prospect.least_cost);
+        if only_counts && !self.is_misled {
+            self.count += 1;
+            return Ok(());
+        }
+        let passes = |away: &[PodId]| core.what_if(node, away, &[], Filters::OfPods);
+        let mut victims = prospect.victims(&core.world.cluster());
+        only_counts |= is_exact && is_beaten(victims.cost());
+        let is_settled = is_exact && (only_counts || passes(&victims.pods())?.is_success());
+        if !is_settled {
+            let status = passes(&prospect.pods())?;
+            if !status.is_success() {
+                self.refusals.add_all(&status);
+                self.is_misled |= !self.needs.are_complete;
+                return Ok(());
+            }
+            if !only_counts {
+                victims.settle(|away| Ok(passes(away)?.is_success()))?;
+            }
+        }
+        if !only_counts {
+            let (cost, victims) = (victims.cost(), victims.pods());
+            if victims.is_empty() {
+                self.refusals.add(NO_VICTIMS);
+                return Ok(());
+            }
+            self.best = Some(self.best.map_or(cost, |best| best.min(cost)));
+            let budget_violations = cost.budget_violations;
+            self.candidates.push((cost, Candidate { node, victims, budget_violations }));
+        }
+        self.count += 1;
+        Ok(())
+    }
+
+    fn choose(self) -> Result<Result<Candidate, Status>, Stopped> {
+        let Self { core, pod, mut candidates, refusals, .. } = self;
+        if candidates.is_empty() {
+            return Ok(Err(refusals.into_status()));
+        }
+        if self.wants_all {
+            let kept =
+                core.narrow_by_extenders(pod, candidates.drain(..).map(|it| it.1).collect())?;
+            let (cluster, now) = (core.world.cluster(), core.world.now());
+            candidates.extend(kept.into_iter().map(|it| (Cost::of(&cluster, &it, now), it)));
+        }
+        let best = candidates.into_iter().min_by_key(|(cost, _)| *cost).map(|it| it.1);
+        let none = "preemption: no candidate node for preemption";
+        Ok(best.ok_or_else(|| Status::new(Code::Unschedulable, none)))
+    }
+}

@@ -1,0 +1,202 @@
+//! What arithmetic on the plugins' stated needs says of a node.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::residents::{Eligible, Resident};
+use crate::cluster::{Cluster, NodeId, NodeSet, PodId, Resource, Sum};
+use crate::sandbox::{Need, Scope, Surplus};
+use crate::scheduler::framework::Core;
+use crate::scheduler::framework::journal::Stopped;
+use crate::scheduler::framework::profile::Profile;
+
+pub(in crate::scheduler::framework) struct Needs {
+    list: Vec<Stated>,
+    /// The nodes on which a victim might be a pod that the preemptor needs.
+    company: NodeSet,
+    /// Whether every filter that minds other pods has stated its needs.
+    pub(super) are_complete: bool,
+}
+
+struct Stated {
+    /// Its filter's place in the profile.
+    place: usize,
+    reason: String,
+    measure: Measure,
+}
+
+/// Something of which pods hold an amount.
+pub(super) enum Measure {
+    Room(Resource, i64),
+    Count {
+        /// By node, as is the next. None where there is no limit.
+        excess: Vec<Option<i64>>,
+        /// What the pods that may be victims count for.
+        removable: FxHashMap<NodeId, i64>,
+        shares: FxHashMap<PodId, i64>,
+    },
+}
+
+impl Measure {
+    fn count(cluster: &Cluster, surplus: &Surplus, eligible: &Eligible) -> Self {
+        let (mut removable, mut shares) = (FxHashMap::default(), FxHashMap::default());
+        let add = |sum: &mut i64, share| *sum = sum.saturating_add(share);
+        for &(pod, share) in surplus.shares.iter().filter(|it| !cluster.is_removed(it.0)) {
+            add(shares.entry(pod).or_default(), share);
+            if let Some(node) = cluster.active_node_of(pod)
+                && eligible.contains(cluster, pod)
+            {
+                add(removable.entry(node).or_default(), share);
+            }
+        }
+        let (nodes, of) =
+            (cluster.all_node_ids(), |domain: u32| surplus.excess.get(domain as usize).copied());
+        let excess = match &surplus.scope {
+            Scope::Node => nodes.map(|node| of(node.0)).collect(),
+            Scope::Cluster => nodes.map(|_| of(0)).collect(),
+            Scope::Topology(key) => {
+                let topology = cluster.topology(key);
+                nodes.map(|node| of(topology.domain_of(node)?)).collect()
+            }
+        };
+        Self::Count { excess, removable, shares }
+    }
+
+    pub fn held_by(&self, cluster: &Cluster, pod: &Resident) -> i64 {
+        match self {
+            Self::Room(resource, _) => pod.held(cluster, resource),
+            Self::Count { shares, .. } => shares.get(&pod.pod).copied().unwrap_or(0),
+        }
+    }
+
+    /// How much has to be freed on a node, once its nominees are there.
+    fn lacking(&self, cluster: &Cluster, node: NodeId, nominees: &[Resident]) -> i64 {
+        let as_it_is = match self {
+            Self::Room(resource, amount) => {
+                let allocatable = cluster.node_record(node).allocatable.get(resource);
+                let free =
+                    allocatable.copied().unwrap_or(0) - cluster.sum_on(node, Sum::Held, resource);
+                amount.saturating_sub(free)
+            }
+            Self::Count { excess, .. } => match excess[node.index()] {
+                Some(excess) => excess,
+                None => return 0,
+            },
+        };
+        nominees.iter().fold(as_it_is, |sum, pod| sum.saturating_add(self.held_by(cluster, pod)))
+    }
+
+    fn removable(&self, cluster: &Cluster, node: NodeId, eligible: &[Resident]) -> i64 {
+        match self {
+            Self::Count { removable, .. } => removable.get(&node).copied().unwrap_or(0),
+            Self::Room(..) => {
+                eligible.iter().fold(0, |sum, pod| sum.saturating_add(self.held_by(cluster, pod)))
+            }
+        }
+    }
+}
+
+impl Core {
+    /// For a node on which nobody is to be removed.
+    pub(in crate::scheduler::framework) fn needs_as_things_stand(
+        &self,
+        profile: &Profile,
+        pod: PodId,
+    ) -> Result<Needs, Stopped> {
+        self.needs_of_filters(profile, pod, &Eligible::Nobody)
+    }
+
+    pub(super) fn needs_of_filters(
+        &self,
+        profile: &Profile,
+        pod: PodId,
+        eligible: &Eligible,
+    ) -> Result<Needs, Stopped> {
+        let mut needs = Needs { list: Vec::new(), company: NodeSet::default(), are_complete: true };
+        for (place, member) in self.running_filters(profile) {
+            let declared = member.runner.declarations();
+            if declared.states_needs {
+                needs.add(self, place, self.answer(member.runner.needs(pod))?, eligible);
+            }
+            needs.are_complete &= declared.states_needs || declared.ignores_other_pods;
+        }
+        Ok(needs)
+    }
+}
+
+fn residents(cluster: &Cluster, pods: &[PodId]) -> SmallVec<[Resident; 2]> {
+    pods.iter().map(|pod| Resident::of(cluster, *pod)).collect()
+}
+
+impl Needs {
+    pub(super) fn add(&mut self, core: &Core, place: usize, needs: Vec<Need>, eligible: &Eligible) {
+        let cluster = core.world.cluster();
+        for need in needs {
+            let (reason, measure) = match need {
+                Need::Room { reason, resource, amount } => {
+                    (reason, Measure::Room(resource, amount))
+                }
+                Need::Surplus(surplus) => {
+                    let measure = Measure::count(&cluster, &surplus, eligible);
+                    (surplus.reason, measure)
+                }
+                Need::Company(pods) => {
+                    let at_risk = pods.into_iter().filter(|pod| eligible.contains(&cluster, *pod));
+                    let nodes = at_risk.filter_map(|pod| cluster.active_node_of(pod));
+                    nodes.for_each(|node| self.company.insert(node));
+                    continue;
+                }
+            };
+            self.list.push(Stated { place, reason, measure });
+        }
+    }
+
+    pub(super) fn has_company_on(&self, node: NodeId) -> bool {
+        self.company.contains(node)
+    }
+
+    /// The place and reasons of the first filter that a node fails with its nominees there.
+    pub fn unmet_with(
+        &self,
+        cluster: &Cluster,
+        node: NodeId,
+        nominees: &[PodId],
+    ) -> Option<(usize, SmallVec<[&str; 4]>)> {
+        self.unmet(cluster, node, nominees, &[])
+    }
+
+    /// The same, once all that may go have gone.
+    pub(super) fn unmet(
+        &self,
+        cluster: &Cluster,
+        node: NodeId,
+        nominees: &[PodId],
+        eligible: &[Resident],
+    ) -> Option<(usize, SmallVec<[&str; 4]>)> {
+        let nominees = residents(cluster, nominees);
+        let stands = |need: &&Stated| {
+            let lacking = need.measure.lacking(cluster, node, &nominees);
+            lacking > 0 && need.measure.removable(cluster, node, eligible) < lacking
+        };
+        let mut needs = self.list.iter();
+        let first = needs.find(stands)?;
+        let is_room = |need: &Stated| matches!(need.measure, Measure::Room(..));
+        let beside =
+            needs.take_while(|it| it.place == first.place && is_room(first) && is_room(it));
+        let reasons = [first].into_iter().chain(beside.filter(stands));
+        Some((first.place, reasons.map(|need| need.reason.as_str()).collect()))
+    }
+
+    /// What has to be freed on a node, and how much of each.
+    pub(super) fn shortages(
+        &self,
+        cluster: &Cluster,
+        node: NodeId,
+        nominees: &[PodId],
+    ) -> SmallVec<[(&Measure, i64); 4]> {
+        let nominees = residents(cluster, nominees);
+        let all =
+            self.list.iter().map(|it| (&it.measure, it.measure.lacking(cluster, node, &nominees)));
+        all.filter(|(_, lacking)| *lacking > 0).collect()
+    }
+}

@@ -1,0 +1,12 @@
+//! Small plugins for what WIT 1.1 added. `tests/extensions` has their clusters.
+
+pub mod books;
+pub mod preemption;
+pub mod speed;
+pub mod writes;
+
+use kubetrial_guest::prelude::*;
+
+fn say(handle: &Handle, line: impl AsRef<str>) {
+    handle.log(LogLevel::Info, line.as_ref());
+}
