@@ -1,4 +1,5 @@
 """A real API server on loopback that holds a dump's objects exactly as they are."""
+
 import base64
 import http.client
 import json
@@ -88,7 +89,9 @@ class ControlPlane:
             if len(batch) == BATCH_OBJECTS or size + len(text) > BATCH_BYTES:
                 commit(etcd, batch)
                 batch, size = [], 0
-            batch.append(b'{"requestPut":{"key":"%s","value":"%s"}}' % tuple(map(base64.b64encode, (key.encode(), text))))
+            batch.append(
+                b'{"requestPut":{"key":"%s","value":"%s"}}' % tuple(map(base64.b64encode, (key.encode(), text)))
+            )
             size += len(text)
         commit(etcd, batch)
         etcd.close()

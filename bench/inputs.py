@@ -1,4 +1,5 @@
 """The benchmark's clusters, made on first use and then kept."""
+
 import json
 import re
 import subprocess
@@ -59,9 +60,11 @@ class Inputs:
 
     def pending(self, kind, nodes, pods):
         """Empty nodes and pending pods. The kind is `plain`, or `rules` for spreading and anti-affinity."""
+
         def write(out):
             objects = [*map(empty_node, range(nodes)), *(pending_pod(n, kind == "rules") for n in range(pods))]
             out.write('{"apiVersion":"v1","kind":"List","items":[\n' + ",\n".join(map(json.dumps, objects)) + "\n]}\n")
+
         return self._kept(f"schedule-{nodes}-{pods}-{kind}.json", write)
 
 

@@ -1,4 +1,5 @@
 """Runs a program to its end, and says what that cost."""
+
 import json
 import os
 import signal

@@ -1,13 +1,16 @@
 """What is measured, and the target of each figure."""
+
 import json
 import os
 import shutil
 import statistics
 import subprocess
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+import renamed
 import upstream
 from control_plane import ControlPlane
 from inputs import NOW, REPOSITORY
@@ -29,10 +32,11 @@ class Line(NamedTuple):
 
 class Run(NamedTuple):
     """One run of kubetrial, or the median of several."""
+
     process_seconds: float
     peak_mib: float
     run_seconds: float
-    count: int
+    outcome: object
 
 
 def duration(seconds):
@@ -52,7 +56,9 @@ def faster(work, ours, theirs, times):
     target = f"{times}x faster" if times > 1 else "faster"
     if theirs is None:
         return Line(work, duration(ours), "lacking", "", target, "")
-    return Line(work, duration(ours), duration(theirs), f"{theirs / ours:.1f}x faster", target, verdict(theirs >= times * ours))
+    return Line(
+        work, duration(ours), duration(theirs), f"{theirs / ours:.1f}x faster", target, verdict(theirs >= times * ours)
+    )
 
 
 def within(work, ours, theirs, times, show=duration):
@@ -88,7 +94,7 @@ class Bench:
         self.kubetrial("deschedule", "--cluster", self.inputs.compact(20), "--policy", BROAD)
         self.kubetrial("schedule", "--cluster", self.inputs.compact(20))
 
-    def report(self, arguments, count, repeats, **how):
+    def report(self, arguments, outcome, repeats, **how):
         self.warm_up()
         runs = []
         for _ in range(repeats):
@@ -96,7 +102,7 @@ class Bench:
             report = json.loads((self.work / "stdout").read_bytes())
             if report["failures"]:
                 raise Failed(f"a plugin failed: {report['failures'][0]}")
-            runs.append(Run(*cost, report["timings"]["runSeconds"], count(report)))
+            runs.append(Run(*cost, report["timings"]["runSeconds"], outcome(report)))
         return Run(*map(statistics.median_low, zip(*runs)))
 
     @cache
@@ -127,18 +133,28 @@ class Bench:
     @cache
     def upstream_cycle(self):
         binary, patience = self.options.descheduler, self.options.patience
-        cycle = self.baseline("upstream's descheduler", [] if binary else ["descheduler"], self.inputs.compact(self.nodes),
-                              lambda plane: upstream.deschedule(binary, plane, BROAD, patience))
+        cycle = self.baseline(
+            "upstream's descheduler",
+            [] if binary else ["descheduler"],
+            self.inputs.compact(self.nodes),
+            lambda plane: upstream.deschedule(binary, plane, BROAD, patience),
+        )
         if cycle:
-            self.note(f"Upstream's descheduler loads from an API server and posts each eviction ({cycle.evictions:,} here, "
-                      f"which took {duration(cycle.doorman_cpu_seconds)} of CPU to answer). kubetrial on a dump does neither.")
+            self.note(
+                f"Upstream's descheduler loads from an API server and posts each eviction ({cycle.evictions:,} here, "
+                f"which took {duration(cycle.doorman_cpu_seconds)} of CPU to answer). kubetrial on a dump does neither."
+            )
         return cycle
 
     def upstream_algorithm(self, dump):
         options = self.options
         binary = options.kubernetes_bin and options.kubernetes_bin / "kube-scheduler"
-        return self.baseline("kube-scheduler", [] if binary and binary.exists() else ["kube-scheduler"], dump,
-                             lambda plane: upstream.schedule(binary, plane, options.pending, options.patience))
+        return self.baseline(
+            "kube-scheduler",
+            [] if binary and binary.exists() else ["kube-scheduler"],
+            dump,
+            lambda plane: upstream.schedule(binary, plane, options.pending, options.patience),
+        )
 
     @cache
     def built(self, prefix, *arguments):
@@ -151,7 +167,9 @@ class Bench:
         return [file for file in files if Path(file).name.startswith(prefix)][-1]
 
     def in_process(self, *arguments):
-        program = self.options.in_process or self.built("in_process-", "--locked", "--release", "--workspace", "--bench=in-process")
+        program = self.options.in_process or self.built(
+            "in_process-", "--locked", "--release", "--workspace", "--bench=in-process"
+        )
         runs = []
         for _ in range(self.options.repeats):
             measure([program, *arguments], self.work, self.options.patience, env=self.environment)
@@ -163,8 +181,15 @@ def cycle(bench):
     ours, theirs = bench.broad(), bench.upstream_cycle()
     yield faster("One cycle of broad.yaml", ours.run_seconds, theirs and theirs.seconds, 50)
     if recorded := RECORDED_EVICTIONS.get(bench.nodes):
-        change = ours.count / recorded - 1
-        yield Line("Its evictions", f"{ours.count:,}", f"{recorded:,} (recorded)", f"{change:+.1%}", "within 3%", verdict(abs(change) <= 0.03))
+        change = ours.outcome / recorded - 1
+        yield Line(
+            "Its evictions",
+            f"{ours.outcome:,}",
+            f"{recorded:,} (recorded)",
+            f"{change:+.1%}",
+            "within 3%",
+            verdict(abs(change) <= 0.03),
+        )
 
 
 def process(bench):
@@ -182,29 +207,67 @@ def schedule(bench):
     pods = bench.options.pending
     for kind in ("plain", "rules"):
         dump = bench.inputs.pending(kind, bench.nodes, pods)
-        ours = bench.report(["schedule", "--cluster", dump], lambda report: sum(bool(it["node"]) for it in report["placements"]),
-                            bench.options.repeats)
-        if ours.count != pods:
-            raise Failed(f"only {ours.count} of {pods} pods found a node; choose more nodes or fewer pods")
+        ours = bench.report(
+            ["schedule", "--cluster", dump],
+            lambda report: sum(bool(it["node"]) for it in report["placements"]),
+            bench.options.repeats,
+        )
+        if ours.outcome != pods:
+            raise Failed(f"only {ours.outcome} of {pods} pods found a node; choose more nodes or fewer pods")
         yield faster(f"Scheduling a pod, {kind}", ours.run_seconds / pods, bench.upstream_algorithm(dump), 10)
+
+
+def stranger(bench: Bench) -> Iterator[Line]:
+    built = "kubetrial_scheduler_plugins.wasm"
+    folder = bench.options.guests
+    bundle = (
+        folder / built
+        if folder
+        else bench.built(built, "--profile=guest", "--target=wasm32-wasip2", "--package=kubetrial-scheduler-plugins")
+    )
+    plugin, config = renamed.write(Path(bundle), bench.work)
+    arguments = ["schedule", "--cluster", bench.inputs.pending("rules", bench.nodes, bench.options.pending)]
+    own, other = (
+        bench.report(
+            [*arguments, *more], lambda report: [it["node"] for it in report["placements"]], bench.options.repeats
+        )
+        for more in ([], ["--plugin", plugin, "--config", config])
+    )
+    if own.outcome != other.outcome:
+        raise Failed("the renamed plugins placed pods on other nodes")
+    yield within("Scheduling with the bundled plugins renamed, from a file", other.run_seconds, own.run_seconds, 1.2)
 
 
 def trial(bench):
     common = ["trial", "--cluster", bench.inputs.compact(bench.nodes), "--seed", "0"]
     arguments = [*common, "--policy", BROAD, "--rounds", "3"]
     # Status 1 is the verdict `fail`, which is a result like any other.
-    ours = bench.report(arguments, lambda report: sum(len(it["evictions"]) for it in report["rounds"]), 1, statuses=(0, 1))
+    ours = bench.report(
+        arguments, lambda report: sum(len(it["evictions"]) for it in report["rounds"]), 1, statuses=(0, 1)
+    )
     theirs = bench.upstream_cycle()
-    yield faster(f"A three-round trial ({ours.count:,} evictions), against one cycle", ours.run_seconds, theirs and theirs.seconds, 1)
+    yield faster(
+        f"A three-round trial ({ours.outcome:,} evictions), against one cycle",
+        ours.run_seconds,
+        theirs and theirs.seconds,
+        1,
+    )
     arguments = [*common, "--scenario", BROAD.with_name("zone-failure.yaml")]
-    outage = bench.report(arguments, lambda report: sum(it["kind"] == "created" for it in report["events"]), 1, statuses=(0, 1))
-    yield within(f"A zone's failure ({outage.count:,} replacements), against that trial", outage.run_seconds, ours.run_seconds, 1)
+    outage = bench.report(
+        arguments, lambda report: sum(it["kind"] == "created" for it in report["events"]), 1, statuses=(0, 1)
+    )
+    yield within(
+        f"A zone's failure ({outage.outcome:,} replacements), against that trial",
+        outage.run_seconds,
+        ours.run_seconds,
+        1,
+    )
 
 
 def forms(bench):
     def compare(form, run):
-        if run.count != bench.broad().count:
-            raise Failed(f"the dump {form} gave {run.count} evictions, and the compact one {bench.broad().count}")
+        if run.outcome != bench.broad().outcome:
+            raise Failed(f"the dump {form} gave {run.outcome} evictions, and the compact one {bench.broad().outcome}")
         work = f"Peak memory {form} ({duration(run.process_seconds)}), against compact"
         return within(work, run.peak_mib, bench.broad().peak_mib, 1.1, mebibytes)
 
@@ -225,7 +288,11 @@ def growth(bench):
 def sandbox(bench):
     for style, package in (("in batches", "cool-nodes-batched"), ("node by node", "cool-nodes")):
         file, folder = package.replace("-", "_") + ".wasm", bench.options.guests
-        plugin = folder / file if folder else bench.built(file, "--profile=guest", "--target=wasm32-wasip2", "--package", package)
+        plugin = (
+            folder / file
+            if folder
+            else bench.built(file, "--profile=guest", "--target=wasm32-wasip2", "--package", package)
+        )
         for nodes in (bench.nodes, bench.nodes // 10):
             seconds = bench.in_process("sandbox", plugin, str(nodes), str(bench.options.pending))
             work = f"Filter and Score {style} on {nodes:,} nodes, against native Rust"
@@ -248,4 +315,7 @@ def fake(bench):
     yield under("A scheduler test with a fake, after the first", seconds["scheduler"], 0.005)
 
 
-ROWS = {row.__name__: row for row in (cycle, process, nodefit, schedule, trial, forms, growth, sandbox, demo, fake)}
+ROWS = {
+    row.__name__: row
+    for row in (cycle, process, nodefit, schedule, stranger, trial, forms, growth, sandbox, demo, fake)
+}

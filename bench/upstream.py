@@ -1,4 +1,5 @@
 """Times upstream's descheduler and kube-scheduler against a control plane of their own."""
+
 import json
 import re
 import socketserver
@@ -46,7 +47,10 @@ class Doorman(socketserver.StreamRequestHandler):
 
     def answer(self, method, path):
         if method == b"GET":
-            head, body = b"307 Temporary Redirect\r\nLocation: https://127.0.0.1:%d%s" % (self.server.api_port, path), b""
+            head, body = (
+                b"307 Temporary Redirect\r\nLocation: https://127.0.0.1:%d%s" % (self.server.api_port, path),
+                b"",
+            )
         else:
             head = b"201 Created\r\nContent-Type: application/json"
             body = self.EVICTED if b"/eviction" in path else self.RECORDED
@@ -79,10 +83,16 @@ def deschedule(binary, plane, policy, patience):
     progress("running upstream's descheduler")
     with doorman(plane) as kubeconfig:
         command = [
-            binary, f"--kubeconfig={kubeconfig}", f"--policy-config-file={policy}", "--vmodule=descheduler=3",
-            "--client-connection-qps=100000", "--client-connection-burst=100000",
-            "--bind-address=127.0.0.1", f"--secure-port={plane.port + 3}",
-            f"--tls-cert-file={plane.certificate}", f"--tls-private-key-file={plane.key}",
+            binary,
+            f"--kubeconfig={kubeconfig}",
+            f"--policy-config-file={policy}",
+            "--vmodule=descheduler=3",
+            "--client-connection-qps=100000",
+            "--client-connection-burst=100000",
+            "--bind-address=127.0.0.1",
+            f"--secure-port={plane.port + 3}",
+            f"--tls-cert-file={plane.certificate}",
+            f"--tls-private-key-file={plane.key}",
         ]
         cpu_before = time.process_time()
         process = measure(command, plane.folder, patience, cwd=plane.folder)
@@ -103,16 +113,24 @@ def schedule(binary, plane, pods, patience):
     """The mean of kube-scheduler's own algorithm time, in seconds, once it has tried every pod."""
     progress("running kube-scheduler")
     config, log, port = plane.folder / "scheduler.json", plane.folder / "scheduler.log", plane.port + 3
-    config.write_text(json.dumps({
-        "apiVersion": "kubescheduler.config.k8s.io/v1",
-        "kind": "KubeSchedulerConfiguration",
-        "leaderElection": {"leaderElect": False},
-        # Binding slowly keeps the API server off the cores. The algorithm does not wait for it.
-        "clientConnection": {"kubeconfig": str(plane.kubeconfig), "qps": 20, "burst": 20},
-    }))
+    config.write_text(
+        json.dumps(
+            {
+                "apiVersion": "kubescheduler.config.k8s.io/v1",
+                "kind": "KubeSchedulerConfiguration",
+                "leaderElection": {"leaderElect": False},
+                # Binding slowly keeps the API server off the cores. The algorithm does not wait for it.
+                "clientConnection": {"kubeconfig": str(plane.kubeconfig), "qps": 20, "burst": 20},
+            }
+        )
+    )
     command = [
-        binary, f"--config={config}", "--bind-address=127.0.0.1", f"--secure-port={port}",
-        f"--tls-cert-file={plane.certificate}", f"--tls-private-key-file={plane.key}",
+        binary,
+        f"--config={config}",
+        "--bind-address=127.0.0.1",
+        f"--secure-port={port}",
+        f"--tls-cert-file={plane.certificate}",
+        f"--tls-private-key-file={plane.key}",
         "--authorization-always-allow-paths=/metrics",
     ]
 
@@ -120,7 +138,9 @@ def schedule(binary, plane, pods, patience):
         if scheduler.poll() is not None:
             raise Failed(f"kube-scheduler ended: {last_lines(log)}")
         metrics = plane.get("/metrics", port) or ""
-        found = dict(re.findall(r"^scheduler_scheduling_algorithm_duration_seconds_(sum|count) (\S+)", metrics, re.MULTILINE))
+        found = dict(
+            re.findall(r"^scheduler_scheduling_algorithm_duration_seconds_(sum|count) (\S+)", metrics, re.MULTILINE)
+        )
         count = float(found.get("count", 0))
         return count >= pods and float(found["sum"]) / count
 
