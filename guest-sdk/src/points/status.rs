@@ -184,9 +184,10 @@ impl Statuses {
         let rejected = statuses.intern(status).0;
         let mut any_rejected = false;
         for (code, &node) in statuses.codes.iter_mut().zip(nodes) {
-            if !passes(node) {
-                (*code, any_rejected) = (rejected, true);
-            }
+            // Without a branch, which the processor would often guess wrong.
+            let fails = !passes(node);
+            *code = rejected * u32::from(fails);
+            any_rejected |= fails;
         }
         // With no table the host need not read the codes.
         statuses.table.truncate(any_rejected.into());

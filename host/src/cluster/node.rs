@@ -88,20 +88,24 @@ pub(crate) struct Image {
 #[derive(Default)]
 pub(crate) struct Topology {
     domains: IndexMap<Box<str>, Vec<NodeId>>,
-    domain_of: OnceLock<Vec<Option<u32>>>,
+    domain_of: OnceLock<Arc<[Option<u32>]>>,
 }
 
 impl Topology {
     pub(crate) fn domain_of(&self, node: NodeId) -> Option<u32> {
-        let table = self.domain_of.get_or_init(|| {
+        *self.by_node().get(node.index())?
+    }
+
+    /// It ends with the last node that has the label.
+    pub(crate) fn by_node(&self) -> &Arc<[Option<u32>]> {
+        self.domain_of.get_or_init(|| {
             let last = self.domains.values().flatten().max();
             let mut table = vec![None; last.map_or(0, |node| node.index() + 1)];
             for (domain, nodes) in (0..).zip(self.domains.values()) {
                 nodes.iter().for_each(|node| table[node.index()] = Some(domain));
             }
-            table
-        });
-        *table.get(node.index())?
+            table.into()
+        })
     }
 
     pub(super) fn domain_count(&self) -> usize {

@@ -244,6 +244,7 @@ impl Core {
     }
 
     fn follow_nodes(&self) {
+        self.residents.take();
         self.ring.replace(nodes::across_zones(&self.world.cluster()).repeat(2).into());
         self.move_start(0);
     }

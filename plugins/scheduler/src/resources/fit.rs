@@ -112,6 +112,7 @@ impl Filter for NodeResourcesFit {
     filter_as_batch!();
 
     fn filter_nodes(&mut self, _: &Handle, pod: Pod, nodes: &[Node]) -> Result<Statuses> {
+        const NOT_MET: usize = usize::MAX;
         // Nodes fall short in only a few ways, so each has a number and is put in words once.
         let mut ways = vec![Shortfall::default()];
         let mut way_of = vec![0_usize; nodes.len()];
@@ -119,19 +120,20 @@ impl Filter for NodeResourcesFit {
             let allocatable = NodeNumber::Allocatable(resource).column();
             let held = NodeNumber::Held(resource).column();
             let (allocatable, held) = (allocatable.as_slice(), held.as_slice());
-            // What each way becomes when this resource is taken, or too small; 0 until it is met.
-            let mut extended = vec![[0; 2]; ways.len()];
+            // What each way becomes when this resource is free, taken or too small. A table is
+            // quicker than a branch that the processor would often guess wrong.
+            let mut extended: Vec<_> = (0..ways.len()).map(|way| [way, NOT_MET, NOT_MET]).collect();
+            let can_be_too_small = resource != Resource::PODS;
             for (way, node) in way_of.iter_mut().zip(nodes) {
                 let allocatable = allocatable[node.index()].max(0);
-                if amount > allocatable - held[node.index()] {
-                    let hopeless = amount > allocatable && resource != Resource::PODS;
-                    let next = &mut extended[*way][usize::from(hopeless)];
-                    if *next == 0 {
-                        *next = ways.len();
-                        ways.push(ways[*way].and(resource, hopeless));
-                    }
-                    *way = *next;
+                let is_short = amount > allocatable - held[node.index()];
+                let hopeless = is_short & (amount > allocatable) & can_be_too_small;
+                let next = &mut extended[*way][usize::from(is_short) + usize::from(hopeless)];
+                if *next == NOT_MET {
+                    *next = ways.len();
+                    ways.push(ways[*way].and(resource, hopeless));
                 }
+                *way = *next;
             }
         }
         let mut statuses = Statuses::all(Status::SUCCESS, nodes.len());

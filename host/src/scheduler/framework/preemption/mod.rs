@@ -15,7 +15,7 @@ use itertools::Itertools;
 use self::cost::Cost;
 pub(super) use self::needs::Needs;
 use self::prospect::Prospect;
-use self::refusals::{NO_VICTIMS, Refusals};
+use self::refusals::Refusals;
 use self::residents::Eligible;
 pub(super) use self::residents::Residents;
 use super::Core;
@@ -23,7 +23,7 @@ use super::journal::Stopped;
 use super::post_filter::Filters;
 use super::profile::Profile;
 use super::rejections::Rejections;
-use crate::cluster::{NodeId, PodId};
+use crate::cluster::{NodeId, NodeSet, PodId};
 use crate::sandbox::{Candidate, Code, Point, Preemption, Status};
 
 struct Search<'a> {
@@ -33,9 +33,9 @@ struct Search<'a> {
     eligible: Eligible,
     /// Those of the filters in their order, and then the preemptor's own.
     needs: Needs,
-    /// What the filters said of each node that no removal can change, with the filter's place.
-    lasting: Vec<Option<(usize, u32)>>,
-    statuses: Vec<Status>,
+    /// By node, one more than its place in the next list, if it has one.
+    lasting_of: Vec<u32>,
+    lasting: Vec<Lasting>,
     /// An extender may change or drop any candidate, so it needs the victims of all.
     wants_all: bool,
     refusals: Refusals,
@@ -46,6 +46,15 @@ struct Search<'a> {
     best: Option<Cost>,
     /// Whether a filter that states no needs may have refused a node that had enough to free.
     is_misled: bool,
+}
+
+/// What a filter said that no removal can change.
+struct Lasting {
+    /// The filter's place in the profile.
+    place: usize,
+    status: Status,
+    /// How many nodes it is the first objection to.
+    nodes: usize,
 }
 
 impl Core {
@@ -64,7 +73,7 @@ impl Core {
         let resolvable = self.resolvable(profile, &rejections);
         let refusals = Refusals::new(self.node_count(), resolvable.len());
         if resolvable.is_empty() {
-            return Ok(Err(refusals.into_status()));
+            return Ok(Err(refusals.into_status(&Needs::default())));
         }
         let Preemption { min_candidate_nodes_percentage: percentage, lot, .. } = how;
         let wanted = (resolvable.len() * percentage / 100).max(how.min_candidate_nodes_absolute);
@@ -87,9 +96,19 @@ impl Core {
             let place = profile.at(Point::Filter).position(|member| member.name == objection.by);
             is_resolvable(&objection.status).then(|| place.map_or(usize::MAX, |place| place + 1))
         });
-        let (table, mut by_node) = (table.collect_vec(), vec![rest; cluster.node_count()]);
-        rejections.nodes.iter().for_each(|(node, at)| by_node[node.index()] = table[*at as usize]);
-        cluster.node_ids().filter_map(|node| Some((node, by_node[node.index()]?))).collect()
+        let (table, mut by_node) = (table.collect_vec(), vec![0_u32; cluster.node_count()]);
+        let mut nodes: NodeSet = rest.iter().flat_map(|_| cluster.node_ids()).collect();
+        for &(node, at) in &rejections.nodes {
+            by_node[node.index()] = at + 1;
+            if table[at as usize].is_some() {
+                nodes.insert(node);
+            }
+        }
+        let seen_by = |node: NodeId| match by_node[node.index()] {
+            0 => rest,
+            at => table[at as usize - 1],
+        };
+        nodes.iter().filter_map(|node| Some((node, seen_by(node)?))).collect()
     }
 }
 
@@ -99,19 +118,20 @@ impl<'a> Search<'a> {
         profile: &'a Profile,
         pod: PodId,
         how: Preemption,
-        refusals: Refusals,
+        mut refusals: Refusals,
     ) -> Result<Self, Stopped> {
         let eligible = Eligible::new(&core.world.cluster(), pod, how.eligible);
         let mut needs = core.needs_of_filters(profile, pod, &eligible)?;
         needs.add(core, usize::MAX, how.needs, &eligible);
+        refusals.by_need = vec![0; needs.len()];
         Ok(Self {
             core,
             profile,
             pod,
             eligible,
             needs,
-            lasting: vec![None; core.world.cluster().node_count()],
-            statuses: Vec::new(),
+            lasting_of: vec![0; core.world.cluster().node_count()],
+            lasting: Vec::new(),
             wants_all: core.has_preemption_extenders(pod),
             refusals,
             candidates: Vec::new(),
@@ -130,16 +150,17 @@ impl<'a> Search<'a> {
                 continue;
             }
             let unseen = nodes.iter().filter(|(_, seen_by)| *seen_by <= place).map(|it| it.0);
-            let unseen = unseen.filter(|node| self.lasting[node.index()].is_none()).collect_vec();
+            let mut unseen = unseen.filter(|node| self.lasting_of[node.index()] == 0).collect_vec();
             let mut rejections = Rejections::default();
-            self.core.run_filter(member, self.pod, &mut unseen.clone(), &mut rejections)?;
+            self.core.run_filter(member, self.pod, &mut unseen, &mut rejections)?;
             for (node, at) in rejections.nodes {
                 let code = rejections.table[at as usize].status.code;
                 if declared.ignores_other_pods || code == Code::UnschedulableAndUnresolvable {
-                    self.lasting[node.index()] = Some((place, self.statuses.len() as u32 + at));
+                    self.lasting_of[node.index()] = self.lasting.len() as u32 + at + 1;
                 }
             }
-            self.statuses.extend(rejections.table.into_iter().map(|it| it.status));
+            let statuses = rejections.table.into_iter().map(|it| it.status);
+            self.lasting.extend(statuses.map(|status| Lasting { place, status, nodes: 0 }));
         }
         Ok(())
     }
@@ -168,44 +189,40 @@ impl<'a> Search<'a> {
 
     /// None if the pods that may go do not hold enough.
     fn prospect(&mut self, node: NodeId) -> Result<Option<Prospect>, Stopped> {
-        let (core, lasting) = (self.core, self.lasting[node.index()]);
+        let (core, lasting) = (self.core, self.lasting_of[node.index()].checked_sub(1));
+        let lasting = lasting.map(|at| &mut self.lasting[at as usize]);
         let (cluster, mut residents) = (core.world.cluster(), core.residents.borrow_mut());
-        let pods = self.eligible.among(residents.on(&cluster, node));
-        if pods.is_empty() {
-            self.refusals.add(NO_VICTIMS);
+        let removable = self.eligible.among(&cluster, residents.on(&cluster, node));
+        if removable.pods.is_empty() {
+            self.refusals.without_victims += 1;
             return Ok(None);
         }
         let nominees = core.nominees_before(self.pod, node);
-        let before = lasting.map_or(usize::MAX, |(place, _)| place);
-        let standing = self.needs.unmet(&cluster, node, &nominees, &pods);
-        let standing = standing.filter(|(place, _)| lasting.is_none() || *place < before);
+        let standing = self.needs.unmet(&cluster, node, &nominees, &removable);
+        let standing =
+            standing.filter(|(place, _)| lasting.as_ref().is_none_or(|it| *place < it.place));
         match (standing, lasting) {
             (None, None) => {
-                let shortages = self.needs.shortages(&cluster, node, &nominees);
-                return Ok(Some(Prospect::new(
-                    &cluster,
-                    node,
-                    &pods,
-                    &shortages,
-                    core.world.now(),
-                )));
+                let shortages = self.needs.shortages(&cluster, node, &nominees, &removable);
+                let now = core.world.now();
+                return Ok(Some(Prospect::new(&cluster, node, &removable.pods, &shortages, now)));
             }
             // With those pods gone, another rule may be the first to fail.
             (Some(_), _) if self.needs.has_company_on(node) => {}
-            (Some((_, reasons)), _) => {
-                reasons.into_iter().for_each(|reason| self.refusals.add(reason));
+            (Some((_, unmet)), _) => {
+                unmet.into_iter().for_each(|need| self.refusals.by_need[need] += 1);
                 return Ok(None);
             }
-            (None, Some((_, status))) => {
-                self.refusals.add_all(&self.statuses[status as usize]);
+            (None, Some(lasting)) => {
+                lasting.nodes += 1;
                 return Ok(None);
             }
         }
-        let all = pods.iter().map(|it| it.pod).collect_vec();
-        drop(pods);
+        let all = removable.pods.iter().map(|it| it.pod).collect_vec();
+        drop(removable);
         drop((cluster, residents));
         let status = core.what_if(node, &all, &[], Filters::All)?;
-        self.refusals.add_all(&status);
+        self.refusals.add_all(&status, 1);
         Ok(None)
     }
 
@@ -225,7 +242,7 @@ impl<'a> Search<'a> {
         if !is_settled {
             let status = passes(&prospect.pods())?;
             if !status.is_success() {
-                self.refusals.add_all(&status);
+                self.refusals.add_all(&status, 1);
                 self.is_misled |= !self.needs.are_complete;
                 return Ok(());
             }
@@ -236,7 +253,7 @@ impl<'a> Search<'a> {
         if !only_counts {
             let (cost, victims) = (victims.cost(), victims.pods());
             if victims.is_empty() {
-                self.refusals.add(NO_VICTIMS);
+                self.refusals.without_victims += 1;
                 return Ok(());
             }
             self.best = Some(self.best.map_or(cost, |best| best.min(cost)));
@@ -248,9 +265,10 @@ impl<'a> Search<'a> {
     }
 
     fn choose(self) -> Result<Result<Candidate, Status>, Stopped> {
-        let Self { core, pod, mut candidates, refusals, .. } = self;
+        let Self { core, pod, mut candidates, mut refusals, needs, lasting, .. } = self;
         if candidates.is_empty() {
-            return Ok(Err(refusals.into_status()));
+            lasting.iter().for_each(|it| refusals.add_all(&it.status, it.nodes));
+            return Ok(Err(refusals.into_status(&needs)));
         }
         if self.wants_all {
             let kept =

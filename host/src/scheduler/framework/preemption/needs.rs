@@ -1,15 +1,18 @@
 //! What arithmetic on the plugins' stated needs says of a node.
 
-use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
+use std::sync::Arc;
 
-use super::residents::{Eligible, Resident};
-use crate::cluster::{Cluster, NodeId, NodeSet, PodId, Resource, Sum};
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::residents::{Eligible, Removable, Resident, free_on};
+use crate::cluster::{Cluster, NodeId, NodeSet, PodId, Resource};
 use crate::sandbox::{Need, Scope, Surplus};
 use crate::scheduler::framework::Core;
 use crate::scheduler::framework::journal::Stopped;
 use crate::scheduler::framework::profile::Profile;
 
+#[derive(Default)]
 pub(in crate::scheduler::framework) struct Needs {
     list: Vec<Stated>,
     /// The nodes on which a victim might be a pod that the preemptor needs.
@@ -29,16 +32,33 @@ struct Stated {
 pub(super) enum Measure {
     Room(Resource, i64),
     Count {
-        /// By node, as is the next. None where there is no limit.
-        excess: Vec<Option<i64>>,
-        /// What the pods that may be victims count for.
+        domains: Domains,
+        /// By domain.
+        excess: Vec<i64>,
+        /// What each node's pods that may be victims count for.
         removable: FxHashMap<NodeId, i64>,
         shares: FxHashMap<PodId, i64>,
     },
 }
 
+pub(super) enum Domains {
+    EachNode,
+    ByNode(Arc<[Option<u32>]>),
+    One,
+}
+
+impl Domains {
+    fn of(&self, node: NodeId) -> Option<usize> {
+        match self {
+            Self::EachNode => Some(node.index()),
+            Self::ByNode(domains) => Some((*domains.get(node.index())?)? as usize),
+            Self::One => Some(0),
+        }
+    }
+}
+
 impl Measure {
-    fn count(cluster: &Cluster, surplus: &Surplus, eligible: &Eligible) -> Self {
+    fn count(cluster: &Cluster, surplus: Surplus, eligible: &Eligible) -> Self {
         let (mut removable, mut shares) = (FxHashMap::default(), FxHashMap::default());
         let add = |sum: &mut i64, share| *sum = sum.saturating_add(share);
         for &(pod, share) in surplus.shares.iter().filter(|it| !cluster.is_removed(it.0)) {
@@ -49,17 +69,12 @@ impl Measure {
                 add(removable.entry(node).or_default(), share);
             }
         }
-        let (nodes, of) =
-            (cluster.all_node_ids(), |domain: u32| surplus.excess.get(domain as usize).copied());
-        let excess = match &surplus.scope {
-            Scope::Node => nodes.map(|node| of(node.0)).collect(),
-            Scope::Cluster => nodes.map(|_| of(0)).collect(),
-            Scope::Topology(key) => {
-                let topology = cluster.topology(key);
-                nodes.map(|node| of(topology.domain_of(node)?)).collect()
-            }
+        let domains = match &surplus.scope {
+            Scope::Node => Domains::EachNode,
+            Scope::Cluster => Domains::One,
+            Scope::Topology(key) => Domains::ByNode(Arc::clone(cluster.topology(key).by_node())),
         };
-        Self::Count { excess, removable, shares }
+        Self::Count { domains, excess: surplus.excess, removable, shares }
     }
 
     pub fn held_by(&self, cluster: &Cluster, pod: &Resident) -> i64 {
@@ -70,28 +85,32 @@ impl Measure {
     }
 
     /// How much has to be freed on a node, once its nominees are there.
-    fn lacking(&self, cluster: &Cluster, node: NodeId, nominees: &[Resident]) -> i64 {
+    fn lacking(
+        &self,
+        cluster: &Cluster,
+        node: NodeId,
+        nominees: &[Resident],
+        removable: &Removable,
+    ) -> i64 {
         let as_it_is = match self {
             Self::Room(resource, amount) => {
-                let allocatable = cluster.node_record(node).allocatable.get(resource);
-                let free =
-                    allocatable.copied().unwrap_or(0) - cluster.sum_on(node, Sum::Held, resource);
-                amount.saturating_sub(free)
+                let free = removable.free(resource);
+                amount.saturating_sub(free.unwrap_or_else(|| free_on(cluster, node, resource)))
             }
-            Self::Count { excess, .. } => match excess[node.index()] {
-                Some(excess) => excess,
-                None => return 0,
-            },
+            Self::Count { domains, excess, .. } => {
+                match domains.of(node).and_then(|it| excess.get(it)) {
+                    Some(excess) => *excess,
+                    None => return 0,
+                }
+            }
         };
         nominees.iter().fold(as_it_is, |sum, pod| sum.saturating_add(self.held_by(cluster, pod)))
     }
 
-    fn removable(&self, cluster: &Cluster, node: NodeId, eligible: &[Resident]) -> i64 {
+    fn removable(&self, cluster: &Cluster, node: NodeId, eligible: &Removable) -> i64 {
         match self {
             Self::Count { removable, .. } => removable.get(&node).copied().unwrap_or(0),
-            Self::Room(..) => {
-                eligible.iter().fold(0, |sum, pod| sum.saturating_add(self.held_by(cluster, pod)))
-            }
+            Self::Room(resource, _) => eligible.held(cluster, resource),
         }
     }
 }
@@ -125,7 +144,9 @@ impl Core {
 }
 
 fn residents(cluster: &Cluster, pods: &[PodId]) -> SmallVec<[Resident; 2]> {
-    pods.iter().map(|pod| Resident::of(cluster, *pod)).collect()
+    let mut residents = SmallVec::new();
+    pods.iter().for_each(|pod| residents.push(Resident::of(cluster, *pod)));
+    residents
 }
 
 impl Needs {
@@ -136,10 +157,10 @@ impl Needs {
                 Need::Room { reason, resource, amount } => {
                     (reason, Measure::Room(resource, amount))
                 }
-                Need::Surplus(surplus) => {
-                    let measure = Measure::count(&cluster, &surplus, eligible);
-                    (surplus.reason, measure)
-                }
+                Need::Surplus(mut surplus) => (
+                    std::mem::take(&mut surplus.reason),
+                    Measure::count(&cluster, surplus, eligible),
+                ),
                 Need::Company(pods) => {
                     let at_risk = pods.into_iter().filter(|pod| eligible.contains(&cluster, *pod));
                     let nodes = at_risk.filter_map(|pod| cluster.active_node_of(pod));
@@ -162,29 +183,39 @@ impl Needs {
         node: NodeId,
         nominees: &[PodId],
     ) -> Option<(usize, SmallVec<[&str; 4]>)> {
-        self.unmet(cluster, node, nominees, &[])
+        let (place, unmet) = self.unmet(cluster, node, nominees, &Removable::default())?;
+        Some((place, unmet.into_iter().map(|need| self.reason(need)).collect()))
     }
 
-    /// The same, once all that may go have gone.
+    pub(super) fn len(&self) -> usize {
+        self.list.len()
+    }
+
+    pub(super) fn reason(&self, need: usize) -> &str {
+        &self.list[need].reason
+    }
+
+    /// The same once all that may go have gone, with the needs' numbers for their reasons.
     pub(super) fn unmet(
         &self,
         cluster: &Cluster,
         node: NodeId,
         nominees: &[PodId],
-        eligible: &[Resident],
-    ) -> Option<(usize, SmallVec<[&str; 4]>)> {
+        eligible: &Removable,
+    ) -> Option<(usize, SmallVec<[usize; 4]>)> {
         let nominees = residents(cluster, nominees);
-        let stands = |need: &&Stated| {
-            let lacking = need.measure.lacking(cluster, node, &nominees);
+        let stands = |(_, need): &(usize, &Stated)| {
+            let lacking = need.measure.lacking(cluster, node, &nominees, eligible);
             lacking > 0 && need.measure.removable(cluster, node, eligible) < lacking
         };
-        let mut needs = self.list.iter();
-        let first = needs.find(stands)?;
+        let mut needs = self.list.iter().enumerate();
+        let (number, first) = needs.find(stands)?;
         let is_room = |need: &Stated| matches!(need.measure, Measure::Room(..));
         let beside =
-            needs.take_while(|it| it.place == first.place && is_room(first) && is_room(it));
-        let reasons = [first].into_iter().chain(beside.filter(stands));
-        Some((first.place, reasons.map(|need| need.reason.as_str()).collect()))
+            needs.take_while(|(_, it)| it.place == first.place && is_room(first) && is_room(it));
+        let mut unmet = smallvec![number];
+        beside.filter(stands).for_each(|(number, _)| unmet.push(number));
+        Some((first.place, unmet))
     }
 
     /// What has to be freed on a node, and how much of each.
@@ -193,10 +224,13 @@ impl Needs {
         cluster: &Cluster,
         node: NodeId,
         nominees: &[PodId],
+        eligible: &Removable,
     ) -> SmallVec<[(&Measure, i64); 4]> {
         let nominees = residents(cluster, nominees);
-        let all =
-            self.list.iter().map(|it| (&it.measure, it.measure.lacking(cluster, node, &nominees)));
+        let all = self
+            .list
+            .iter()
+            .map(|it| (&it.measure, it.measure.lacking(cluster, node, &nominees, eligible)));
         all.filter(|(_, lacking)| *lacking > 0).collect()
     }
 }

@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::cmp::Reverse;
 
-use crate::cluster::{Cluster, NodeId, PodId, Resource, Time};
+use smallvec::SmallVec;
+
+use crate::cluster::{Cluster, NodeId, PodId, Resource, Sum, Time};
 use crate::scheduler::framework::nominations::priority;
 
 /// What preemption asks of every pod on every node, copied so that it lies together in memory.
@@ -33,23 +35,97 @@ impl Resident {
     }
 }
 
-/// By node, with the revision of its pods at which they were listed.
+/// The resources of which nearly every pod holds some.
+const COMMON: [Resource; 3] = [Resource::Cpu, Resource::Memory, Resource::Pods];
+type Amounts = [i64; COMMON.len()];
+
+fn place_of(resource: &Resource) -> Option<usize> {
+    COMMON.iter().position(|common| common == resource)
+}
+
+pub(super) fn free_on(cluster: &Cluster, node: NodeId, resource: &Resource) -> i64 {
+    let allocatable = cluster.node_record(node).allocatable.get(resource);
+    allocatable.copied().unwrap_or(0) - cluster.sum_on(node, Sum::Held, resource)
+}
+
+/// A node's pods that have not finished. Most nodes are ruled out by the sums alone, which are at
+/// hand without reading the pods from memory.
 #[derive(Default)]
-pub(in crate::scheduler::framework) struct Residents(Vec<(u64, Vec<Resident>)>);
+pub(super) struct Tenancy {
+    /// That of the node's pods when they were listed.
+    revision: Option<u64>,
+    /// From the highest priority.
+    pods: Vec<Resident>,
+    free: Amounts,
+    /// From the lowest priority.
+    tiers: SmallVec<[Tier; 4]>,
+}
+
+/// The pods up to a priority.
+struct Tier {
+    priority: i32,
+    count: u32,
+    held: Amounts,
+}
+
+impl Tenancy {
+    fn list(&mut self, cluster: &Cluster, node: NodeId) {
+        let active =
+            cluster.pods_on(node).iter().filter(|it| cluster.active_node_of(**it).is_some());
+        self.pods.clear();
+        self.pods.extend(active.map(|pod| Resident::of(cluster, *pod)));
+        self.pods.sort_unstable_by_key(|it| (Reverse(it.priority), it.started, it.pod));
+        self.free = COMMON.map(|resource| free_on(cluster, node, &resource));
+        let (mut count, mut held) = (0, Amounts::default());
+        let tiers = self.pods.chunk_by(|a, b| a.priority == b.priority).rev().map(|equals| {
+            count += equals.len() as u32;
+            held = add_up(cluster, held, equals);
+            Tier { priority: equals[0].priority, count, held }
+        });
+        self.tiers = tiers.collect();
+    }
+}
+
+fn held_by(cluster: &Cluster, pods: &[Resident], resource: &Resource) -> i64 {
+    pods.iter().fold(0, |sum, pod| sum.saturating_add(pod.held(cluster, resource)))
+}
+
+fn add_up(cluster: &Cluster, so_far: Amounts, pods: &[Resident]) -> Amounts {
+    std::array::from_fn(|at| so_far[at].saturating_add(held_by(cluster, pods, &COMMON[at])))
+}
+
+/// By node. It must be emptied when the nodes change.
+#[derive(Default)]
+pub(in crate::scheduler::framework) struct Residents(Vec<Tenancy>);
 
 impl Residents {
-    /// Those that have not finished, from the highest priority.
-    pub(super) fn on(&mut self, cluster: &Cluster, node: NodeId) -> &[Resident] {
+    pub(super) fn on(&mut self, cluster: &Cluster, node: NodeId) -> &Tenancy {
         self.0.resize_with(cluster.node_count(), Default::default);
-        let (revision, pods) = &mut self.0[node.index()];
-        if std::mem::replace(revision, cluster.pods_revision(node)) != *revision {
-            let active =
-                cluster.pods_on(node).iter().filter(|it| cluster.active_node_of(**it).is_some());
-            pods.clear();
-            pods.extend(active.map(|pod| Resident::of(cluster, *pod)));
-            pods.sort_unstable_by_key(|it| (Reverse(it.priority), it.started, it.pod));
+        let (tenancy, revision) = (&mut self.0[node.index()], cluster.pods_revision(node));
+        if tenancy.revision.replace(revision) != Some(revision) {
+            tenancy.list(cluster, node);
         }
-        pods
+        tenancy
+    }
+}
+
+/// The pods of a node that may be victims.
+#[derive(Default)]
+pub(super) struct Removable<'a> {
+    pub pods: Cow<'a, [Resident]>,
+    held: Amounts,
+    /// What the node has free as it is, if that is at hand.
+    free: Option<Amounts>,
+}
+
+impl Removable<'_> {
+    pub fn held(&self, cluster: &Cluster, resource: &Resource) -> i64 {
+        place_of(resource)
+            .map_or_else(|| held_by(cluster, &self.pods, resource), |at| self.held[at])
+    }
+
+    pub fn free(&self, resource: &Resource) -> Option<i64> {
+        Some(self.free?[place_of(resource)?])
     }
 }
 
@@ -77,13 +153,21 @@ impl Eligible {
         }
     }
 
-    pub(super) fn among<'a>(&self, pods: &'a [Resident]) -> Cow<'a, [Resident]> {
-        match self {
-            Self::Nobody => Cow::Borrowed(&[]),
-            Self::Below(above) => pods[pods.partition_point(|it| it.priority >= *above)..].into(),
+    pub(super) fn among<'a>(&self, cluster: &Cluster, tenancy: &'a Tenancy) -> Removable<'a> {
+        let Tenancy { pods, tiers, free, .. } = tenancy;
+        let (pods, held) = match self {
+            Self::Nobody => Default::default(),
+            Self::Below(above) => match tiers.iter().rfind(|tier| tier.priority < *above) {
+                Some(tier) => (pods[pods.len() - tier.count as usize..].into(), tier.held),
+                None => Default::default(),
+            },
             Self::Listed(by_id) => {
-                pods.iter().copied().filter(|it| by_id[it.pod.index()]).collect()
+                let pods: Cow<_> =
+                    pods.iter().copied().filter(|it| by_id[it.pod.index()]).collect();
+                let held = add_up(cluster, Amounts::default(), &pods);
+                (pods, held)
             }
-        }
+        };
+        Removable { pods, held, free: Some(*free) }
     }
 }
