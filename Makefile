@@ -4,11 +4,14 @@ GUEST_TARGET := wasm32-wasip2
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 KUBETRIAL := $(TARGET)/release/kubetrial
 PYTHON_TOOLS := $(TARGET)/python-tools
+# Recordings use the Kubernetes programs in KUBERNETES_BIN, or else install those of test-live.
+RECORDING_BIN := $(or $(KUBERNETES_BIN),$(TARGET)/control-plane/bin)
 # The tests' unoptimised binary goes to a folder of its own, and leaves that one alone.
 TEST := CARGO_BUILD_BUILD_DIR="$(TARGET)" CARGO_TARGET_DIR="$(TARGET)/test" \
 	cargo test $(BUILD) --config .cargo/test.toml
 
 .PHONY: build demo test test-browser test-live test-install lint lint-python package bench guest-target
+.PHONY: record-consequences record-configurations recording-bin
 
 build: guest-target
 	cargo build $(BUILD) --bin kubetrial
@@ -43,10 +46,12 @@ lint: guest-target lint-python
 # Needs Python, and installs its tools into the target folder.
 lint-python:
 	python3 -m venv "$(PYTHON_TOOLS)"
-	"$(PYTHON_TOOLS)/bin/pip" install --quiet ruff==0.17.8 mypy==2.5.0
+	"$(PYTHON_TOOLS)/bin/pip" install --quiet ruff==0.17.8 mypy==2.5.0 types-PyYAML==6.0.12.20261226
 	"$(PYTHON_TOOLS)/bin/ruff" format --no-cache --check
 	"$(PYTHON_TOOLS)/bin/ruff" check --no-cache
 	"$(PYTHON_TOOLS)/bin/mypy" --cache-dir "$(PYTHON_TOOLS)/mypy" bench/*.py
+	"$(PYTHON_TOOLS)/bin/mypy" --cache-dir "$(PYTHON_TOOLS)/mypy" --strict --scripts-are-modules \
+		tools/record-* tools/recorder
 
 package: guest-target
 	tools/package
@@ -56,6 +61,21 @@ bench: build
 	bench/run $(ROWS) --kubetrial "$(KUBETRIAL)" --nodes $(or $(NODES),5000) \
 		--inputs "$(or $(BENCH_INPUTS),$(TARGET)/bench-inputs)" \
 		--descheduler "$(DESCHEDULER)" --kubernetes-bin "$(KUBERNETES_BIN)"
+
+# Needs Python. Records every case again, or those that CASES names.
+record-consequences: recording-bin
+	python3 -m venv "$(PYTHON_TOOLS)"
+	"$(PYTHON_TOOLS)/bin/pip" install --quiet PyYAML==6.0.5
+	"$(PYTHON_TOOLS)/bin/python" tools/record-consequences tests/conformance/consequences/definitions/*.yaml \
+		--kubernetes-bin "$(RECORDING_BIN)" --out tests/conformance/consequences \
+		--timelines "$(TARGET)/timelines" $(if $(CASES),--only $(CASES))
+
+# Needs Python.
+record-configurations: recording-bin
+	tools/record-configurations tests/conformance/configurations/cases.jsonl --kubernetes-bin "$(RECORDING_BIN)"
+
+recording-bin:
+	$(if $(KUBERNETES_BIN),,tools/install-control-plane "$(TARGET)/control-plane")
 
 guest-target:
 	@test -d "$$(rustc --print target-libdir --target $(GUEST_TARGET))" || rustup target add $(GUEST_TARGET)

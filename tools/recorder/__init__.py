@@ -1,0 +1,1 @@
+"""The parts of record-consequences. tests/conformance/consequences/NOTES.md says what it records."""
