@@ -13,12 +13,18 @@ from measure import Failed, progress
 
 # For each kind, its folder in etcd, and its group and plural in the API.
 KINDS = {
+    "CSINode": ("csinodes", "apis/storage.k8s.io/v1", "csinodes"),
+    "DeviceClass": ("deviceclasses", "apis/resource.k8s.io/v1", "deviceclasses"),
     "Namespace": ("namespaces", "api/v1", "namespaces"),
     "Node": ("minions", "api/v1", "nodes"),
+    "PersistentVolume": ("persistentvolumes", "api/v1", "persistentvolumes"),
     "PersistentVolumeClaim": ("persistentvolumeclaims", "api/v1", "persistentvolumeclaims"),
     "Pod": ("pods", "api/v1", "pods"),
     "PodDisruptionBudget": ("poddisruptionbudgets", "apis/policy/v1", "poddisruptionbudgets"),
     "PriorityClass": ("priorityclasses", "apis/scheduling.k8s.io/v1", "priorityclasses"),
+    "ResourceClaim": ("resourceclaims", "apis/resource.k8s.io/v1", "resourceclaims"),
+    "ResourceSlice": ("resourceslices", "apis/resource.k8s.io/v1", "resourceslices"),
+    "StorageClass": ("storageclasses", "apis/storage.k8s.io/v1", "storageclasses"),
 }
 # etcd takes at most 128 operations and 1.5 MB in a transaction.
 BATCH_OBJECTS, BATCH_BYTES = 128, 1 << 20

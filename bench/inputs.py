@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
+from claims import EXTRAS
 from measure import progress
 
 REPOSITORY = Path(__file__).resolve().parent.parent
@@ -59,10 +60,11 @@ class Inputs:
         return self._kept(f"{nodes}.yaml", lambda out: write_yaml(out, compact))
 
     def pending(self, kind, nodes, pods):
-        """Empty nodes and pending pods. The kind is `plain`, or `rules` for spreading and anti-affinity."""
+        """Empty nodes and pending pods. The kind is `plain`, `rules`, `claims` or `devices`."""
 
         def write(out):
-            objects = [*map(empty_node, range(nodes)), *(pending_pod(n, kind == "rules") for n in range(pods))]
+            empty, waiting = [*map(empty_node, range(nodes))], [pending_pod(n, kind == "rules") for n in range(pods)]
+            objects = [*empty, *(EXTRAS[kind](empty, waiting) if kind in EXTRAS else []), *waiting]
             out.write('{"apiVersion":"v1","kind":"List","items":[\n' + ",\n".join(map(json.dumps, objects)) + "\n]}\n")
 
         return self._kept(f"schedule-{nodes}-{pods}-{kind}.json", write)

@@ -12,6 +12,8 @@ WEIGHTS = {
     "NodeAffinity": 2,
     "NodePorts": 1,
     "NodeResourcesFit": 1,
+    "VolumeRestrictions": 1,
+    "NodeVolumeLimits": 1,
     "VolumeBinding": 1,
     "VolumeZone": 1,
     "PodTopologySpread": 2,

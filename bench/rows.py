@@ -203,9 +203,17 @@ def nodefit(bench):
     yield within("One cycle of nodefit.yaml, against broad.yaml", with_fit.run_seconds, bench.broad().run_seconds, 2)
 
 
-def schedule(bench):
-    pods = bench.options.pending
-    for kind in ("plain", "rules"):
+def schedule(bench: Bench) -> Iterator[Line]:
+    return scheduling(bench, "plain", "rules")
+
+
+def claims(bench: Bench) -> Iterator[Line]:
+    return scheduling(bench, "claims", "devices")
+
+
+def scheduling(bench: Bench, *kinds: str) -> Iterator[Line]:
+    for kind in kinds:
+        pods = min(bench.options.pending, 4 * bench.nodes) if kind == "devices" else bench.options.pending
         dump = bench.inputs.pending(kind, bench.nodes, pods)
         ours = bench.report(
             ["schedule", "--cluster", dump],
@@ -317,5 +325,5 @@ def fake(bench):
 
 ROWS = {
     row.__name__: row
-    for row in (cycle, process, nodefit, schedule, stranger, trial, forms, growth, sandbox, demo, fake)
+    for row in (cycle, process, nodefit, schedule, claims, stranger, trial, forms, growth, sandbox, demo, fake)
 }

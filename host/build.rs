@@ -9,6 +9,7 @@ const TARGET: &str = "wasm32-wasip2";
 const PACKAGES: &[&str] = &[
     "kubetrial-descheduler-plugins",
     "kubetrial-scheduler-plugins",
+    "kubetrial-device-plugins",
     "kubetrial-out-of-tree-plugins",
     "kubetrial-fake-plugins",
     "pack-tight",

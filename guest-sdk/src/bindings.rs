@@ -12,5 +12,5 @@ pub mod generated {
 
 pub(crate) use generated::exports::kubetrial::plugin as exports;
 pub(crate) use generated::kubetrial::plugin::{
-    cluster, evictor, host, matching, objects, scheduling, statuses, verdicts, writes,
+    claims, cluster, evictor, host, matching, objects, scheduling, statuses, verdicts, writes,
 };

@@ -19,6 +19,7 @@ use serde_json::{Value, json};
 pub struct Declarations {
     reads: Option<&'static [PodField]>,
     cured_by: Option<&'static [QueueingHint]>,
+    only_for: Option<PodsWith>,
     ignores_other_pods: bool,
     ignores_priority: bool,
     never_holds_back: bool,
@@ -30,6 +31,7 @@ impl Declarations {
         Self {
             reads: None,
             cured_by: None,
+            only_for: None,
             ignores_other_pods: false,
             ignores_priority: false,
             never_holds_back: false,
@@ -47,6 +49,11 @@ impl Declarations {
     /// a node or another object.
     pub const fn cured_by(self, hints: &'static [QueueingHint]) -> Self {
         Self { cured_by: Some(hints), ..self }
+    }
+
+    /// From PreFilter to PreBind, it has nothing to say of other pods, and is not called for them.
+    pub const fn only_for(self, pods: PodsWith) -> Self {
+        Self { only_for: Some(pods), ..self }
     }
 
     /// No pod's coming or going changes what its Filter says, so preemption cannot help.
@@ -72,6 +79,7 @@ impl Declarations {
         let declared = json!({
             "reads": reads,
             "curedBy": hints,
+            "onlyFor": self.only_for.map(PodsWith::name),
             "ignoresOtherPods": self.ignores_other_pods,
             "statesNeeds": states_needs,
             "ignoresPriority": self.ignores_priority,
@@ -131,8 +139,18 @@ named! {
         Containers = "containers",
         /// Its host ports.
         HostPorts = "host-ports",
-        /// Its claims, those of ephemeral volumes too.
+        /// Its claims of any kind, and its disks.
         Claims = "ephemeral-claims",
+    }
+
+    /// The pods that a plugin is about.
+    PodsWith {
+        /// A claim, an ephemeral volume or a disk.
+        Volumes = "volumes",
+        /// A ResourceClaim.
+        ResourceClaims = "resource-claims",
+        /// A host port.
+        HostPorts = "host-ports",
     }
 
     /// An event that may turn a plugin's no into a yes: kube-scheduler's queueing hint.

@@ -50,12 +50,13 @@ pub use cluster::labels::{LabelSelector, Labels, Requirement};
 pub use cluster::node::Node;
 pub use cluster::node_set::NodeSet;
 pub use cluster::pod::{AnnotationKey, Pod};
+pub use cluster::quantity::Quantity;
 pub use cluster::resource::Resource;
 pub use cluster::resource_list::ResourceList;
 pub use cluster::selector::Selector;
 pub use cluster::topology::{Domain, Topology};
 pub use cluster::values;
-pub use declarations::{Declarations, PodField, QueueingHint};
+pub use declarations::{Declarations, PodField, PodsWith, QueueingHint};
 pub use handle::evictor::{Aim, Cause, Eviction, Evictor, Refusal};
 pub use handle::matching::{Effects, FitRule, Misfit, TermPods};
 pub use handle::objects::{ReadCause, ReadError};
@@ -84,10 +85,10 @@ pub mod prelude {
         Aim, Balance, Bind, ByClass, Candidate, Cause, Code, Declarations, Deschedule, Effects,
         Eviction, Evictor, EvictorFilter, Filter, FilterNeeds, Handle, LabelSelector, LogLevel,
         MAX_SCORE, Need, NoArgs, Node, NodeNumber, NodeSet, NodeValue, Permission, Permit, Plugin,
-        Pod, PodEvent, PodField, PodNumber, PodValue, PostBind, PostFilter, PostFilterResult,
-        PreBind, PreEnqueue, PreEvictionFilter, PreFilter, PreFilterExtensions, PreFilterResult,
-        PreScore, Preemption, QueueSort, QueueingHint, Reserve, Resource, Result, Score, Selector,
-        Status, Statuses, Verdict, Verdicts, WatchNodes, WatchObjects, WatchPods,
+        Pod, PodEvent, PodField, PodNumber, PodValue, PodsWith, PostBind, PostFilter,
+        PostFilterResult, PreBind, PreEnqueue, PreEvictionFilter, PreFilter, PreFilterExtensions,
+        PreFilterResult, PreScore, Preemption, QueueSort, QueueingHint, Reserve, Resource, Result,
+        Score, Selector, Status, Statuses, Verdict, Verdicts, WatchNodes, WatchObjects, WatchPods,
     };
 }
 

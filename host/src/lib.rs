@@ -30,6 +30,7 @@
 #![cfg_attr(not(feature = "cli"), allow(dead_code))]
 
 mod admission;
+mod claims;
 #[cfg(feature = "cli")]
 // Public only for the binary, and no part of the library's interface.
 #[doc(hidden)]

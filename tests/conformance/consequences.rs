@@ -7,9 +7,6 @@ use serde_json::{Value, json};
 
 use crate::{favours, same, text};
 
-/// Attach limits, single-pod claims, unbound claims and devices are not simulated.
-const NOT_SIMULATED: [&str; 2] = ["volume", "device"];
-
 fn cases() -> Vec<Value> {
     let file = support::repository("tests/conformance/consequences/cases.jsonl");
     let lines = std::fs::read_to_string(file).unwrap();
@@ -83,24 +80,13 @@ fn check_all(cases: &[Value], check: impl Fn(&Value, &Value, &Value) -> Result<(
     assert!(failures.is_empty(), "{} cases differ:\n{}", failures.len(), failures.join("\n"));
 }
 
-fn is_simulated(case: &Value) -> bool {
-    !NOT_SIMULATED.contains(&text(&case["family"]))
-}
-
 #[test]
 fn workloads_fare_as_on_a_real_control_plane() {
-    let cases: Vec<_> = cases().into_iter().filter(is_simulated).collect();
-    assert_eq!(cases.len(), 57);
+    let cases = cases();
+    assert_eq!(cases.len(), 105);
     check_all(&cases, |report, expected, dump| {
         check_course(report, expected).and_then(|()| check_verdict(report, expected, dump))
     });
-}
-
-#[test]
-fn what_is_not_simulated_still_gets_no_wrong_verdict() {
-    let cases: Vec<_> = cases().into_iter().filter(|case| !is_simulated(case)).collect();
-    assert!(!cases.is_empty());
-    check_all(&cases, check_verdict);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use kubetrial::scheduler::Config;
 use serde_json::{Value, json};
 
 /// The default profile.
-const WEIGHTS: [(&str, u8); 16] = [
+const WEIGHTS: [(&str, u8); 19] = [
     ("SchedulingGates", 1),
     ("PrioritySort", 1),
     ("NodeUnschedulable", 1),
@@ -17,10 +17,13 @@ const WEIGHTS: [(&str, u8); 16] = [
     ("NodeAffinity", 2),
     ("NodePorts", 1),
     ("NodeResourcesFit", 1),
+    ("VolumeRestrictions", 1),
+    ("NodeVolumeLimits", 1),
     ("VolumeBinding", 1),
     ("VolumeZone", 1),
     ("PodTopologySpread", 2),
     ("InterPodAffinity", 2),
+    ("DynamicResources", 2),
     ("DefaultPreemption", 1),
     ("NodeResourcesBalancedAllocation", 1),
     ("ImageLocality", 1),
@@ -39,18 +42,24 @@ fn renamed(name: &str) -> String {
 
 pub fn host() -> &'static Host {
     static HOST: LazyLock<Host> = LazyLock::new(|| {
-        let mut bytes = std::fs::read(support::guest("kubetrial-scheduler-plugins")).unwrap();
+        let packages = ["kubetrial-scheduler-plugins", "kubetrial-device-plugins"];
+        let mut files = packages.map(|package| std::fs::read(support::guest(package)).unwrap());
         let names = WEIGHTS.map(|(name, _)| (name, renamed(name)));
         for (old, new) in names.into_iter().chain(REWORDED.map(|(old, new)| (old, new.into()))) {
-            let places: Vec<_> =
-                (0..bytes.len()).filter(|at| bytes[*at..].starts_with(old.as_bytes())).collect();
-            assert!(!places.is_empty(), "the component lacks {old:?}");
-            places
-                .into_iter()
-                .for_each(|at| bytes[at..][..old.len()].copy_from_slice(new.as_bytes()));
+            let mut is_found = false;
+            for bytes in &mut files {
+                for at in 0..bytes.len() {
+                    if bytes[at] == old.as_bytes()[0] && bytes[at..].starts_with(old.as_bytes()) {
+                        bytes[at..][..old.len()].copy_from_slice(new.as_bytes());
+                        is_found = true;
+                    }
+                }
+            }
+            assert!(is_found, "the components lack {old:?}");
         }
         let mut host = Host::new().unwrap();
-        host.load_bytes("stranger.wasm", &bytes).unwrap();
+        files.iter().for_each(|bytes| _ = host.load_bytes("stranger.wasm", bytes).unwrap());
+        host.allow("bind-claims".parse().unwrap());
         host
     });
     &HOST

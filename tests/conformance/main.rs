@@ -1,6 +1,7 @@
 //! The answers recorded from the real descheduler, kube-scheduler and controllers. Each folder's notes give the
 //! format of its cases.
 
+mod configurations;
 mod consequences;
 mod deschedule;
 mod favours;

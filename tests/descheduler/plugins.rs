@@ -215,3 +215,50 @@ fn a_plugin_from_a_file_gets_its_args() {
     assert_eq!(report["evictions"][0]["pod"], "shop/flapping");
     assert_eq!(report["evictions"][0]["reason"], "restarted 3 times");
 }
+
+#[test]
+fn a_pod_whose_owners_share_a_kind_and_a_name_is_no_duplicate_of_itself() {
+    let owner =
+        |group| json!({"apiVersion": group, "kind": "StatefulSet", "name": "db", "uid": group});
+    let owners =
+        json!({"metadata": {"ownerReferences": [owner("apps/v1"), owner("example.com/v1")]}});
+    let evicted = |count| {
+        Case::new("RemoveDuplicates", json!({}), pods(count, "a", owners.clone())).evicted()
+    };
+    assert_eq!([evicted(1), evicted(2)], [vec![], vec!["web-1"]]);
+}
+
+#[test]
+fn a_namespace_that_the_dump_lacks_keeps_its_pods_if_its_labels_matter() {
+    let case = |key: &str, namespaces: &[&str]| {
+        let named =
+            namespaces.iter().map(|name| json!({"kind": "Namespace", "metadata": {"name": name}}));
+        let objects = named.chain(pods(1, "a", json!({}))).collect();
+        let selector =
+            json!({"matchExpressions": [{"key": key, "operator": "NotIn", "values": ["live"]}]});
+        Case::new("PodLifeTime", json!({"maxPodLifeTimeSeconds": 1}), objects)
+            .evictor(json!({"namespaceLabelSelector": selector}))
+    };
+    for lacking in [case("stage", &[]), case("stage", &["other"])] {
+        assert_eq!(lacking.evicted(), [""; 0]);
+        assert_says(lacking.report(), "needs each pod's Namespace");
+    }
+    assert_eq!(case("stage", &["shop"]).evicted(), ["web-0"]);
+    assert_eq!(case("kubernetes.io/metadata.name", &[]).evicted(), ["web-0"]);
+}
+
+#[test]
+fn a_prometheus_address_that_is_no_url_is_refused() {
+    let run = |url| {
+        let provider = json!({"source": "Prometheus", "prometheus": {"url": url}});
+        Case::new("RemoveDuplicates", json!({}), vec![])
+            .policy("metricsProviders", json!([provider]))
+            .run(&[])
+    };
+    for url in ["http://127.0.0.1:-9", "http://[::1]:ninety", "http://127.0.0.1/100%"] {
+        assert_says(run(url).exits(2).stderr, "this is not a URL");
+    }
+    for url in ["http://127.0.0.1:9090/a%20b", "http://user:secret@[::1]"] {
+        run(url).exits(0);
+    }
+}

@@ -133,3 +133,41 @@ fn a_plugin_with_a_bundled_name_takes_that_ones_place_and_is_compared_with_it() 
     let report = Trial::new(&host).plugin(&refuses).run(&cluster.build().unwrap()).unwrap();
     assert_eq!(charges(&report), ["fail left-pending"], "{report}");
 }
+
+#[test]
+fn a_plugin_that_is_only_for_pods_with_volumes_meets_no_others() {
+    let mounting = |name, claim| {
+        let volume = json!({"name": "v", "persistentVolumeClaim": {"claimName": claim}});
+        task(name, 1).merge(json!({"spec": {"volumes": [volume]}}))
+    };
+    let named = |kind, name| json!({"kind": kind, "metadata": {"name": name}});
+    let cluster = cluster()
+        .with(machine("a", 4))
+        .with_all([named("PersistentVolumeClaim", "data"), named("PersistentVolume", "spare")])
+        .with_all([task("plain", 1), mounting("db", "data"), mounting("old", "lost").on("a")]);
+    let report = schedule_on(&host_allowing(&["bind-claims"]), &with(&["Binder"]), &cluster);
+    let said = "db on 1.34: lacks [true, true], bound [true, false, false, false]";
+    assert_eq!(
+        (placed(&report), log(&report.plugins, "Binder")),
+        (vec!["db", "plain"], vec![said])
+    );
+}
+
+#[test]
+fn a_filter_that_goes_by_nodes_alone_is_asked_once_for_equal_pods_and_again_when_nodes_change() {
+    let machines =
+        (0..200).map(|number| machine(&format!("n{number}"), 1).taint("busy", "", "NoSchedule"));
+    let cluster = cluster().with_all(machines).with(machine("open", 8));
+    let many = cluster.clone().with_all((0..8).map(|number| task(&format!("p{number}"), 1)));
+    let off = "{disabled: [{name: TaintToleration}]}";
+    let config = profile(&format!("\nplugins: {{score: {off}, preFilter: {off}}}"));
+    let report = schedule(&config, &many);
+    assert!(report.placements.iter().all(|it| it.node.as_deref() == Some("open")), "{report}");
+    assert!(usage(&report.plugins, "TaintToleration").calls < 8, "{report}");
+
+    let scenario = Scenario::new()
+        .apply([deployment("web", 12, 1, json!({}))])
+        .taint(&kubetrial::trial::Nodes::named(["n1", "n2", "n3"]), "busy-");
+    let report = play(&host(), &with(&[]), &cluster, &scenario);
+    assert_eq!(report.workload("Deployment default/web").map(|it| it.ready), Some(11), "{report}");
+}

@@ -108,9 +108,19 @@ fn a_snapshot_can_be_shared_and_says_what_it_lacks() {
     assert_says(&by_plugin, "ExecCredential");
     take(&plane.files.write("exec.kubeconfig", by_plugin), &[]).exits(0);
 
-    let partial = take(&limited, &[]).exits(0);
-    assert_says(&partial.stderr, "Deployment.apps is forbidden to this user: a trial will miss");
-    assert!(!partial.json()["metadata"]["listedKinds"].to_string().contains("Deployment"));
+    let complete = take(&limited, &["--kind", "widgets"]).exits(0);
+    assert_eq!(complete.stderr.matches("forbidden").count(), 1, "{}", complete.stderr);
+    assert_says(
+        &complete.stderr,
+        "Widget.example.com is forbidden to this user: a trial will miss",
+    );
+    let metadata = complete.json()["metadata"].take();
+    assert_eq!(metadata["kubernetesVersion"], plane.get("/version")["gitVersion"]);
+    let listed = metadata["listedKinds"].to_string();
+    assert!(!listed.contains("Widget"), "{listed}");
+    for kind in ["Deployment.apps", "CSINode.storage.k8s.io", "ResourceSlice.resource.k8s.io"] {
+        assert_says(&listed, kind);
+    }
     for name in ["Secret", "secrets", "SECRET", "secrets.v1."] {
         assert_says(take(&limited, &["--kind", name]).exits(2).stderr, "never lists Secrets");
     }

@@ -74,7 +74,7 @@ fn plugins_lists_the_bundled_ones_and_shows_one() {
     let listed = kubetrial(["plugins", "-o", "json"]).exits(0).json();
     let (listed, text) =
         (listed["plugins"].as_array().unwrap(), kubetrial(["plugins"]).exits(0).stdout);
-    assert_eq!(listed.len(), 33);
+    assert_eq!(listed.len(), 36);
     for plugin in listed {
         assert_says(&text, &format!("\n  {} ", plugin["name"].as_str().unwrap()));
         assert_ne!(plugin["description"], "", "{plugin}");

@@ -3,6 +3,7 @@
 mod answers;
 mod assembled;
 mod cache;
+mod claims;
 mod commands;
 mod floods;
 mod loading;

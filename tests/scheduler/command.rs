@@ -57,6 +57,8 @@ shop/web: 2 of 3 evaluated nodes passed
 shop/wide: 0 of 3 evaluated nodes passed
   REJECTED BY       REASON            NODES
   NodeResourcesFit  Insufficient cpu  a, b, c
+
+These are the answers of Kubernetes 1.34, as the dump names no version.
 ";
     assert_eq!(run(&[], &["--explain"]).exits(0).stdout, expected);
 }

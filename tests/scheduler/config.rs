@@ -122,7 +122,7 @@ fn a_faulty_configuration_is_refused_with_the_place_and_the_way_out() {
 }
 
 #[test]
-fn what_kube_scheduler_accepts_is_accepted_and_what_does_nothing_here_is_named() {
+fn what_kube_scheduler_accepts_is_accepted_and_a_name_that_does_nothing_gets_a_warning() {
     let config = config(
         "
 leaderElection: {leaderElect: false}
@@ -142,7 +142,7 @@ profiles:
     );
     let report = run(&config.unwrap()).unwrap();
     assert_eq!(landings(&report), ["web empty"]);
-    assert_eq!(report.not_modelled, ["NodeVolumeLimits", "DynamicResources"]);
+    assert_eq!(report.not_modelled, [""; 0]);
     assert_says(report.warnings.concat(), "\"NodePort\" has no effect; did you mean NodePorts?");
 }
 

@@ -11,4 +11,5 @@ mod plugins;
 mod points;
 mod server;
 mod tls;
+mod versions;
 mod workloads;

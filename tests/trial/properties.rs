@@ -105,4 +105,33 @@ proptest! {
             }
         }
     }
+
+    /// The queue skips attempts that it takes for hopeless, and must never be wrong in that.
+    #[test]
+    fn no_pod_is_left_pending_that_a_node_has_room_for_or_could_make_room_for(
+        apps in prop::collection::vec(any_app(), APPS.len()),
+        steps in prop::collection::vec((prop::sample::select(vec![0_u8, 1, 4, 4, 5]), 0..NODES), 2..7),
+        seed: u64,
+    ) {
+        let (report, mut placed) = play(&apps, &steps, seed);
+        let mut open: HashSet<_> = (0..NODES).map(|number| format!("n{number}")).collect();
+        let mut pending = HashSet::new();
+        for event in report.events {
+            let (pod, node) = (event.pod.unwrap_or_default(), event.node.unwrap_or_default());
+            match event.kind {
+                EventKind::Created => _ = pending.insert(pod),
+                EventKind::Bound => _ = (pending.remove(&pod), placed.insert(pod, node)),
+                EventKind::Gone => _ = (pending.remove(&pod), placed.remove(&pod)),
+                EventKind::NodeAdded | EventKind::Uncordoned => _ = open.insert(node),
+                EventKind::NodeRemoved | EventKind::Cordoned => _ = open.remove(&node),
+                _ => {}
+            }
+        }
+        for (pod, node) in pending.iter().flat_map(|pod| open.iter().map(move |node| (pod, node))) {
+            let own = &apps[app_of(pod)];
+            let there = placed.iter().filter(|(_, on)| *on == node).map(|(pod, _)| &apps[app_of(pod)]);
+            let kept: u32 = there.filter(|app| app.priority >= own.priority).map(|app| app.cpus).sum();
+            prop_assert!(kept + own.cpus > CPUS, "{pod} could run on {node}");
+        }
+    }
 }

@@ -35,9 +35,16 @@ rules:
     resources: [runtimeclasses]
     verbs: [list, watch]
   - apiGroups: [storage.k8s.io]
-    resources: [storageclasses]
+    resources: [storageclasses, csinodes, csidrivers, csistoragecapacities, volumeattachments]
     verbs: [list, watch]
-  # For a policy with the KubernetesMetrics provider only.
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, devicetaintrules, resourceslices, resourceclaims, resourceclaimtemplates]
+    verbs: [list, watch]
+  # For `snapshot` only, which also lists all of the above.
+  - apiGroups: [apps]
+    resources: [deployments, controllerrevisions]
+    verbs: [list]
+  # For `snapshot`, and for a policy with the KubernetesMetrics provider.
   - apiGroups: [metrics.k8s.io]
     resources: [nodes, pods]
     verbs: [list]

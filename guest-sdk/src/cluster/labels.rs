@@ -112,6 +112,24 @@ impl LabelSelector {
     pub fn is_empty(&self) -> bool {
         self.match_labels.is_empty() && self.match_expressions.is_empty()
     }
+
+    /// Whether the labels of any object match. For pods and nodes a [`Selector`](crate::Selector)
+    /// is faster.
+    pub fn matches(&self, labels: &Labels) -> bool {
+        let meets = |wanted: &Requirement| {
+            let value = labels.get(&wanted.key);
+            let is_listed = wanted.values.iter().any(|listed| Some(&**listed) == value);
+            match &*wanted.operator {
+                "In" => is_listed,
+                "NotIn" => !is_listed,
+                "Exists" => value.is_some(),
+                "DoesNotExist" => value.is_none(),
+                _ => false,
+            }
+        };
+        self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
+            && self.match_expressions.iter().all(meets)
+    }
 }
 
 /// One requirement of a label selector or a node selector.

@@ -7,6 +7,7 @@ pub(crate) mod node;
 mod node_memo;
 pub(crate) mod node_set;
 pub(crate) mod pod;
+pub(crate) mod quantity;
 pub(crate) mod resource;
 pub(crate) mod resource_list;
 pub(crate) mod selector;

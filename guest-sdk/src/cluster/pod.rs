@@ -151,6 +151,12 @@ impl Pod {
         self.count(Plain::ClaimCount)
     }
 
+    /// How many claims, ephemeral volumes and [`disks`](Self::disks) it has together.
+    #[inline]
+    pub fn volume_count(self) -> u32 {
+        self.count(Plain::VolumeCount)
+    }
+
     /// How many dynamic resource claims it has.
     #[inline]
     pub fn resource_claim_count(self) -> u32 {
@@ -296,6 +302,21 @@ impl Pod {
     /// The names of the claims of its ephemeral volumes.
     pub fn ephemeral_claims(self) -> Rc<[String]> {
         self.list(Plain::EphemeralClaims)
+    }
+
+    /// The disks that it mounts without a claim.
+    pub fn disks(self) -> Rc<[crate::values::Disk]> {
+        self.list(Plain::Disks)
+    }
+
+    /// The images that it mounts as volumes.
+    pub fn image_volumes(self) -> Rc<[String]> {
+        self.list(Plain::ImageVolumes)
+    }
+
+    /// Its ResourceClaims.
+    pub fn resource_claims(self) -> Rc<[crate::values::PodResourceClaim]> {
+        self.list(Plain::ResourceClaims)
     }
 
     /// The names of its scheduling gates.

@@ -207,6 +207,24 @@ records! {
         pub effect: String,
     }
 
+    /// A disk that a pod mounts without a claim.
+    pub struct Disk {
+        /// The volume's key, such as `iscsi`.
+        pub kind: String,
+        /// What tells it from others of that kind.
+        pub id: String,
+        /// Whether it is mounted read-only.
+        pub read_only: bool,
+    }
+
+    /// One of a pod's ResourceClaims.
+    pub struct PodResourceClaim {
+        /// The ResourceClaim's name.
+        pub name: String,
+        /// The ResourceClaimTemplate, if the claim is made for the pod.
+        pub template: Option<String>,
+    }
+
     /// Which nodes a pod asks for.
     pub struct NodeAffinity {
         /// Its `nodeSelector`.

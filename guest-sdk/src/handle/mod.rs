@@ -1,5 +1,6 @@
 //! What a plugin can ask of the host.
 
+mod claims;
 mod copies;
 pub(crate) mod evictor;
 pub(crate) mod matching;
@@ -108,6 +109,11 @@ impl Handle {
     /// A name for this configured plugin that no other in the run has, in any profile.
     pub fn instance_id(&self) -> String {
         host::instance_id()
+    }
+
+    /// The minor version of Kubernetes whose answers are wanted: 34 for 1.34.
+    pub fn kubernetes_minor_version(&self) -> u32 {
+        host::kubernetes_minor_version()
     }
 
     /// A count that grows with each change to the cluster, what-if overlays included.

@@ -105,6 +105,17 @@ impl Handle {
         copy_by_name(kind, namespace, name)?.text.as_deref().map(decode_object).transpose()
     }
 
+    /// Whether an object that is not found may exist all the same: the dump does not cover its kind,
+    /// or it is a claim that a pod on a node has.
+    pub fn dump_lacks(&self, kind: &str, namespace: &str, name: &str) -> bool {
+        objects::dump_lacks(kind, namespace, name)
+    }
+
+    /// Whether the dump lacks any claim of this kind that a pod on a node has.
+    pub fn dump_lacks_any(&self, kind: &str) -> bool {
+        objects::dump_lacks_any(kind)
+    }
+
     /// Like [`objects`](Self::objects), for values of your own, which are fetched each time.
     pub fn list_objects<T: DeserializeOwned>(
         &self,

@@ -15,7 +15,7 @@ pub enum EventType {
     Warning,
 }
 
-fn written(answer: Result<(), String>) -> Result<()> {
+pub(super) fn written(answer: Result<(), String>) -> Result<()> {
     cache::invalidate();
     answer.map_err(Error::msg)
 }

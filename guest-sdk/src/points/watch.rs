@@ -58,6 +58,13 @@ pub struct ObjectName {
     pub name: String,
 }
 
+impl ObjectName {
+    /// Whether its kind is this one, written with or without the group.
+    pub fn is_of_kind(&self, kind: &str) -> bool {
+        self.kind.strip_prefix(kind).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    }
+}
+
 /// None for a pod that is not there, and otherwise its node if it takes up room on one.
 type Standing = Option<Option<Node>>;
 

@@ -29,13 +29,16 @@ impl Admission {
                 each_mut(container, "ports").for_each(|port| default_port(port, on_host_network));
             }
         }
-        // This is a default, and so comes before a LimitRange has had its say.
-        default_pod_requests(spec);
+        // Until 1.37 this comes before a LimitRange has had its say.
+        if cluster.kubernetes_version().minor() < 37 {
+            default_pod_requests(spec);
+        }
         for range in self.limit_ranges.get(namespace).into_iter().flatten() {
             for list in CONTAINER_LISTS {
                 each_mut(spec, list).for_each(|container| range.fill_defaults(container));
             }
         }
+        default_pod_requests(spec);
         resolve_priority(spec, &self.priority_classes, cluster)
             .map_err(|fault| Refusal::NoPriorityClass(fault.within("spec")))?;
         if let Some(classes) = &self.runtime_classes {

@@ -14,6 +14,11 @@ pub(crate) fn namespace_of(object: &Value) -> &str {
         .unwrap_or("default")
 }
 
+/// The items of a list. Anything else has none.
+pub(crate) fn items(list: &Value) -> impl Iterator<Item = &Value> + Clone {
+    list.as_array().into_iter().flatten()
+}
+
 /// The items of the list under a key.
 pub(crate) fn each_mut<'a>(
     object: &'a mut Value,

@@ -10,6 +10,7 @@ const POD: &str = "activeDeadlineSeconds affinity automountServiceAccountToken c
     hostPID hostUsers hostname hostnameOverride imagePullSecrets initContainers nodeName \
     nodeSelector os overhead preemptionPolicy priority priorityClassName readinessGates \
     resourceClaims resources restartPolicy runtimeClassName schedulerName schedulingGates \
+    schedulingGroup workloadRef \
     securityContext serviceAccount serviceAccountName setHostnameAsFQDN shareProcessNamespace \
     subdomain terminationGracePeriodSeconds tolerations topologySpreadConstraints volumes";
 const CONTAINER: &str = "args command env envFrom image imagePullPolicy lifecycle livenessProbe \

@@ -9,7 +9,7 @@ use bytesize::ByteSize;
 
 use super::host::{self, HostArgs, Loaded};
 use super::terminal;
-use crate::cluster::Time;
+use crate::cluster::{KubernetesVersion, Time};
 use crate::input::Source;
 use crate::sandbox::{Bundle, Component, Timings};
 use crate::{Cluster, Host, progress};
@@ -27,6 +27,10 @@ pub(super) struct DumpArgs {
     /// Fixes every choice that upstream leaves to chance [default: 0]
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
+
+    /// Gives the answers of this version, 1.34 to 1.37 [default: the dump's, or else 1.34]
+    #[arg(long, value_name = "VERSION")]
+    kubernetes_version: Option<KubernetesVersion>,
 }
 
 /// All that a run on a dump needs.
@@ -75,11 +79,12 @@ impl DumpArgs {
 
     fn read(&self) -> crate::Result<Cluster> {
         let sources: Vec<_> = self.clusters.iter().map(Source::path).collect();
-        Cluster::from_dump(&sources, &mut |read| {
+        let cluster = Cluster::from_dump(&sources, &mut |read| {
             let total =
                 read.total.map(|total| format!(" of {}", ByteSize(total))).unwrap_or_default();
             progress::step(format_args!("reading the dump: {}{total}", ByteSize(read.done)));
-        })
+        })?;
+        Ok(self.kubernetes_version.into_iter().fold(cluster, Cluster::with_kubernetes_version))
     }
 }
 

@@ -10,7 +10,7 @@ use super::node::{Nodes, ParsedNode};
 use super::object::Parsed;
 use super::others::Others;
 use super::pod_table::PodInterners;
-use super::{Cluster, Kind, PodRecord, Time};
+use super::{Cluster, Kind, KubernetesVersion, PodRecord, Time, VersionSource};
 
 #[derive(Default)]
 pub(crate) struct Builder {
@@ -20,6 +20,8 @@ pub(crate) struct Builder {
     others: Others,
     repeated: usize,
     taken: Option<Time>,
+    /// The best source of a minor version so far, and the highest that it has given.
+    version: Option<(VersionSource, u32)>,
 }
 
 /// A pod, with the name of a node that may not have been read yet.
@@ -37,7 +39,10 @@ impl Builder {
                 self.pods.push(LoosePod { record, node_name: pod.node_name });
                 false
             }
-            Parsed::Node(node) => self.nodes.insert(node.name().into(), *node).is_some(),
+            Parsed::Node(node) => {
+                self.note_version(VersionSource::Kubelets, node.kubelet_version);
+                self.nodes.insert(node.name().into(), *node).is_some()
+            }
             Parsed::Other(other) => self.others.add(*other),
         };
         self.repeated += usize::from(repeated);
@@ -53,9 +58,13 @@ impl Builder {
         self.taken = self.taken.max(Some(taken));
     }
 
+    pub(crate) fn note_version(&mut self, source: VersionSource, minor: Option<u32>) {
+        self.version = self.version.max(minor.map(|minor| (source, minor)));
+    }
+
     /// Ids follow the order of names, so the order of a dump has no say in any result.
     pub(crate) fn finish(self) -> Cluster {
-        let Self { interners, mut pods, nodes, others, mut repeated, taken } = self;
+        let Self { interners, mut pods, nodes, others, mut repeated, taken, version } = self;
         pods.reverse();
         pods.sort_by(|a, b| a.record.sort_key().cmp(&b.record.sort_key()));
         repeated += pods.len();
@@ -78,11 +87,16 @@ impl Builder {
             places: Vec::with_capacity(pods.len()),
             journal: Journal::default(),
             taken,
+            version: version
+                .map(|(source, minor)| KubernetesVersion::found(minor, source))
+                .unwrap_or_default(),
+            lacking_claims: Arc::default(),
         };
         for LoosePod { mut record, node_name } in pods {
             Arc::make_mut(&mut record).complete(&cluster.others);
             cluster.insert_pod(record, &node_name);
         }
+        cluster.lacking_claims = Arc::new(cluster.find_lacking_claims());
         cluster.compute_missing_budget_statuses();
         cluster.begin_history();
         cluster

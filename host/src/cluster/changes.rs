@@ -22,6 +22,7 @@ pub(super) struct Place {
     /// Copied from its record, so that a query over many pods need not visit each.
     finished: bool,
     terminating: bool,
+    priority: i32,
 }
 
 /// A pod that is ready to join the cluster that it was made for.
@@ -178,6 +179,11 @@ impl Cluster {
         node.filter(|_| !removed && !finished)
     }
 
+    /// 0 for a pod that has none.
+    pub(crate) fn priority_of(&self, pod: PodId) -> i32 {
+        self.places[pod.index()].priority
+    }
+
     pub(super) fn is_terminating(&self, pod: PodId) -> bool {
         self.places[pod.index()].terminating
     }
@@ -258,8 +264,9 @@ impl Cluster {
         let pod = PodId(self.pods.len() as u32);
         Arc::make_mut(&mut self.index).insert(pod, &record);
         let (finished, terminating) = (record.is_finished(), record.is_terminating());
+        let priority = record.priority.unwrap_or_default();
         self.pods.push(record);
-        self.places.push(Place { node, elsewhere, removed: true, finished, terminating });
+        self.places.push(Place { node, elsewhere, removed: true, finished, terminating, priority });
         self.restore_pod(pod);
         self.journal.record_arrival();
         pod

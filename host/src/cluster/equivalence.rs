@@ -19,19 +19,19 @@ pub(crate) struct PodFields {
     /// A bit for each shared entry of the record.
     parts: u64,
     /// These are named after their pod.
-    has_ephemeral_claims: bool,
+    has_own_claims: bool,
 }
 
 impl PodFields {
     /// None if any is unknown, or is a pod's very own, as its time of creation is.
     pub(crate) fn named<'a>(names: impl IntoIterator<Item = &'a str>) -> Option<Self> {
-        let mut fields = Self { parts: 0, has_ephemeral_claims: false };
+        let mut fields = Self { parts: 0, has_own_claims: false };
         for name in names {
             let shared = match name {
                 "priority" | "phase" | "ready" | "finished" | "terminating" | "node" => continue,
                 "current-annotations" => "annotations",
-                "ephemeral-claims" => {
-                    fields.has_ephemeral_claims = true;
+                "ephemeral-claims" | "resource-claims" => {
+                    fields.has_own_claims = true;
                     "claims"
                 }
                 name => name,
@@ -43,7 +43,7 @@ impl PodFields {
 
     /// None if the pod is like no other in them.
     pub(crate) fn class_of(self, pod: &PodRecord) -> Option<EquivalenceClass> {
-        if self.has_ephemeral_claims && !pod.claims.ephemeral_volumes.is_empty() {
+        if self.has_own_claims && pod.claims.has_own() {
             return None;
         }
         let mut class = pod.equivalence_class();

@@ -214,23 +214,29 @@ impl<'a> PodField<'a> {
                 Some(written.unwrap_or(2 * annotations.class()).into())
             })
             .with_value(move |pod| to_json(record(pod).current_annotations())),
-            "ephemeral-claims" => return Some(Self::ephemeral_claims(cluster)),
+            "ephemeral-claims" => {
+                return Some(Self::own_claims(cluster, |it| {
+                    to_json(Vec::from_iter(it.ephemeral_claims()))
+                }));
+            }
+            "resource-claims" => {
+                return Some(Self::own_claims(cluster, |it| {
+                    to_json(Vec::from_iter(it.resource_claims()))
+                }));
+            }
             _ => return None,
         };
         Some(field.that_changes())
     }
 
-    /// These claims are named after their pod, so a pod that has any is in a class of its own.
-    fn ephemeral_claims(cluster: &'a Cluster) -> Self {
-        let volumes = |pod| &cluster.pod_record(pod).claims.ephemeral_volumes;
-        let class =
-            move |pod: PodId| if volumes(pod).is_empty() { 0 } else { i64::from(pod.0) + 1 };
-        Self::by_id(cluster, move |pod| Some(class(pod))).with_value(move |pod| {
-            let name = &cluster.pod_record(pod).name;
-            to_json(
-                volumes(pod).iter().map(|volume| format!("{name}-{volume}")).collect::<Vec<_>>(),
-            )
-        })
+    /// A pod with claims that are named after it is in a class of its own.
+    fn own_claims(cluster: &'a Cluster, show: fn(&PodRecord) -> String) -> Self {
+        let class = move |pod: PodId| match &cluster.pod_record(pod).claims {
+            claims if claims.has_own() => 2 * pod.0 + 1,
+            claims => 2 * claims.class(),
+        };
+        Self::by_id(cluster, move |pod| Some(class(pod).into()))
+            .with_value(move |pod| show(cluster.pod_record(pod)))
     }
 }
 

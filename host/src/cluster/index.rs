@@ -52,7 +52,7 @@ pub(super) struct Holders {
 }
 
 /// A place in `holders`, and one in their terms.
-type TermPlace = (usize, usize);
+pub(super) type TermPlace = (usize, usize);
 
 impl PodIndex {
     pub(super) fn insert(&mut self, pod: PodId, record: &PodRecord) {
@@ -96,17 +96,24 @@ impl PodIndex {
         })
     }
 
-    /// Every term that might match these labels, with the pods that have it.
-    pub(super) fn terms_near(&self, labels: &Labels) -> impl Iterator<Item = (&Term, &Holders)> {
+    /// Every term that might match these labels.
+    pub(super) fn terms_near(&self, labels: &Labels) -> Vec<TermPlace> {
         let hashes = labels.iter().map(|(key, value)| Some(LabelHash::of(key, value)));
         let lists = hashes.chain([None]).filter_map(|label| self.terms_by_label.get(&label));
         let mut places: Vec<_> = lists.flatten().copied().collect();
         places.sort_unstable();
         places.dedup();
-        places.into_iter().map(|(holders, term)| {
-            let holders = &self.holders[holders];
-            (&holders.terms[term], holders)
-        })
+        places
+    }
+
+    /// A term, with the pods that have it.
+    pub(super) fn term_at(&self, (holders, term): TermPlace) -> (&Term, &Holders) {
+        (&self.holders[holders].terms[term], &self.holders[holders])
+    }
+
+    /// Grows with each term that no pod of its namespace had.
+    pub(super) fn terms_revision(&self) -> usize {
+        self.holders.len()
     }
 
     pub(super) fn namespaces(&self) -> impl Iterator<Item = &str> {

@@ -9,6 +9,7 @@ use super::column_cache::ColumnCache;
 use super::{Cluster, Kind, NodeId, PodId};
 
 /// An object that is neither a pod nor a node.
+#[derive(Clone)]
 pub(crate) struct ObjectKey {
     pub kind: Kind,
     pub namespace: String,

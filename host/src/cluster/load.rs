@@ -14,14 +14,17 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::object::{ObjectError, Parsed};
-use super::{Builder, Cluster, Kind};
+use super::version::minor_of;
+use super::{Builder, Cluster, Kind, VersionSource};
 use crate::input::{Batch, Item, ObjectType, Source, read_items};
 use crate::{Error, InputError, Result};
 
 /// The command that saves everything that plugins commonly read.
 const FULL_DUMP: &str = "kubectl get nodes,namespaces,pods,poddisruptionbudgets,priorityclasses,\
     persistentvolumes,persistentvolumeclaims,storageclasses,services,deployments,replicasets,\
-    statefulsets,daemonsets,jobs,limitranges,resourcequotas,runtimeclasses \
+    statefulsets,daemonsets,jobs,limitranges,resourcequotas,runtimeclasses,csinodes,csidrivers,\
+    csistoragecapacities,volumeattachments,deviceclasses,resourceslices,resourceclaims,\
+    resourceclaimtemplates \
     -A -o json > cluster.json";
 
 /// More parsers than this would only wait for the thread that reads.
@@ -217,6 +220,10 @@ fn note_lists(builder: &mut Builder, batch: &Batch) {
         if let Some(taken) = list.taken.as_ref().and_then(|taken| taken.parse().ok()) {
             builder.note_taken(taken);
         }
+        builder.note_version(
+            VersionSource::Snapshot,
+            list.kubernetes_version.as_deref().and_then(minor_of),
+        );
         if list.continues {
             let message = "this list is one page of several; make sure that the others are here";
             let place = format!("line {}", list.line);

@@ -23,6 +23,7 @@ mod budgets;
 mod builder;
 mod changes;
 mod column_cache;
+mod edits;
 mod equivalence;
 mod fields;
 mod ids;
@@ -40,6 +41,7 @@ mod others;
 mod part;
 mod pod;
 mod pod_affinity;
+mod pod_claims;
 mod pod_json;
 mod pod_manifest;
 mod pod_table;
@@ -52,7 +54,9 @@ mod taints;
 #[cfg(test)]
 mod tests;
 mod usage;
+mod version;
 mod view;
+mod volume;
 
 use std::fmt;
 use std::sync::Arc;
@@ -72,13 +76,16 @@ pub(crate) use node_table::NodeRecord;
 pub(crate) use others::Kind;
 pub(crate) use pod::{Owner, Phase, PodStatus, Qos, Readiness};
 pub(crate) use pod_affinity::{Targets, TermKind, TermPods};
+pub(crate) use pod_claims::{RESOURCE_CLAIM, VOLUME_CLAIM};
 pub(crate) use pod_table::PodRecord;
 pub use priority::{PriorityThreshold, SYSTEM_CRITICAL_PRIORITY};
 pub(crate) use quantity::Quantity;
 pub(crate) use resources::{Resource, ResourceList, Role};
 pub use selector::Selector;
 pub(crate) use taints::{Effect, Taint};
+pub use version::{KubernetesVersion, VersionSource};
 pub use view::{AffinityTerm, Node, Pod};
+pub(crate) use volume::CLASS_ANNOTATION;
 
 /// The nodes, pods and other objects of a cluster at one moment.
 ///
@@ -95,6 +102,8 @@ pub struct Cluster {
     budgets: budgets::Budgets,
     journal: journal::Journal,
     taken: Option<Time>,
+    version: KubernetesVersion,
+    lacking_claims: Arc<[pod_claims::Lacking; 2]>,
 }
 
 impl fmt::Debug for Cluster {

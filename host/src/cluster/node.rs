@@ -16,6 +16,7 @@ use super::part::Memo;
 use super::resources::{PerResource, ResourceList};
 use super::taints::Tolerations;
 use super::usage::Samples;
+use super::version::minor_of;
 use super::{Cluster, Labels, NodeId, NodeRecord, NodeSet, Taint};
 
 manifest! {
@@ -37,6 +38,12 @@ manifest! {
         #[serde(borrow)]
         conditions: Vec<Condition<'a>>,
         images: Vec<ImageManifest>,
+        node_info: NodeInfo,
+    }
+
+    struct NodeInfo {
+        /// Whatever is not a version is passed over.
+        kubelet_version: serde_json::Value,
     }
 
     struct ImageManifest {
@@ -49,12 +56,15 @@ manifest! {
 pub(crate) struct ParsedNode {
     record: UnsharedNode,
     images: Vec<ImageManifest>,
+    /// The minor one.
+    pub(super) kubelet_version: Option<u32>,
 }
 
 impl NodeManifest<'_> {
     pub(super) fn narrow(mut self, json: Bytes) -> Result<ParsedNode, String> {
         let images = take(&mut self.status.images);
-        Ok(ParsedNode { record: UnsharedNode::read(self, json)?, images })
+        let kubelet_version = self.status.node_info.kubelet_version.as_str().and_then(minor_of);
+        Ok(ParsedNode { record: UnsharedNode::read(self, json)?, images, kubelet_version })
     }
 
     pub(super) fn take_uid(&mut self) -> String {

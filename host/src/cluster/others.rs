@@ -15,6 +15,7 @@ use super::object::decode;
 use super::resources::{PerResource, ResourceList};
 use super::selector::LabelSelector;
 use super::usage::Samples;
+use super::volume::{Volume, VolumeManifest};
 use super::{Cluster, Labels, Selector, Time};
 
 const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
@@ -30,7 +31,10 @@ const BUILT_IN: &[(&str, &[&str])] = &[
     ("batch", &["Job", "CronJob"]),
     ("policy", &["PodDisruptionBudget"]),
     ("scheduling.k8s.io", &["PriorityClass"]),
-    ("storage.k8s.io", &["StorageClass"]),
+    ("storage.k8s.io", &["StorageClass", "CSIDriver", "CSINode", "CSIStorageCapacity"]),
+    ("storage.k8s.io", &["VolumeAttachment"]),
+    ("resource.k8s.io", &["DeviceClass", "DeviceTaintRule", "ResourceSlice"]),
+    ("resource.k8s.io", &["ResourceClaim", "ResourceClaimTemplate"]),
     ("metrics.k8s.io", &["NodeMetrics", "PodMetrics"]),
 ];
 
@@ -146,20 +150,35 @@ enum Detail {
     Priority(i32),
     Usage(Arc<Samples>),
     Budget(Arc<Budget>),
+    Volume(Arc<Volume>),
+}
+
+/// Plugins tell objects apart by the namespace in their metadata.
+fn with_namespace(json: &[u8], namespace: &str) -> Option<Bytes> {
+    let mut object: Value = serde_json::from_slice(json).ok()?;
+    object.get_mut("metadata")?.as_object_mut()?.insert("namespace".into(), namespace.into());
+    Some(object.to_string().into())
 }
 
 impl ParsedOther {
-    pub(super) fn parse(kind: &Kind, json: &Bytes) -> Result<Self, String> {
+    pub(super) fn parse(kind: &Kind, written: &Bytes) -> Result<Self, String> {
         let Metadata { name, mut namespace, mut labels, generation, .. } =
-            decode::<AnyManifest>(json)?.metadata;
+            decode::<AnyManifest>(written)?.metadata;
+        let mut json = written.clone();
         let namespaced = matches!(kind.group(), "apps" | "batch" | "policy")
             || matches!(
                 kind.name(),
                 "PersistentVolumeClaim" | "Service" | "ReplicationController" | "PodMetrics"
             )
-            || matches!((kind.group(), kind.name()), ("", "LimitRange" | "ResourceQuota"));
+            || matches!(
+                (kind.group(), kind.name()),
+                ("", "LimitRange" | "ResourceQuota")
+                    | ("storage.k8s.io", "CSIStorageCapacity")
+                    | ("resource.k8s.io", "ResourceClaim" | "ResourceClaimTemplate")
+            );
         if namespaced && namespace.is_empty() {
             namespace = "default".into();
+            json = with_namespace(&json, &namespace).unwrap_or(json);
         }
         let detail = match (kind.group(), kind.name()) {
             ("", "Namespace") => {
@@ -167,20 +186,24 @@ impl ParsedOther {
                 Detail::None
             }
             ("scheduling.k8s.io", "PriorityClass") => {
-                Detail::Priority(decode::<PriorityClassManifest>(json)?.value)
+                Detail::Priority(decode::<PriorityClassManifest>(written)?.value)
             }
             ("metrics.k8s.io", "NodeMetrics" | "PodMetrics") => {
-                let MetricsManifest { timestamp, mut usage, containers } = decode(json)?;
+                let MetricsManifest { timestamp, mut usage, containers } = decode(written)?;
                 containers.iter().for_each(|container| usage.add(&container.usage));
                 Detail::Usage(Arc::new(Samples::one(timestamp, usage.amounts())))
             }
             ("policy", "PodDisruptionBudget") => {
-                let budget = decode::<BudgetManifest>(json)?.narrow(&namespace, &name, generation);
+                let budget =
+                    decode::<BudgetManifest>(written)?.narrow(&namespace, &name, generation);
                 Detail::Budget(Arc::new(budget))
             }
+            // Earlier releases did not read it, so one that is malformed is only never bound.
+            ("", "PersistentVolume") => decode::<VolumeManifest>(written)
+                .map_or(Detail::None, |volume| Detail::Volume(Arc::new(volume.narrow()))),
             _ => Detail::None,
         };
-        let object = Object { labels, json: json.clone(), detail };
+        let object = Object { labels, json, detail };
         Ok(Self { kind: kind.clone(), key: (namespace, name), object })
     }
 }
@@ -274,6 +297,13 @@ impl Object {
 }
 
 impl Detail {
+    fn volume(&self) -> Option<&Volume> {
+        match self {
+            Self::Volume(volume) => Some(volume),
+            _ => None,
+        }
+    }
+
     fn usage(&self) -> Option<&Arc<Samples>> {
         match self {
             Self::Usage(usage) => Some(usage),
@@ -345,6 +375,17 @@ impl Cluster {
     ) -> impl Iterator<Item = (&str, &str, &Bytes)> + use<'_> {
         let objects = self.others.of_kind(kind).into_iter().flatten();
         objects.map(|((namespace, name), object)| (&**namespace, &**name, &object.json))
+    }
+
+    /// Each PersistentVolume with its name and labels.
+    pub(crate) fn volumes(&self) -> impl Iterator<Item = (&str, &Labels, &Volume)> {
+        let objects = self.others.of_kind(&"PersistentVolume".into()).into_iter().flatten();
+        objects.filter_map(|((_, name), it)| Some((&**name, &it.labels, it.detail.volume()?)))
+    }
+
+    pub(crate) fn volume(&self, name: &str) -> Option<&Volume> {
+        let objects = self.others.of_kind(&"PersistentVolume".into())?;
+        objects.get(&(String::new(), name.into()))?.detail.volume()
     }
 
     /// Whether the dump covers a kind, so that finding no such object means that there is none.

@@ -81,13 +81,6 @@ pub(crate) struct Container {
     pub role: Role,
 }
 
-#[derive(Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Claims {
-    pub named: Vec<String>,
-    /// The names of the volumes whose claims are made for the pod and named after it.
-    pub ephemeral_volumes: Vec<String>,
-}
-
 /// The small facts of a spec, which most pods have in common.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Traits {
@@ -96,7 +89,8 @@ pub(crate) struct Traits {
     pub gates: Vec<String>,
     pub host_ports: Vec<HostPort>,
     pub local_storage: bool,
-    pub resource_claims: usize,
+    /// What it has that bears on placement, and that no bundled plugin follows.
+    pub unmodelled: Vec<&'static str>,
     pub priority_class: String,
     pub qos: Qos,
     pub termination_grace_seconds: u32,

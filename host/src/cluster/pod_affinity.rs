@@ -1,8 +1,10 @@
 //! Pod affinity terms, as the descheduler and kube-scheduler each read them.
 
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use super::index::TermPlace;
 use super::manifest::manifest;
 use super::pod::Spread;
 use super::selector::LabelSelector;
@@ -133,14 +135,31 @@ impl PodRecord {
     }
 }
 
-/// The pods that the terms last asked about match, removed ones too. What-ifs and replicas ask about
+/// The pods that the terms lately asked about match, removed ones too. What-ifs and replicas ask about
 /// the same terms again and again.
 #[derive(Default)]
 pub(crate) struct Targets {
-    /// Of the namespace and the terms.
-    classes: Option<(u32, u32)>,
-    pod_count: usize,
-    by_term: Vec<Vec<PodId>>,
+    /// By the classes of the namespace and the terms, with how many pods there were.
+    by_class: FxHashMap<(u32, u32), (usize, Vec<Vec<PodId>>)>,
+    /// How many pods have been put there.
+    size: usize,
+    /// The other way round: by the class of a pod's group, the terms that match it.
+    by_group: FxHashMap<u32, Vec<TermPlace>>,
+    /// The revision of the terms, and the cluster's generation, for which all this holds.
+    as_of: (usize, u64),
+}
+
+impl Targets {
+    /// Testing so many is quicker than a new search.
+    const FEW_NEWCOMERS: usize = 256;
+    const MOST_PODS: usize = 1 << 22;
+
+    fn follow(&mut self, cluster: &Cluster) {
+        let as_of = (cluster.index.terms_revision(), cluster.generation());
+        if self.as_of != as_of || self.size > Self::MOST_PODS {
+            *self = Self { as_of, ..Self::default() };
+        }
+    }
 }
 
 /// A term with the pods, each on a node, that it ties to the pod that was asked about.
@@ -185,10 +204,12 @@ impl Cluster {
         let covers = |term: &Term, namespace: &str| self.own_term_covers(term, record, namespace);
         let matches =
             |term: &Term, other: &PodRecord| term.selects(other) && covers(term, &other.namespace);
-        let classes = Some((record.namespace.class(), record.terms.class()));
-        if memo.classes == classes {
-            for (term, found) in record.terms.iter().zip(&mut memo.by_term) {
-                let newcomers = (memo.pod_count..self.pod_count()).map(|id| PodId(id as u32));
+        memo.follow(self);
+        let classes = (record.namespace.class(), record.terms.class());
+        let (pod_count, by_term) = memo.by_class.entry(classes).or_default();
+        if *pod_count > 0 && self.pod_count() - *pod_count <= Targets::FEW_NEWCOMERS {
+            for (term, found) in record.terms.iter().zip(by_term.iter_mut()) {
+                let newcomers = (*pod_count..self.pod_count()).map(|id| PodId(id as u32));
                 found.extend(newcomers.filter(|other| matches(term, self.pod_record(*other))));
             }
         } else {
@@ -207,10 +228,11 @@ impl Cluster {
                 });
                 matching.collect()
             };
-            memo.by_term = record.terms.iter().map(search).collect();
+            *by_term = record.terms.iter().map(search).collect();
+            memo.size += by_term.iter().map(Vec::len).sum::<usize>();
         }
-        (memo.classes, memo.pod_count) = (classes, self.pod_count());
-        let found = record.terms.iter().zip(&memo.by_term).map(|(term, found)| TermPods {
+        *pod_count = self.pod_count();
+        let found = record.terms.iter().zip(&*by_term).map(|(term, found)| TermPods {
             term,
             matches_subject: matches(term, record),
             pods: self.placed_apart_from(pod, found.iter().copied()),
@@ -219,19 +241,28 @@ impl Cluster {
     }
 
     /// The terms of other pods that match this one, in kube-scheduler's view.
-    pub(crate) fn affinity_holders(&self, pod: PodId) -> impl Iterator<Item = TermPods<'_>> {
+    pub(crate) fn affinity_holders(&self, pod: PodId, memo: &mut Targets) -> Vec<TermPods<'_>> {
         let record = self.pod_record(pod);
-        (self.index.terms_near(record.labels()))
-            .filter(|(term, holders)| {
+        memo.follow(self);
+        let matching = memo.by_group.entry(record.group.class()).or_insert_with(|| {
+            let mut places = self.index.terms_near(record.labels());
+            places.retain(|place| {
+                let (term, holders) = self.index.term_at(*place);
                 self.term_covers(term, &holders.namespace, &record.namespace)
                     && term.selects(record)
-            })
-            .map(move |(term, holders)| TermPods {
-                term,
-                matches_subject: true,
-                pods: self.placed_apart_from(pod, holders.pods.iter().copied()),
-            })
-            .filter(|found| !found.pods.is_empty())
+            });
+            places.shrink_to_fit();
+            places
+        });
+        let found =
+            matching.iter().map(|place| self.index.term_at(*place)).map(|(term, holders)| {
+                TermPods {
+                    term,
+                    matches_subject: true,
+                    pods: self.placed_apart_from(pod, holders.pods.iter().copied()),
+                }
+            });
+        found.filter(|found| !found.pods.is_empty()).collect()
     }
 
     /// [`Self::affinity_targets`] and [`Self::affinity_holders`], with only these pods.
@@ -264,9 +295,10 @@ impl Cluster {
         [targets.collect(), holders.collect()]
     }
 
-    /// kube-scheduler 1.34 also tries the selector of a pod's own term on no labels at all.
+    /// Until 1.37, kube-scheduler also tries the selector of a pod's own term on no labels at all.
     fn own_term_covers(&self, term: &Term, pod: &PodRecord, namespace: &str) -> bool {
-        (term.rule.namespace_selector.as_ref()).is_some_and(|it| it.matches(&Labels::default()))
+        let selector = term.rule.namespace_selector.as_ref().filter(|_| self.version.minor() < 37);
+        selector.is_some_and(|it| it.matches(&Labels::default()))
             || self.term_covers(term, &pod.namespace, namespace)
     }
 

@@ -10,10 +10,11 @@ use super::manifest::{Condition, Metadata, Text, manifest};
 use super::node_affinity::NodeAffinityManifest;
 use super::others::Others;
 use super::pod::{
-    Claims, Container, ContainerState, HostPort, PodStatus, Qos, Readiness, Spread, States,
-    Terminated, Traits, Waiting,
+    Container, ContainerState, HostPort, PodStatus, Qos, Readiness, Spread, States, Terminated,
+    Traits, Waiting,
 };
 use super::pod_affinity::PodAffinityManifest;
+use super::pod_claims::{Claims, DiskSource, ResourceEntry};
 use super::pod_table::UnsharedPod;
 use super::resources::{ContainerRequest, Demand, PerResource, PodRequest, ResourceList, Role};
 use super::taints::Tolerations;
@@ -48,7 +49,10 @@ manifest! {
         overhead: ResourceList,
         #[serde(borrow)]
         volumes: Vec<Volume<'a>>,
-        resource_claims: Vec<IgnoredAny>,
+        resource_claims: Vec<ResourceEntry>,
+        #[serde(alias = "workloadRef")]
+        scheduling_group: Option<IgnoredAny>,
+        host_users: Option<bool>,
         scheduling_gates: Vec<Gate>,
         host_network: bool,
         termination_grace_period_seconds: Option<i64>,
@@ -72,6 +76,11 @@ manifest! {
         ports: Vec<Port<'a>>,
         readiness_probe: Option<Probe>,
         startup_probe: Option<Probe>,
+        restart_policy_rules: Vec<RestartRule>,
+    }
+
+    struct RestartRule {
+        action: String,
     }
 
     struct Probe {
@@ -99,6 +108,18 @@ manifest! {
         host_path: Option<IgnoredAny>,
         ephemeral: Option<IgnoredAny>,
         persistent_volume_claim: Option<ClaimSource>,
+        image: Option<ImageSource>,
+        aws_elastic_block_store: Option<Box<DiskSource>>,
+        azure_disk: Option<Box<DiskSource>>,
+        cinder: Option<Box<DiskSource>>,
+        gce_persistent_disk: Option<Box<DiskSource>>,
+        iscsi: Option<Box<DiskSource>>,
+        portworx_volume: Option<Box<DiskSource>>,
+        rbd: Option<Box<DiskSource>>,
+    }
+
+    struct ImageSource {
+        reference: String,
     }
 
     struct ClaimSource {
@@ -119,6 +140,9 @@ manifest! {
         container_statuses: Vec<ContainerStatus>,
         init_container_statuses: Vec<ContainerStatus>,
         ephemeral_container_statuses: Vec<ContainerStatus>,
+        resource_claim_statuses: Vec<ResourceEntry>,
+        resources: Option<Resources>,
+        allocated_resources: ResourceList,
     }
 
     struct ContainerStatus {
@@ -181,6 +205,17 @@ impl Spec<'_> {
         probes.map(|probe| seconds(probe.initial_delay_seconds)).max()
     }
 
+    fn unmodelled(&self) -> Vec<&'static str> {
+        let mut rules = self.all_containers().flat_map(|(_, it)| &it.restart_policy_rules);
+        let needs_feature = rules.any(|rule| rule.action == "RestartAllContainers")
+            || self.host_network && self.host_users == Some(false);
+        let all = [
+            (self.scheduling_group.is_some(), "the scheduling of its group as a gang"),
+            (needs_feature, "a feature that a node has to declare"),
+        ];
+        all.into_iter().filter_map(|(has, what)| has.then_some(what)).collect()
+    }
+
     fn qos(&self) -> Qos {
         let bounds = || {
             self.all_containers().flat_map(|(_, container)| {
@@ -235,6 +270,8 @@ impl PodManifest<'_> {
         let request = PodRequest {
             containers: containers.collect(),
             pod_level: &self.spec.resources.requests,
+            pod_level_running: (self.status.resources.as_ref())
+                .map(|running| [&running.requests, &self.status.allocated_resources]),
             overhead: &self.spec.overhead,
             resize_infeasible: resize.is_some_and(|resize| resize.reason == *"Infeasible"),
         };
@@ -269,13 +306,29 @@ impl PodManifest<'_> {
         containers.collect()
     }
 
-    pub(super) fn claims(&self) -> Claims {
+    pub(super) fn take_claims(&mut self) -> Claims {
         let volumes = || self.spec.volumes.iter();
         let named = volumes().filter_map(|volume| volume.persistent_volume_claim.as_ref());
         let ephemeral = volumes().filter(|volume| volume.ephemeral.is_some());
+        let disks = volumes().flat_map(|volume| {
+            let sources = [
+                ("awsElasticBlockStore", &volume.aws_elastic_block_store),
+                ("azureDisk", &volume.azure_disk),
+                ("cinder", &volume.cinder),
+                ("gcePersistentDisk", &volume.gce_persistent_disk),
+                ("iscsi", &volume.iscsi),
+                ("portworxVolume", &volume.portworx_volume),
+                ("rbd", &volume.rbd),
+            ];
+            sources.into_iter().filter_map(|(kind, it)| Some(it.as_ref()?.disks(kind))).flatten()
+        });
         Claims {
+            disks: disks.collect(),
+            images: volumes().filter_map(|it| Some(it.image.as_ref()?.reference.clone())).collect(),
             named: named.map(|claim| claim.claim_name.clone()).collect(),
             ephemeral_volumes: ephemeral.map(|volume| volume.name.0.to_string()).collect(),
+            resources: take(&mut self.spec.resource_claims),
+            made: take(&mut self.status.resource_claim_statuses),
         }
     }
 
@@ -291,7 +344,7 @@ impl PodManifest<'_> {
             preemption_policy: or_else(take(&mut spec.preemption_policy), "PreemptLowerPriority"),
             priority_class: take(&mut spec.priority_class_name),
             gates: spec.scheduling_gates.drain(..).map(|gate| gate.name).collect(),
-            resource_claims: spec.resource_claims.len(),
+            unmodelled: spec.unmodelled(),
             termination_grace_seconds: seconds(grace),
             runs_for_ever: !matches!(&*spec.restart_policy.0, "Never" | "OnFailure"),
             probe_delay_seconds: spec.probe_delay_seconds(),

@@ -7,8 +7,9 @@ use bytes::Bytes;
 
 use super::fields::to_json;
 use super::node_affinity::NodeAffinity;
-use super::pod::{Claims, Container, Group, Origin, Owner, PodStatus, Spread, States, Traits};
+use super::pod::{Container, Group, Origin, Owner, PodStatus, Spread, States, Traits};
 use super::pod_affinity::{self, Term};
+use super::pod_claims::Claims;
 use super::pod_manifest::{PodManifest, container_resources};
 use super::resources::{Demand, PerResource, Role};
 use super::table::table;
@@ -63,9 +64,13 @@ table! {
         containers: Vec<Container> = pod.containers(), {
             "containers" => value(|pod| to_json(&*pod.containers)),
         }
-        claims: Claims = pod.claims(), {
+        claims: Claims = pod.take_claims(), {
             "claims" => value(|pod| to_json(&pod.claims.named)),
             "claim-count" => count(|pod| pod.claims.named.len()),
+            "volume-count" => count(|pod| pod.claims.volume_count()),
+            "disks" => value(|pod| to_json(&pod.claims.disks)),
+            "image-volumes" => value(|pod| to_json(&pod.claims.images)),
+            "resource-claim-count" => count(|pod| pod.claims.resources.len()),
         }
         traits: Traits = pod.take_traits(), {
             "qos-class" => value(|pod| to_json(pod.traits.qos)),
@@ -76,7 +81,6 @@ table! {
             "gates" => value(|pod| to_json(&pod.traits.gates)),
             "gate-count" => count(|pod| pod.traits.gates.len()),
             "local-storage" => flag(|pod| pod.traits.local_storage),
-            "resource-claim-count" => count(|pod| pod.traits.resource_claims),
         }
         states: States = pod.take_states(), {
             "states" => value(|pod| to_json(&*pod.states)),

@@ -166,6 +166,8 @@ pub(super) struct ContainerRequest<'a> {
 pub(super) struct PodRequest<'a> {
     pub containers: Vec<ContainerRequest<'a>>,
     pub pod_level: &'a ResourceList,
+    /// As a container's `running`.
+    pub pod_level_running: Option<[&'a ResourceList; 2]>,
     pub overhead: &'a ResourceList,
     pub resize_infeasible: bool,
 }
@@ -216,12 +218,12 @@ impl PodRequest<'_> {
             self.pod_level.get(resource).copied().filter(|_| resource.can_be_pod_level())
         };
         let overhead = self.overhead.get(resource).copied().unwrap_or_default();
-        let held_by = |container: &ContainerRequest| {
-            let specified = container.specified(resource);
-            let Some(running) = container.running else { return specified };
+        let during_resize = |specified: Option<Quantity>, running: Option<[&ResourceList; 2]>| {
+            let Some(running) = running else { return specified };
             let running = running.iter().filter_map(|list| list.get(resource).copied()).max();
             if self.resize_infeasible { running } else { running.max(specified) }
         };
+        let held_by = |it: &ContainerRequest| during_resize(it.specified(resource), it.running);
 
         let own = pod_level(resource);
         let specified = self.peak(|container| container.specified(resource).unwrap_or_default());
@@ -232,14 +234,17 @@ impl PodRequest<'_> {
         let has_pod_level = self.pod_level.iter().any(|(other, _)| pod_level(other).is_some());
         let scored = if has_pod_level && named { held } else { assumed };
 
-        let total = |containers: Quantity| resource.amount(own.unwrap_or(containers) + overhead);
+        let own_held = own.and(during_resize(own, self.pod_level_running)).or(own);
+        let total = |own: Option<Quantity>, containers| {
+            resource.amount(own.unwrap_or(containers) + overhead)
+        };
         Demand {
             named,
             exact: own.unwrap_or(specified) + overhead,
-            requested: total(specified),
-            held: total(held),
+            requested: total(own, specified),
+            held: total(own_held, held),
             scored_incoming: resource.amount(assumed + overhead),
-            scored_running: total(scored),
+            scored_running: total(own_held, scored),
         }
     }
 

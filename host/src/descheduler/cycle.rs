@@ -34,6 +34,7 @@ pub(super) fn run(
     let explained = options.explain.as_ref().map(|key| world.cluster().pod(key).map(|pod| pod.id));
     let report = Report {
         warnings: plan.warnings.iter().map(ToString::to_string).collect(),
+        kubernetes_version: world.cluster().kubernetes_version(),
         node_count: nodes.len(),
         pod_count: nodes.iter().map(|node| world.cluster().pods_on(*node).len()).sum(),
         ..Report::default()

@@ -326,6 +326,22 @@ fn metrics(
     Ok((kubernetes, prometheus))
 }
 
+/// `Uri` takes any text as a port and any `%`, where upstream does not.
+fn check_url(url: &str) -> Result<(), String> {
+    let uri = url.parse::<ureq::http::Uri>().map_err(|why| why.to_string())?;
+    let port =
+        uri.authority().and_then(|it| it.as_str().rsplit_once(it.host())?.1.strip_prefix(':'));
+    if port.is_some_and(|port| !port.bytes().all(|byte| byte.is_ascii_digit())) {
+        return Err("its port is not a number".into());
+    }
+    let is_escape =
+        |rest: &str| rest.get(..2).is_some_and(|it| it.bytes().all(|it| it.is_ascii_hexdigit()));
+    match uri.path().split('%').skip(1).all(is_escape) {
+        true => Ok(()),
+        false => Err("a % must be followed by two hexadecimal digits".into()),
+    }
+}
+
 fn checked_prometheus(
     provider: &MetricsProvider,
     place: &Document,
@@ -335,7 +351,7 @@ fn checked_prometheus(
     else {
         return Err(place.error("the source Prometheus needs `prometheus.url`"));
     };
-    url.parse::<ureq::http::Uri>()
+    check_url(url)
         .map_err(|why| place.get("url").error(format_args!("this is not a URL: {why}")))?;
     let token_secret = auth_token.as_ref().map(|token| match &token.secret_reference {
         SecretReference { namespace, name } if !namespace.is_empty() && !name.is_empty() => {

@@ -31,6 +31,9 @@ pub struct Report {
     pub node_count: usize,
     /// How many pods were on those nodes.
     pub pod_count: usize,
+    /// The version whose answers the guard gives.
+    #[serde(flatten)]
+    pub kubernetes_version: crate::cluster::KubernetesVersion,
     /// What each plugin was given and used.
     pub plugins: Vec<PluginUsage>,
     /// How long it took.

@@ -48,6 +48,8 @@ pub(crate) struct List {
     pub continues: bool,
     /// For a snapshot, when it was taken.
     pub taken: Option<String>,
+    /// For a snapshot, the version of its API server.
+    pub kubernetes_version: Option<String>,
 }
 
 impl Batch {

@@ -27,7 +27,11 @@ impl Fault {
     /// Puts the way to the value that was being checked before the path.
     pub fn within(self, outer: impl Display) -> Self {
         let outer = outer.to_string();
-        let dot = if self.path.is_empty() || outer.is_empty() { "" } else { "." };
+        let dot = if self.path.is_empty() || self.path.starts_with('[') || outer.is_empty() {
+            ""
+        } else {
+            "."
+        };
         Self { path: format!("{outer}{dot}{}", self.path), ..self }
     }
 

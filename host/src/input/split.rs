@@ -70,6 +70,7 @@ struct ListMetadata {
     listed_kinds: Option<Vec<String>>,
     snapshot_version: Option<f64>,
     creation_timestamp: Option<String>,
+    kubernetes_version: Option<String>,
     r#continue: Option<String>,
 }
 
@@ -293,6 +294,7 @@ impl Splitter<'_> {
             of,
             listed_kinds: metadata.listed_kinds.unwrap_or_default(),
             taken: metadata.snapshot_version.and(metadata.creation_timestamp),
+            kubernetes_version: metadata.kubernetes_version,
             continues: metadata.r#continue.is_some_and(|token| !token.is_empty()),
         });
         Ok(())

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::scrub::scrub;
 use super::snapshot::{Detail, Snapshot};
 use crate::admission::json::put;
-use crate::cluster::{Cluster, Kind, Resource, Time};
+use crate::cluster::{Cluster, Kind, Resource, Time, VersionSource};
 
 const METRICS_GROUP: &str = "metrics.k8s.io";
 
@@ -37,7 +37,10 @@ impl Snapshot {
                 _ => entries(kind, objects),
             });
         }
-        Self { kinds, taken: taken.timestamp(), detail: Detail::Scrubbed }
+        let version =
+            Some(cluster.kubernetes_version()).filter(|it| it.source() != VersionSource::Default);
+        let kubernetes_version = version.map(|version| format!("v{version}"));
+        Self { kinds, taken: taken.timestamp(), detail: Detail::Scrubbed, kubernetes_version }
     }
 }
 

@@ -42,6 +42,17 @@ const REVISION: Kind = kind("apps/v1", "ControllerRevision", "controllerrevision
 const LIMIT_RANGE: Kind = kind("v1", "LimitRange", "limitranges");
 const QUOTA: Kind = kind("v1", "ResourceQuota", "resourcequotas");
 const RUNTIME_CLASS: Kind = kind("node.k8s.io/v1", "RuntimeClass", "runtimeclasses");
+const CSI_NODE: Kind = kind("storage.k8s.io/v1", "CSINode", "csinodes");
+const CSI_DRIVER: Kind = kind("storage.k8s.io/v1", "CSIDriver", "csidrivers");
+const CAPACITY: Kind = kind("storage.k8s.io/v1", "CSIStorageCapacity", "csistoragecapacities");
+const ATTACHMENT: Kind = kind("storage.k8s.io/v1", "VolumeAttachment", "volumeattachments");
+const DEVICE_CLASS: Kind = kind("resource.k8s.io/v1", "DeviceClass", "deviceclasses");
+const SLICE: Kind = kind("resource.k8s.io/v1", "ResourceSlice", "resourceslices");
+const DEVICE_CLAIM: Kind = kind("resource.k8s.io/v1", "ResourceClaim", "resourceclaims");
+const DEVICE_CLAIM_TEMPLATE: Kind =
+    kind("resource.k8s.io/v1", "ResourceClaimTemplate", "resourceclaimtemplates");
+/// Most servers lack it, and the others differ in its version.
+pub(super) const TAINT_RULE: &str = "DeviceTaintRule.resource.k8s.io";
 pub(super) const NODE_METRICS: Kind = kind("metrics.k8s.io/v1beta1", "NodeMetrics", "nodes");
 pub(super) const POD_METRICS: Kind = kind("metrics.k8s.io/v1beta1", "PodMetrics", "pods");
 
@@ -49,11 +60,27 @@ pub(super) const POD_METRICS: Kind = kind("metrics.k8s.io/v1beta1", "PodMetrics"
 pub(super) const BASIC: [Kind; 5] = [NODE, POD, NAMESPACE, PRIORITY, BUDGET];
 
 /// What the guard makes a replacement from.
-pub(super) const FOR_GUARD: [Kind; 8] =
-    [REPLICA_SET, STATEFUL_SET, CONTROLLER, DAEMON_SET, JOB, LIMIT_RANGE, QUOTA, RUNTIME_CLASS];
+pub(super) const FOR_GUARD: [Kind; 12] = [
+    REPLICA_SET,
+    STATEFUL_SET,
+    CONTROLLER,
+    DAEMON_SET,
+    JOB,
+    LIMIT_RANGE,
+    QUOTA,
+    RUNTIME_CLASS,
+    DEVICE_CLASS,
+    SLICE,
+    DEVICE_CLAIM,
+    DEVICE_CLAIM_TEMPLATE,
+];
+
+/// What the bundled volume plugins read beyond claims and volumes.
+pub(super) const FOR_VOLUMES: [Kind; 5] =
+    [STORAGE_CLASS, CSI_NODE, CSI_DRIVER, CAPACITY, ATTACHMENT];
 
 /// What a trial reads, each with what it misses without that kind.
-pub(super) const FOR_TRIAL: [(Kind, &str); 21] = [
+pub(super) const FOR_TRIAL: [(Kind, &str); 29] = [
     (NODE, "the nodes"),
     (POD, "the pods"),
     (NAMESPACE, "namespace labels, so namespace selectors may match differently"),
@@ -62,6 +89,14 @@ pub(super) const FOR_TRIAL: [(Kind, &str); 21] = [
     (CLAIM, "which volumes pods use, so it may move a pod away from its volume"),
     (VOLUME, "where volumes are, so it may move a pod away from its volume"),
     (STORAGE_CLASS, "when and where unbound claims get their volumes"),
+    (CSI_NODE, "how many volumes a node can attach"),
+    (CSI_DRIVER, "which drivers report their capacity"),
+    (CAPACITY, "where there is storage left for a new volume"),
+    (ATTACHMENT, "volumes that are still attached after their pod has gone"),
+    (DEVICE_CLASS, "which devices a claim may have"),
+    (SLICE, "where the devices are"),
+    (DEVICE_CLAIM, "which devices are in use"),
+    (DEVICE_CLAIM_TEMPLATE, "which devices a replacement needs"),
     (SERVICE, "the scheduler's default spreading of a Service's pods"),
     (REPLICA_SET, "the templates, size and default spreading of ReplicaSets"),
     (STATEFUL_SET, "the templates, size and default spreading of StatefulSets"),

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::sandbox::{Descriptor, Point};
+use crate::sandbox::{Descriptor, Grant, Point};
 
 /// AddPod and RemovePod serve only a what-if, which nothing asks of an extender.
 const SERVED: [Point; 5] =
@@ -11,7 +11,11 @@ const SERVED: [Point; 5] =
 /// Whether `serve` takes a plugin. The reason reads well after "cannot be served:".
 pub(crate) fn check_servable(plugin: &Descriptor) -> Result<(), String> {
     let points = || plugin.points.iter().filter(|point| !point.is_descheduler());
-    let beyond = points().filter(|point| !SERVED.contains(point)).join(", ");
+    // The scheduler that asks binds the claims itself.
+    let binds_claims =
+        |point: Point| point == Point::Reserve && plugin.grants.contains(&Grant::BIND_CLAIMS);
+    let beyond =
+        points().filter(|point| !SERVED.contains(point) && !binds_claims(**point)).join(", ");
     if !beyond.is_empty() {
         Err(format!("it needs {beyond}, which an extender does not have"))
     } else if !points()

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use tokio::runtime::Runtime;
 use tokio_util::sync::CancellationToken;
 
@@ -13,7 +14,7 @@ use super::kubeconfig::Target;
 use super::list::list;
 use super::object::Object;
 use crate::error::{Error, InputError, Result};
-use crate::sandbox::{Grant, Plugin};
+use crate::sandbox::{Grant, Plugin, Trust};
 use crate::{Host, scheduler};
 
 /// A connection to one cluster.
@@ -81,14 +82,20 @@ impl Session {
     /// The kinds to watch for these plugins: those that they were granted by name, and those that
     /// they want and a wider grant covers.
     pub(super) fn kinds_for(&self, plugins: &[Plugin]) -> Result<Vec<Kind>> {
-        let (mut names, mut wants_samples) = (BTreeSet::new(), false);
-        for Plugin { descriptor, grants, .. } in plugins {
+        let (mut names, mut optional, mut wants_samples) = (BTreeSet::new(), Vec::new(), false);
+        for Plugin { descriptor, grants, trust, .. } in plugins {
             let is_given = |wanted: &&Grant| grants.iter().any(|given| given.covers(wanted));
             let readable = descriptor.grants.iter().filter(is_given).chain(grants);
             let readable: Vec<_> = readable.filter_map(Grant::kind).collect();
             wants_samples |= descriptor.points.iter().any(|point| !point.is_descheduler())
                 && readable.iter().any(|kind| kind.name() == kinds::NODE_METRICS.name);
-            names.extend(readable.into_iter().map(ToString::to_string));
+            for kind in readable {
+                let of_volumes = kinds::FOR_VOLUMES.into_iter().find(|it| it.name == kind.name());
+                match of_volumes.filter(|_| *trust == Trust::Trusted) {
+                    Some(kind) => optional.push(kind),
+                    None => _ = names.insert(kind.to_string()),
+                }
+            }
         }
         let mut kinds = Vec::from(kinds::BASIC);
         kinds.extend(wants_samples.then_some(kinds::NODE_METRICS));
@@ -100,20 +107,25 @@ impl Session {
                 None => tracing::warn!("{name} is not installed, so plugins cannot read it"),
             }
         }
+        self.add_listable(optional, &mut kinds)?;
         Ok(kinds)
     }
 
-    /// Adds what the guard reads. It does without what this user may not list, since roles that were
-    /// enough for an earlier release do not cover all of it.
     pub(super) fn add_kinds_for_guard(&self, watched: &mut Vec<Kind>) -> Result<()> {
-        for kind in
-            kinds::FOR_GUARD.into_iter().filter(|kind| !watched.contains(kind)).collect::<Vec<_>>()
-        {
+        let rules = self.find_kind(kinds::TAINT_RULE)?;
+        self.add_listable(kinds::FOR_GUARD.into_iter().chain(rules).collect(), watched)
+    }
+
+    /// Does without what this user may not list, since roles that were enough for an earlier release
+    /// do not cover all of it.
+    fn add_listable(&self, wanted: Vec<Kind>, watched: &mut Vec<Kind>) -> Result<()> {
+        let wanted = wanted.into_iter().filter(|kind| !watched.contains(kind));
+        for kind in wanted.unique_by(Kind::path).collect_vec() {
             match self.runtime.block_on(self.api.read(&format!("{}?limit=1", kind.path()))) {
                 Ok(_) => watched.push(kind),
                 Err(error) if matches!(error.code(), Some(403 | 404)) => {
                     tracing::warn!(
-                        "cannot list {kind}, so the guard does not know of them: {error}"
+                        "cannot list {kind}, so placing a pod takes no heed of them: {error}"
                     );
                 }
                 Err(error) => return Err(self.failed(&format!("list {kind}"), &error)),

@@ -27,12 +27,15 @@ pub(crate) struct Snapshot {
     pub(super) kinds: Vec<(String, Vec<Box<str>>)>,
     pub(super) taken: jiff::Timestamp,
     pub(super) detail: Detail,
+    pub(super) kubernetes_version: Option<String>,
 }
 
 impl Snapshot {
     /// Lists the kinds that a trial reads, and those in `more`. Warns of each that it cannot have.
     pub fn take(session: &Session, more: &[String], detail: Detail) -> Result<Self> {
         let mut wanted = Vec::from(kinds::FOR_TRIAL);
+        wanted
+            .extend(session.find_kind(kinds::TAINT_RULE)?.map(|kind| (kind, "taints on devices")));
         for name in more {
             let missed = "these objects, if a plugin reads them";
             match session.find_kind(name)? {
@@ -42,7 +45,12 @@ impl Snapshot {
             }
         }
 
-        let mut snapshot = Self { kinds: Vec::new(), taken: jiff::Timestamp::now(), detail };
+        // Without it, a trial goes by the kubelets.
+        let server =
+            session.runtime.block_on(session.api.get::<Value>("/version")).unwrap_or_default();
+        let kubernetes_version = server["gitVersion"].as_str().map(String::from);
+        let mut snapshot =
+            Self { kinds: Vec::new(), taken: jiff::Timestamp::now(), detail, kubernetes_version };
         for (kind, missed) in wanted {
             progress::step(format_args!("listing {kind}"));
             let listing = list(&session.api, &kind, |json| entry(&kind, json, detail));
@@ -70,12 +78,15 @@ impl Snapshot {
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         let listed: Vec<_> = self.kinds.iter().map(|(kind, _)| kind).collect();
         let taken = self.taken.strftime("%FT%TZ").to_string();
-        let metadata = json!({
+        let mut metadata = json!({
             "creationTimestamp": taken,
             "listedKinds": listed,
             "scrubbed": self.detail == Detail::Scrubbed,
             "snapshotVersion": SNAPSHOT_VERSION,
         });
+        if let Some(version) = &self.kubernetes_version {
+            metadata["kubernetesVersion"] = json!(version);
+        }
         write!(out, r#"{{"apiVersion":"v1","kind":"List","metadata":{metadata},"items":["#)?;
         for (place, object) in self.kinds.iter().flat_map(|(_, objects)| objects).enumerate() {
             write!(out, "{}\n{object}", if place == 0 { "" } else { "," })?;
@@ -155,6 +166,7 @@ mod tests {
             ],
             taken: "2027-01-15T08:00:00.5Z".parse().unwrap(),
             detail: Detail::Scrubbed,
+            kubernetes_version: None,
         };
         let mut written = Vec::new();
         snapshot.write(&mut written).unwrap();

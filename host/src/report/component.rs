@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::layout::{CELL_BYTES, heading, rest, table};
 use crate::Point;
 use crate::live::check_servable;
-use crate::sandbox::{Component, Descriptor};
+use crate::sandbox::{Component, Descriptor, Grant};
 use crate::text::{Plain, count, shorten};
 
 const ARG_ROWS: usize = 100;
@@ -70,7 +70,8 @@ impl<'a> PluginReport<'a> {
     /// What an operator should know before running it.
     fn cautions(&self) -> impl Iterator<Item = String> {
         let Descriptor { grants, declarations, .. } = self.descriptor;
-        let writes = grants.iter().filter(|grant| grant.is_write());
+        let writes =
+            grants.iter().filter(|grant| grant.is_write() || **grant == Grant::BIND_CLAIMS);
         let writes =
             writes.map(|grant| format!("it writes to the cluster if given --allow {grant}"));
         let preempts = "it preempts pods whatever their priority";

@@ -6,6 +6,7 @@ use comfy_table::{CellAlignment, Table, presets};
 use itertools::Itertools;
 
 use super::layout::{ROWS, commonest_first, failures, heading, rest, some_of, table, traces};
+use crate::cluster::VersionSource;
 use crate::scheduler::{Explanation, Placement, PlacementStatus, Preemption, Report};
 use crate::text::{Plain, count, thousands};
 
@@ -54,7 +55,17 @@ impl Display for Report {
             )?;
         }
         traces(f, &self.plugins)?;
-        failures(f, &self.failures)
+        failures(f, &self.failures)?;
+        let why = match self.kubernetes_version.source() {
+            VersionSource::Default => "as the dump names no version",
+            VersionSource::Kubelets => "going by the kubelets",
+            VersionSource::Snapshot => "going by the snapshot",
+            VersionSource::Given => "as asked",
+        };
+        heading(
+            f,
+            format_args!("These are the answers of Kubernetes {}, {why}.", self.kubernetes_version),
+        )
     }
 }
 

@@ -17,6 +17,8 @@ macro_rules! embedded {
 pub(crate) enum Bundle {
     Descheduler,
     Scheduler,
+    /// DynamicResources, which only a cluster with ResourceClaims needs.
+    Devices,
     /// Well-known plugins from outside kube-scheduler, which few runs need.
     OutOfTree,
     /// Its one plugin is registered under the names that tests give it.
@@ -25,13 +27,19 @@ pub(crate) enum Bundle {
 
 impl Bundle {
     /// Those that every host has.
-    pub(crate) const ALL: [Self; 3] = [Self::Descheduler, Self::Scheduler, Self::OutOfTree];
+    pub(crate) const ALL: [Self; 4] =
+        [Self::Descheduler, Self::Scheduler, Self::Devices, Self::OutOfTree];
     /// Those that any trial needs.
     pub(crate) const IN_TREE: [Self; 2] = [Self::Descheduler, Self::Scheduler];
 
     /// The one that has a plugin of this name.
     pub(crate) fn of(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|bundle| bundle.names().contains(&name))
+    }
+
+    /// Whether a plugin of this name is among kube-scheduler's own.
+    pub(crate) fn is_of_kube_scheduler(name: &str) -> bool {
+        matches!(Self::of(name), Some(Self::Scheduler | Self::Devices))
     }
 
     /// Listed here so that a name can be looked up without compiling anything.
@@ -61,13 +69,16 @@ impl Bundle {
                 "NodeResourcesBalancedAllocation",
                 "NodeResourcesFit",
                 "NodeUnschedulable",
+                "NodeVolumeLimits",
                 "PodTopologySpread",
                 "PrioritySort",
                 "SchedulingGates",
                 "TaintToleration",
                 "VolumeBinding",
+                "VolumeRestrictions",
                 "VolumeZone",
             ],
+            Self::Devices => &["DynamicResources"],
             Self::OutOfTree => &[
                 "CapacityScheduling",
                 "Coscheduling",
@@ -81,7 +92,7 @@ impl Bundle {
     }
 
     pub(super) fn component(self, cache: Option<&Path>) -> Result<Component> {
-        static LOADED: [Mutex<Option<Component>>; 4] = [const { Mutex::new(None) }; 4];
+        static LOADED: [Mutex<Option<Component>>; 5] = [const { Mutex::new(None) }; 5];
         let mut loaded = LOADED[self as usize].lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(component) = &*loaded {
             return Ok(component.clone());
@@ -93,6 +104,7 @@ impl Bundle {
             Self::Scheduler => {
                 ("bundled scheduler plugins", embedded!("kubetrial_scheduler_plugins.wasm"))
             }
+            Self::Devices => ("bundled device plugins", embedded!("kubetrial_device_plugins.wasm")),
             Self::OutOfTree => {
                 ("bundled out-of-tree plugins", embedded!("kubetrial_out_of_tree_plugins.wasm"))
             }

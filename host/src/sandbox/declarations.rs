@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::cluster::PodRecord;
+
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Declarations {
@@ -9,11 +11,35 @@ pub(crate) struct Declarations {
     pub reads: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cured_by: Option<Vec<QueueingHint>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub only_for: Option<PodsWith>,
     pub ignores_other_pods: bool,
     pub states_needs: bool,
     pub ignores_priority: bool,
     pub holds_back: bool,
     pub watches: Vec<Watched>,
+}
+
+/// The pods that a plugin is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum PodsWith {
+    Volumes,
+    ResourceClaims,
+    HostPorts,
+    #[serde(other)]
+    Anything,
+}
+
+impl PodsWith {
+    /// The field that tells.
+    pub(crate) fn field(self) -> Option<&'static str> {
+        match self {
+            Self::Volumes | Self::ResourceClaims => Some("claims"),
+            Self::HostPorts => Some("host-ports"),
+            Self::Anything => None,
+        }
+    }
 }
 
 /// What, beside a change to a node or another object, could turn a plugin's no into a yes.
@@ -47,6 +73,7 @@ impl Default for Declarations {
         Self {
             reads: None,
             cured_by: None,
+            only_for: None,
             ignores_other_pods: false,
             states_needs: false,
             ignores_priority: false,
@@ -65,6 +92,15 @@ impl Declarations {
             return Err(format!("they may have at most {} bytes", Self::MOST_BYTES));
         }
         crate::cluster::object::decode(json.as_bytes())
+    }
+
+    pub(crate) fn is_about(&self, pod: &PodRecord) -> bool {
+        match self.only_for {
+            Some(PodsWith::Volumes) => pod.claims.volume_count() > 0,
+            Some(PodsWith::ResourceClaims) => !pod.claims.resources.is_empty(),
+            Some(PodsWith::HostPorts) => !pod.traits.host_ports.is_empty(),
+            Some(PodsWith::Anything) | None => true,
+        }
     }
 
     pub(crate) fn hints(&self) -> &[QueueingHint] {

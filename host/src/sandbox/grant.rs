@@ -17,6 +17,7 @@ use crate::cluster::Kind;
 /// | `write:Pod` | annotating the pod that a scheduler plugin places |
 /// | `write:Widget.example.com` | setting the status of a custom resource of that kind |
 /// | `write:Event` | recording events |
+/// | `bind-claims` | binding the volume and resource claims of the pod that it places |
 /// | `prometheus` | querying the policy's Prometheus |
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Grant(Right);
@@ -27,10 +28,12 @@ enum Right {
     ReadAll,
     Prometheus,
     Write(Kind),
+    BindClaims,
 }
 
 impl Grant {
     pub(crate) const READ_ALL: Self = Self(Right::ReadAll);
+    pub(crate) const BIND_CLAIMS: Self = Self(Right::BindClaims);
     pub(crate) const PROMETHEUS: Self = Self(Right::Prometheus);
 
     pub(crate) fn read(kind: Kind) -> Self {
@@ -41,7 +44,7 @@ impl Grant {
     pub(crate) fn kind(&self) -> Option<&Kind> {
         match &self.0 {
             Right::Read(kind) => Some(kind),
-            Right::ReadAll | Right::Prometheus | Right::Write(_) => None,
+            Right::ReadAll | Right::Prometheus | Right::Write(_) | Right::BindClaims => None,
         }
     }
 
@@ -74,12 +77,13 @@ impl FromStr for Grant {
         };
         match (text, text.split_once(':')) {
             ("prometheus", _) => Ok(Self::PROMETHEUS),
+            ("bind-claims", _) => Ok(Self::BIND_CLAIMS),
             ("read:*", _) => Ok(Self::READ_ALL),
             (_, Some(("read", kind))) if is_kind(kind) => Ok(Self::read(kind.into())),
             (_, Some(("write", kind))) if is_kind(kind) => Ok(Self(Right::Write(kind.into()))),
             _ => Err(Error::Invalid(format!(
                 "{:?} is not a grant; write read:KIND (such as read:Pod or read:Widget.example.com), \
-                 read:*, write:KIND or prometheus",
+                 read:*, write:KIND, bind-claims or prometheus",
                 crate::text::shorten(text.into(), 100)
             ))),
         }
@@ -92,6 +96,7 @@ impl fmt::Display for Grant {
             Right::Read(kind) => write!(f, "read:{kind}"),
             Right::Write(kind) => write!(f, "write:{kind}"),
             Right::ReadAll => f.write_str("read:*"),
+            Right::BindClaims => f.write_str("bind-claims"),
             Right::Prometheus => f.write_str("prometheus"),
         }
     }

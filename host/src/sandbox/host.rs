@@ -287,7 +287,13 @@ impl Host {
         });
         if plugin.trust == Trust::Trusted {
             let writes = given.filter(|grant| grant.is_write()).cloned().sorted().dedup();
-            return [Grant::READ_ALL, Grant::PROMETHEUS].into_iter().chain(writes).collect();
+            let binds =
+                plugin.descriptor.grants.iter().filter(|it| **it == Grant::BIND_CLAIMS).cloned();
+            return [Grant::READ_ALL, Grant::PROMETHEUS]
+                .into_iter()
+                .chain(writes)
+                .chain(binds)
+                .collect();
         }
         implied.chain(given).cloned().sorted().dedup().collect()
     }

@@ -31,7 +31,7 @@ mod writes;
 pub(crate) use bundled::Bundle;
 pub(crate) use calls::Verdicts;
 pub use component::{Component, Descriptor};
-pub(crate) use declarations::{Declarations, QueueingHint};
+pub(crate) use declarations::{Declarations, PodsWith, QueueingHint};
 pub(crate) use engine::on_guest_thread;
 pub use failure::{Failure, FailureKind};
 pub use grant::Grant;

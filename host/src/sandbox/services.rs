@@ -6,6 +6,7 @@ use std::rc::Rc;
 use serde::{Serialize, Serializer};
 
 use super::{Candidate, Point, Preemption, Status};
+use crate::claims::Binding;
 use crate::cluster::{Cluster, NodeId, NodeSet, PodId, Time};
 
 /// The cluster, clock and seed that all plugins of a run share. It stays on one guest thread.
@@ -213,6 +214,8 @@ pub(crate) trait Scheduling {
     fn unscheduled_pods(&self) -> Vec<PodId>;
     fn nominated_pods(&self, node: Option<NodeId>) -> Vec<(PodId, NodeId)>;
     fn activate(&self, pods: &[PodId]);
+    /// For a claim of the pod being scheduled.
+    fn bind_claim(&self, claim: &str, binding: Binding) -> Result<(), String>;
     /// The plugin has changed an object.
     fn notice_write(&self);
     fn not_modelled(&self, pod: PodId, what: String);

@@ -3,6 +3,7 @@
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
+use crate::cluster::KubernetesVersion;
 use crate::sandbox::{Failure, PluginUsage, Timings};
 
 /// Where each pod went, and why.
@@ -14,6 +15,9 @@ use crate::sandbox::{Failure, PluginUsage, Timings};
 pub struct Report {
     /// One for each pod, in the order in which they were first tried. Those never tried come last.
     pub placements: Vec<Placement>,
+    /// The version whose answers these are.
+    #[serde(flatten)]
+    pub kubernetes_version: KubernetesVersion,
     /// What went wrong in plugins and extenders, without repeats.
     pub failures: Vec<Failure>,
     /// What did not stop the run but may surprise, such as an ignorable extender's failure.

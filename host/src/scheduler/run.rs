@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use itertools::Itertools;
+use serde_json::Value;
 
 use super::extender::Extender;
 use super::workload::{Refused, Submitted};
@@ -13,7 +14,9 @@ use super::{
     Workloads, pending_pods,
 };
 use crate::Result;
-use crate::cluster::{Cluster, NodeId, Time};
+use crate::admission::json::items;
+use crate::claims::{self, Lot};
+use crate::cluster::{Cluster, NodeId, PodId, Time};
 use crate::sandbox::{Host, Runner, Timings, World, on_guest_thread};
 
 /// Places pods as kube-scheduler would, on a copy of a cluster.
@@ -77,8 +80,13 @@ impl<'a> Scheduler<'a> {
             Some(workloads) => workloads.submit(&mut cluster, now)?,
             None => Submitted { pods: pending_pods(&cluster), ..Submitted::default() },
         };
-        let started = Instant::now();
-        let plan = self.config.plan(self.host)?;
+        let mut lot = Lot::new(self.seed);
+        for pod in &pods {
+            let templates = claim_templates(&cluster, *pod);
+            claims::make_for(&mut cluster, *pod, &templates, &mut lot);
+        }
+        let (started, kubernetes_version) = (Instant::now(), cluster.kubernetes_version());
+        let plan = self.config.plan_for(self.host, &cluster)?;
         let compiled = Instant::now();
         let world = World::new(cluster, now, self.seed);
         let framework = Framework::from_plan(plan, &world, self.config, self.options.clone())?;
@@ -91,6 +99,7 @@ impl<'a> Scheduler<'a> {
         warnings.extend(framework.warnings());
         Ok(Report {
             placements,
+            kubernetes_version,
             failures: framework.failures(),
             warnings,
             not_modelled: framework.unmodelled_plugins().to_vec(),
@@ -111,6 +120,14 @@ impl fmt::Debug for Scheduler<'_> {
             .field("seed", &self.seed)
             .finish_non_exhaustive()
     }
+}
+
+/// Those of the pod's StatefulSet.
+fn claim_templates(cluster: &Cluster, pod: PodId) -> Vec<Value> {
+    let record = cluster.pod_record(pod);
+    let owner = record.controller().filter(|owner| owner.kind == "StatefulSet");
+    let set = owner.and_then(|owner| cluster.object(&owner.kind, &record.namespace, &owner.name));
+    items(&set.unwrap_or_default()["spec"]["volumeClaimTemplates"]).cloned().collect()
 }
 
 fn placement(scheduled: Scheduled, cluster: &Cluster, explain: bool) -> Placement {

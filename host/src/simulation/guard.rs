@@ -9,6 +9,7 @@ use super::actors::ControlPlane;
 use super::actors::workloads::stateful_set;
 use super::controllers::{ControllerKind, Inventory};
 use super::log::{Cause, Removal};
+use crate::claims;
 use crate::cluster::{Draft, NodeId, PodId};
 use crate::descheduler::{Descheduler, Guard};
 use crate::sandbox::{self, Aim, Failure, Refusal};
@@ -64,7 +65,10 @@ impl Guard for Foresight {
         if let Some((draft, node)) =
             self.later.take().filter(|it| Some(it.1) != plane.api.pod(pod).node)
         {
-            plane.api.hold_room(draft, node);
+            let next = plane.api.hold_room(draft, node);
+            if !plane.api.pod_record(next).claims.is_empty() {
+                plane.framework().bind_claims(next, node);
+            }
         }
         plane.react_to_eviction();
     }
@@ -143,11 +147,16 @@ impl ControlPlane {
 
         let (world, now) = (Rc::clone(&api.world), api.now());
         let mut cluster = world.cluster_mut();
+        let objects = cluster.checkpoint();
         cluster.remove_pod(pod);
         let terminating = (old == OldPod::Terminating).then(|| cluster.add_terminating(pod, now));
+        if old == OldPod::Gone {
+            claims::release(&mut cluster, pod);
+        }
         let new = cluster.add_pod(draft.clone());
         let named = cluster.node_of(new);
         drop(cluster);
+        api.make_claims(new, id);
         let scheduled = match named {
             Some(node) => Scheduled::placed(new, node),
             None => self.framework().preview(new),
@@ -155,6 +164,7 @@ impl ControlPlane {
         let mut cluster = world.cluster_mut();
         terminating.into_iter().chain([new]).for_each(|it| cluster.remove_pod(it));
         cluster.reinstate_pod(pod);
+        cluster.roll_back(objects);
         Ok((draft, scheduled))
     }
 }

@@ -177,10 +177,10 @@ pub(crate) enum Assumption {
     Overfills,
     /// A taint would drive it and each of its replacements away in turn.
     StaysDespiteTaint,
-    /// Another pod still has its ReadWriteOncePod claim.
-    SharesSinglePodClaim,
-    /// Its node has more claims than one of its drivers can attach.
-    PassesAttachLimit,
+    /// A pod on another node has its ReadWriteOnce claim.
+    DiskIsElsewhere,
+    /// A NoExecute taint was put on some devices, perhaps its own.
+    StaysOnTaintedDevice,
     /// A plugin or the scheduler says what it left out.
     Scheduling(crate::scheduler::Gap),
 }

@@ -68,6 +68,12 @@ impl Simulation {
     pub(crate) fn run(settings: &Settings, dump: &Cluster, inventory: Inventory) -> Result<Self> {
         let Settings { host, config, descheduling, now: start, .. } = *settings;
         let world = World::new(dump.clone(), start, settings.seed);
+        let for_devices = settings
+            .steps
+            .iter()
+            .any(Step::brings_devices)
+            .then(|| config.clone().expecting_devices());
+        let config = for_devices.as_ref().unwrap_or(config);
         let plane = ControlPlane::new(host, config, world, inventory, settings.ready_after)?;
         let plane = Rc::new(RefCell::new(plane));
         let rounds = descheduling.map(|it| it.interval.saturating_mul(it.rounds as u32));

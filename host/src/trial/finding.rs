@@ -142,6 +142,8 @@ named! {
         UnknownOutcome = "unknown-outcome",
         /// The run ended before the cluster had settled, or outlasted the descheduler's rounds.
         BoundReached = "bound-reached",
+        /// kube-scheduler would not start with the configuration.
+        ConfigRefused = "config-refused",
     }
 }
 
@@ -168,7 +170,8 @@ impl FindingKind {
             | Self::DoNotDisrupt
             | Self::HeldBack
             | Self::UnknownOutcome
-            | Self::BoundReached => Severity::Warn,
+            | Self::BoundReached
+            | Self::ConfigRefused => Severity::Warn,
             Self::NotConverged
             | Self::Preempted
             | Self::Delayed

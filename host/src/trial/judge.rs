@@ -110,6 +110,7 @@ impl Case<'_> {
         self.add_mass_eviction(&mut findings);
         findings.added.extend(self.idle_subject().into_iter().chain(self.missing_kinds()));
         findings.added.extend(self.unmodelled_plugins().into_iter().chain(self.bound()));
+        findings.added.extend(self.refused_config());
         if !harms.iter().any(|harm| harm.kind == FindingKind::EvictionLoop) {
             findings.added.extend(self.unsettled());
         }
@@ -266,6 +267,13 @@ impl Case<'_> {
             next_step: "Check by other means the pods that those plugins judge.".into(),
             ..self.trial.finding(FindingKind::NotModelled, message)
         })
+    }
+
+    fn refused_config(&self) -> Option<Finding> {
+        let causes = self.with.run.simulation.framework().refusals().to_vec();
+        let message = "kube-scheduler would not start with this configuration.".into();
+        (!causes.is_empty())
+            .then(|| Finding { causes, ..self.trial.finding(FindingKind::ConfigRefused, message) })
     }
 
     fn bound(&self) -> Option<Finding> {

@@ -25,6 +25,9 @@ pub struct Report {
     pub subject: Subject,
     /// What the verdict covers.
     pub scope: Scope,
+    /// The version whose answers these are.
+    #[serde(flatten)]
+    pub kubernetes_version: crate::cluster::KubernetesVersion,
     /// How the seeds went. All else is the run of the one that is shown.
     pub seeds: Seeds,
     /// How each step of the scenario went.

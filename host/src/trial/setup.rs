@@ -185,7 +185,7 @@ impl Trial<'_> {
     /// A bundled plugin stays, with the args that it had before: without it, pods would land where
     /// no real scheduler puts them. The default plugin takes over a point that cannot be empty.
     fn config_without(&self, plugins: &[&Plugin]) -> Config {
-        let added = plugins.iter().filter(|it| !Bundle::Scheduler.names().contains(&it.name()));
+        let added = plugins.iter().filter(|it| !Bundle::is_of_kube_scheduler(it.name()));
         let given = self.config.cloned().unwrap_or_default();
         let bare = added.fold(given, |config, plugin| config.without_plugin(plugin.name()));
         let sorted = bare.clone().queue_sort("PrioritySort");

@@ -88,6 +88,7 @@ pub(super) fn message(kind: FindingKind, pods: usize, owners: usize) -> String {
         FindingKind::UnknownOutcome => format!("What becomes of {pods} cannot be told."),
         FindingKind::PluginFailed
         | FindingKind::BoundReached
+        | FindingKind::ConfigRefused
         | FindingKind::MassEviction
         | FindingKind::NotExercised
         | FindingKind::NotConverged => format!("This touches {pods}."),
@@ -159,6 +160,7 @@ pub(super) fn next_step(kind: FindingKind) -> &'static str {
         FindingKind::UnknownOutcome => {
             "Give the trial what each cause names, or check these pods by other means."
         }
+        FindingKind::ConfigRefused => "Mend the configuration before you give it to a scheduler.",
         FindingKind::BoundReached => {
             "Look at the last events for what goes on, or try a shorter scenario or more --rounds."
         }

@@ -98,7 +98,14 @@ impl RemoveDuplicates {
 }
 
 fn owner_names(pod: Pod) -> Vec<String> {
-    pod.owners().iter().map(|owner| [&owner.kind, " ", &owner.name].concat()).collect()
+    let mut names = Vec::new();
+    for name in pod.owners().iter().map(|owner| [&owner.kind, " ", &owner.name].concat()) {
+        // Owners of different groups may share both.
+        if !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    names
 }
 
 /// Whether a node has two of these pods.

@@ -24,7 +24,7 @@ use topology_spread::RemovePodsViolatingTopologySpreadConstraint;
 use utilization::{HighNodeUtilization, LowNodeUtilization};
 
 kubetrial_guest::export!(
-    DefaultEvictor: EvictorFilter + PreEvictionFilter { grants: ["read:PersistentVolumeClaim"] },
+    DefaultEvictor: EvictorFilter + PreEvictionFilter { grants: ["read:Namespace", "read:PersistentVolumeClaim"] },
     PodLifeTime: Deschedule,
     RemoveFailedPods: Deschedule,
     RemovePodsHavingTooManyRestarts: Deschedule,

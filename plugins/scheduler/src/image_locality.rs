@@ -13,6 +13,7 @@ const AMPLE: i64 = 1000 * MIB;
 
 pub struct ImageLocality {
     by_containers: Memo<Images>,
+    minor_version: u32,
 }
 
 struct Images {
@@ -25,16 +26,19 @@ impl Plugin for ImageLocality {
     const DESCRIPTION: &str = "Prefers nodes that already have the pod's images.";
     type Args = NoArgs;
 
-    fn new(_: NoArgs, _: &Handle) -> Result<Self> {
-        Ok(Self { by_containers: Memo::default() })
+    fn new(_: NoArgs, handle: &Handle) -> Result<Self> {
+        Ok(Self {
+            by_containers: Memo::default(),
+            minor_version: handle.kubernetes_minor_version(),
+        })
     }
 }
 
 impl Images {
-    fn of(handle: &Handle, pod: Pod) -> Self {
+    fn of(handle: &Handle, pod: Pod, volumes: &[String]) -> Self {
         let containers = pod.containers();
-        let pulled = containers.iter().filter_map(|container| {
-            let name = &container.image;
+        let names = containers.iter().map(|container| &container.image).chain(volumes);
+        let pulled = names.filter_map(|name| {
             let is_tagged = name.rfind(':') > name.rfind('/');
             let tag = if is_tagged { "" } else { ":latest" };
             let image = handle.find_image(&[name, tag].concat())?;
@@ -50,8 +54,14 @@ impl Score for ImageLocality {
     score_as_batch!();
 
     fn score_nodes(&mut self, handle: &Handle, pod: Pod, nodes: &[Node]) -> Result<Vec<i64>> {
-        let images =
-            self.by_containers.get(pod, &[PodValue::Containers], || Images::of(handle, pod));
+        // Image volumes count from 1.36, and raise the bytes that earn the top score from 1.37.
+        let volumes = if self.minor_version >= 36 { pod.image_volumes() } else { [].into() };
+        let more = if self.minor_version >= 37 { volumes.len() as i64 } else { 0 };
+        let of_pod = || Images::of(handle, pod, &volumes);
+        let images = match volumes.is_empty() {
+            true => self.by_containers.get(pod, &[PodValue::Containers], of_pod),
+            false => &mut of_pod(),
+        };
         let mut scores = vec![0_i64; nodes.len()];
         if images.pulled.is_empty() {
             return Ok(scores);
@@ -61,7 +71,7 @@ impl Score for ImageLocality {
                 *sum = sum.saturating_add(bytes * i64::from(holders.contains(node)));
             }
         }
-        let ample = AMPLE * images.containers;
+        let ample = AMPLE * (images.containers + more);
         for score in &mut scores {
             let counted = (*score).max(NEGLIGIBLE).min(ample) - NEGLIGIBLE;
             *score = MAX_SCORE * counted / (ample - NEGLIGIBLE);

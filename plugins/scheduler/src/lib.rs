@@ -17,8 +17,8 @@ mod unschedulable;
 mod volumes;
 
 use kubetrial_guest::PodField as Field;
-use kubetrial_guest::QueueingHint::{AffinityChanged, PodLeftNode, SpreadChanged};
-use kubetrial_guest::{Declarations, QueueingHint};
+use kubetrial_guest::QueueingHint::{AffinityChanged, PodLeft, PodLeftNode, SpreadChanged};
+use kubetrial_guest::{Declarations, PodsWith, QueueingHint};
 
 use binder::DefaultBinder;
 use gates::SchedulingGates;
@@ -33,12 +33,16 @@ use resources::{NodeResourcesBalancedAllocation, NodeResourcesFit};
 use spread::PodTopologySpread;
 use taints::TaintToleration;
 use unschedulable::NodeUnschedulable;
-use volumes::{VolumeBinding, VolumeZone};
+use volumes::{NodeVolumeLimits, VolumeBinding, VolumeRestrictions, VolumeZone};
 
-const VOLUMES: [&str; 2] = ["read:PersistentVolumeClaim", "read:PersistentVolume"];
+const CLAIMS: &str = "read:PersistentVolumeClaim";
+const VOLUMES: &str = "read:PersistentVolume";
+const CLASSES: &str = "read:StorageClass";
+const DRIVERS: &str = "read:CSIDriver";
 const SELECTORS: [&str; 4] =
     ["read:Service", "read:ReplicaSet", "read:StatefulSet", "read:ReplicationController"];
 
+const VOLUME_FIELDS: &[Field] = &[Field::Namespace, Field::Claims];
 const SPREAD_FIELDS: &[Field] = &[
     Field::Spread,
     Field::Namespace,
@@ -66,18 +70,26 @@ kubetrial_guest::export!(
         declares: ignores_pods(&[Field::NodeAffinity]),
     },
     NodePorts: PreFilter + Filter + FilterNeeds {
-        declares: counts_pods(&[Field::HostPorts], &[PodLeftNode]),
+        declares: counts_pods(&[Field::HostPorts], &[PodLeftNode]).only_for(PodsWith::HostPorts),
     },
     NodeResourcesFit: Filter + FilterNeeds + Score {
         declares: counts_pods(&[Field::Requests], &[PodLeftNode]),
     },
-    VolumeBinding: PreFilter + Filter {
-        grants: VOLUMES,
-        declares: ignores_pods(&[Field::Namespace, Field::Claims]),
+    VolumeRestrictions: PreFilter + Filter + FilterNeeds {
+        grants: [CLAIMS],
+        declares: counts_pods(VOLUME_FIELDS, &[PodLeft]).only_for(PodsWith::Volumes),
+    },
+    NodeVolumeLimits: PreFilter + Filter + WatchPods + WatchObjects {
+        grants: [CLAIMS, VOLUMES, CLASSES, DRIVERS, "read:CSINode", "read:VolumeAttachment"],
+        declares: counts_pods(VOLUME_FIELDS, &[PodLeftNode]).only_for(PodsWith::Volumes),
+    },
+    VolumeBinding: PreFilter + Filter + PreScore + Score + Reserve + WatchObjects {
+        grants: [CLAIMS, VOLUMES, CLASSES, DRIVERS, "read:CSIStorageCapacity", "bind-claims"],
+        declares: ignores_pods(VOLUME_FIELDS).only_for(PodsWith::Volumes),
     },
     VolumeZone: PreFilter + Filter {
-        grants: VOLUMES,
-        declares: ignores_pods(&[Field::Namespace, Field::Claims]),
+        grants: [CLAIMS, VOLUMES],
+        declares: ignores_pods(VOLUME_FIELDS).only_for(PodsWith::Volumes),
     },
     PodTopologySpread: PreFilter + PreFilterExtensions + Filter + FilterNeeds + PreScore + Score {
         grants: SELECTORS,

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use support::assert_says;
 
 use super::{ZONE, feasible, labelled, node_in, place};
-use crate::fixtures::{With, node, pod};
+use crate::fixtures::{With, node, pod, running};
 
 fn claim() -> Value {
     json!({
@@ -94,9 +94,11 @@ fn zone_labels_confine_a_pod_except_on_nodes_without_any() {
 #[test]
 fn what_the_dump_does_not_settle_is_reported_and_holds_nothing_back() {
     let unbound = claim().with("spec/volumeName", "").with("status/phase", "Pending");
+    let volumes = json!([{"name": "v", "persistentVolumeClaim": {"claimName": "data"}}]);
+    let user = running("user", 1, "d").with("spec/volumes", volumes);
     let cases = [
         (vec![], "a PersistentVolumeClaim that is not in the dump"),
-        (vec![claim().with("metadata/name", "other")], "Claim that is not in the dump"),
+        (vec![claim().with("metadata/name", "other"), user], "Claim that is not in the dump"),
         (vec![unbound, volume_in("south")], "a PersistentVolumeClaim that is not bound"),
         (vec![claim()], "a PersistentVolume that is not in the dump"),
     ];
@@ -114,4 +116,10 @@ fn a_bound_claim_that_is_being_deleted_stops_its_pod() {
     let placement = place_claimant([leaving, volume()]);
     assert_eq!(placement.node, None);
     assert_says(placement.message, "persistentvolumeclaim \"data\" is being deleted");
+}
+
+#[test]
+fn a_claim_that_does_not_exist_stops_its_pod() {
+    let placement = place_claimant([claim().with("metadata/name", "other")]);
+    assert_says(placement.message, "persistentvolumeclaim \"data\" not found");
 }

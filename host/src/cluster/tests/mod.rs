@@ -106,7 +106,7 @@ proptest! {
             };
             let targets = cluster.affinity_targets(id, &mut Default::default()).into_iter().flat_map(|term| term.pods).map(|(pod, _)| pod);
             prop_assert_eq!(places(targets), others(&|other| pod.scheduler_avoids(other)));
-            let holders = cluster.affinity_holders(id).flat_map(|term| term.pods).map(|(pod, _)| pod);
+            let holders = cluster.affinity_holders(id, &mut Default::default()).into_iter().flat_map(|term| term.pods).map(|(pod, _)| pod);
             prop_assert_eq!(places(holders), others(&|other| other.scheduler_avoids(pod)));
             let is_near = |other: &plain::Pod| {
                 let (Some(a), Some(b), Some(term)) = (pod.node, other.node, &pod.avoids) else { return false };

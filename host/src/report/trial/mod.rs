@@ -78,9 +78,7 @@ fn prior_finding(f: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {
 /// The scheduler's bundled plugins are the same in every trial, and are left out.
 fn plugins(f: &mut Formatter<'_>, report: &Report) -> fmt::Result {
     let (shown, others): (Vec<_>, Vec<_>) = report.plugins_by_interest().partition(|it| {
-        report.is_on_trial(it)
-            || it.file.is_some()
-            || Bundle::of(&it.plugin) != Some(Bundle::Scheduler)
+        report.is_on_trial(it) || it.file.is_some() || !Bundle::is_of_kube_scheduler(&it.plugin)
     });
     if shown.is_empty() {
         return Ok(());

@@ -154,6 +154,7 @@ impl Report {
             Some(scope.now.clone()),
             rounds,
             Some(format!("seed {}", scope.seed)),
+            Some(format!("Kubernetes {}", self.kubernetes_version)),
             scope.guard.then(|| "with the guard".into()),
             scope.autoscaled.then(|| "autoscaled".into()),
             (!scope.namespaces.is_empty())

@@ -12,6 +12,11 @@ impl Host for State {
         Ok(State::now(self).0)
     }
 
+    fn kubernetes_minor_version(&mut self) -> Result<u32> {
+        self.enter()?;
+        Ok(self.cluster().kubernetes_version().minor())
+    }
+
     fn random(&mut self) -> Result<u64> {
         self.enter()?;
         Ok(State::random(self).u64(..))

@@ -165,7 +165,12 @@ impl Host for State {
     }
 
     fn affinity_holders(&mut self, pod: u32) -> Result<Vec<TermPods>> {
-        self.about(pod, |cluster, pod| cluster.affinity_holders(pod).map(TermPods::from).collect())
+        let mut memo = std::mem::take(&mut self.targets);
+        let found = self.about(pod, |cluster, pod| {
+            cluster.affinity_holders(pod, &mut memo).into_iter().map(TermPods::from).collect()
+        });
+        self.targets = memo;
+        found
     }
 
     fn affinity_among(

@@ -1,5 +1,6 @@
 //! The handle: one module for each imported interface, each a thin layer over plain Rust.
 
+mod claims;
 mod cluster;
 mod evictor;
 mod host;

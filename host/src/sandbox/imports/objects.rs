@@ -20,8 +20,7 @@ fn text(json: &Bytes) -> String {
 }
 
 impl State {
-    /// The grant comes first, so that a plugin without it cannot learn what the dump holds.
-    fn readable(&self, kind: &str) -> Result<Kind, ReadError> {
+    fn granted(&self, kind: &str) -> Result<Kind, ReadError> {
         let grant = format!("read:{kind}").parse::<Grant>().ok();
         let Some((grant, kind)) = grant.as_ref().and_then(|grant| Some((grant, grant.kind()?)))
         else {
@@ -31,12 +30,18 @@ impl State {
             ));
         };
         self.require(grant).map_err(|message| error("denied", message))?;
+        Ok(kind.clone())
+    }
+
+    /// The grant comes first, so that a plugin without it cannot learn what the dump holds.
+    fn readable(&self, kind: &str) -> Result<Kind, ReadError> {
+        let kind = self.granted(kind)?;
         self.context.ledger.borrow_mut().reads_custom_resources |= !kind.is_built_in();
-        if !self.cluster().has_kind(kind) {
+        if !self.cluster().has_kind(&kind) {
             self.context.ledger.borrow_mut().miss(kind.to_string());
             return Err(error("not-in-dump", format!("the dump does not cover {kind}")));
         }
-        Ok(kind.clone())
+        Ok(kind)
     }
 }
 
@@ -70,6 +75,16 @@ impl Host for State {
         self.enter()?;
         let get = |kind| self.cluster().find_object(&kind, &namespace, &name);
         Ok(self.readable(&kind).map(|kind| get(kind).as_ref().map(text)))
+    }
+
+    fn dump_lacks(&mut self, kind: String, namespace: String, name: String) -> Result<bool> {
+        self.enter()?;
+        Ok(self.granted(&kind).is_ok_and(|kind| self.cluster().may_lack(&kind, &namespace, &name)))
+    }
+
+    fn dump_lacks_any(&mut self, kind: String) -> Result<bool> {
+        self.enter()?;
+        Ok(self.granted(&kind).is_ok_and(|kind| self.cluster().lacks_any(&kind)))
     }
 
     fn list_objects(

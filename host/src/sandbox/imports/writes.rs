@@ -21,6 +21,15 @@ fn grant_for(kind: &str) -> Result<Grant, String> {
 }
 
 impl State {
+    pub(super) fn begin_write(&mut self) -> Result<Option<Rc<dyn Scheduling>>> {
+        self.writes_in_call += 1;
+        if self.writes_in_call > MOST_IN_A_CALL {
+            let message = format!("wrote more than {MOST_IN_A_CALL} times in one call");
+            return Err(FailureKind::Flood.stop(message));
+        }
+        self.scheduling()
+    }
+
     /// Runs a write that has its grant. That gives where it went, what it was, and by how many
     /// bytes the cluster grew.
     fn granted_write(
@@ -28,12 +37,7 @@ impl State {
         kind: &str,
         write: impl FnOnce(&Self, &Rc<dyn Scheduling>) -> Result<(Place, String, usize), String>,
     ) -> Written {
-        let scheduling = self.scheduling()?;
-        self.writes_in_call += 1;
-        if self.writes_in_call > MOST_IN_A_CALL {
-            let message = format!("wrote more than {MOST_IN_A_CALL} times in one call");
-            return Err(FailureKind::Flood.stop(message));
-        }
+        let scheduling = self.begin_write()?;
         let written = grant_for(kind).and_then(|grant| self.require(&grant)).and_then(|()| {
             let scheduling = scheduling.filter(|_| self.point.is_some());
             write(self, &scheduling.ok_or("only a scheduler's extension point may write")?)

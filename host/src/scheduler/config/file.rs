@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::{Map, Value};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 
 use super::defaults::{DEFAULT_SCHEDULER, POINTS};
 use crate::input::Fault;
@@ -17,7 +17,9 @@ pub(super) const KIND: &str = "KubeSchedulerConfiguration";
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub(super) struct File {
+    #[serde(deserialize_with = "entries")]
     pub profiles: Vec<Profile>,
+    #[serde(deserialize_with = "entries")]
     pub extenders: Vec<Settings>,
     pub percentage_of_nodes_to_score: i32,
     parallelism: Option<i32>,
@@ -46,6 +48,7 @@ pub(super) struct Profile {
     scheduler_name: Option<String>,
     pub percentage_of_nodes_to_score: Option<i32>,
     pub plugins: Plugins,
+    #[serde(deserialize_with = "entries")]
     pub plugin_config: Vec<PluginConfig>,
 }
 
@@ -54,7 +57,7 @@ pub(super) struct Profile {
 pub(super) struct Plugins {
     pub multi_point: PluginSet,
     pre_enqueue: PluginSet,
-    queue_sort: PluginSet,
+    pub queue_sort: PluginSet,
     pre_filter: PluginSet,
     filter: PluginSet,
     post_filter: PluginSet,
@@ -65,30 +68,41 @@ pub(super) struct Plugins {
     pre_bind: PluginSet,
     bind: PluginSet,
     post_bind: PluginSet,
+    // From 1.36, for groups of pods.
+    placement_generate: Option<PluginSet>,
+    placement_score: Option<PluginSet>,
+    pod_group_post_filter: Option<PluginSet>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct PluginSet {
+    #[serde(deserialize_with = "entries")]
+    pub enabled: Vec<Entry>,
+    #[serde(deserialize_with = "entries")]
+    pub disabled: Vec<Entry>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Entry {
+    pub name: String,
+    /// 0 stands for 1.
+    pub weight: i32,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct PluginSet {
-    pub enabled: Vec<Entry>,
-    pub disabled: Vec<Entry>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Entry {
-    pub name: String,
-    /// 0 stands for 1.
-    #[serde(default)]
-    pub weight: i32,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub(super) struct PluginConfig {
     pub name: String,
-    #[serde(default)]
-    pub args: Map<String, Value>,
+    pub args: Value,
+}
+
+/// Go reads an entry that is null as an empty one.
+fn entries<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
+    list: D,
+) -> Result<Vec<T>, D::Error> {
+    Ok(Vec::<Option<T>>::deserialize(list)?.into_iter().map(Option::unwrap_or_default).collect())
 }
 
 impl Entry {
@@ -124,6 +138,16 @@ impl Plugins {
             &self.bind,
             &self.post_bind,
         ]
+    }
+
+    /// The points for groups of pods that it has, each with its key and the version that brought it.
+    pub fn for_groups(&self) -> impl Iterator<Item = (&'static str, u32, &PluginSet)> {
+        let all = [
+            ("placementGenerate", 36, &self.placement_generate),
+            ("placementScore", 36, &self.placement_score),
+            ("podGroupPostFilter", 37, &self.pod_group_post_filter),
+        ];
+        all.into_iter().filter_map(|(key, since, set)| Some((key, since, set.as_ref()?)))
     }
 
     pub fn at_mut(&mut self, point: Point) -> Option<&mut PluginSet> {
@@ -187,7 +211,7 @@ impl File {
         for (index, profile) in self.profiles.iter_mut().enumerate() {
             let written = &document["profiles"][index]["pluginConfig"];
             for (index, config) in profile.plugin_config.iter_mut().enumerate() {
-                config.args = written[index]["args"].as_object().cloned().unwrap_or_default();
+                config.args = written[index]["args"].clone();
             }
         }
     }

@@ -3,6 +3,8 @@
 mod defaults;
 mod file;
 mod plan;
+mod refusals;
+mod shapes;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -14,14 +16,15 @@ use serde_json::Value;
 
 pub(crate) use self::defaults::RESOURCES_FIT;
 use self::file::{API_VERSION, Entry, File, KIND, PluginConfig, Profile};
-use self::plan::Catalogue;
+use self::plan::{Catalogue, Devices};
 pub(crate) use self::plan::{Plan, Planned, ProfilePlan};
 use super::extender::{Extender, HttpExtender};
+use crate::claims::has_device_claims;
 use crate::input::Fault;
 use crate::input::{Document, Source};
 use crate::sandbox::{BadArgs, Host, Point};
 use crate::text::Misspelling;
-use crate::{Error, InputError, Result};
+use crate::{Cluster, Error, InputError, Result};
 
 const IN_CODE: &str = "the scheduler's configuration";
 
@@ -52,6 +55,7 @@ pub struct Config {
     /// Where args that are not the file's came from. An error here waits for the run.
     given_args: BTreeMap<String, Result<Document, InputError>>,
     skips_extenders: bool,
+    devices: Devices,
     /// A plugin that was registered at a point of the descheduler, which fails the run.
     misplaced: Option<(String, Point)>,
     document: Option<Document>,
@@ -96,6 +100,7 @@ impl Config {
             added: Vec::new(),
             given_args: BTreeMap::new(),
             skips_extenders: false,
+            devices: Devices::Unexpected,
             misplaced: None,
             document,
         }
@@ -172,8 +177,10 @@ impl Config {
         if let Ok((_, args)) = &given {
             for configs in self.file.profiles.iter_mut().map(|it| &mut it.plugin_config) {
                 match configs.iter_mut().find(|config| config.name == name) {
-                    Some(config) => config.args = args.clone(),
-                    None => configs.push(PluginConfig { name: name.into(), args: args.clone() }),
+                    Some(config) => config.args = args.clone().into(),
+                    None => {
+                        configs.push(PluginConfig { name: name.into(), args: args.clone().into() })
+                    }
                 }
             }
         }
@@ -205,7 +212,8 @@ impl Config {
         self
     }
 
-    /// The names of the plugins that would run at a point, in order, profile after profile.
+    /// The names of the plugins that would run at a point, in order, profile after profile. The
+    /// bundled DynamicResources joins them only on a cluster that has ResourceClaims.
     ///
     /// # Errors
     /// If it names a plugin that the host lacks, or enables one at a point that it lacks.
@@ -239,7 +247,36 @@ impl Config {
         self
     }
 
+    /// For a run to which ResourceClaims will come, though its cluster may have none.
+    pub(crate) fn expecting_devices(self) -> Self {
+        Self { devices: Devices::Expected, ..self }
+    }
+
+    /// For a cluster of which nothing is known, which may be of the latest version.
     pub(crate) fn plan(&self, host: &Host) -> Result<Plan> {
+        self.plan_with(host, u32::MAX, self.devices)
+    }
+
+    pub(crate) fn plan_for(&self, host: &Host, cluster: &Cluster) -> Result<Plan> {
+        let devices = if has_device_claims(cluster) { Devices::Expected } else { self.devices };
+        self.plan_with(host, cluster.kubernetes_version().minor(), devices)
+    }
+
+    /// What kube-scheduler would refuse in the file. It never sees a configuration built in code.
+    pub(crate) fn refusals(&self, plan: &mut Plan) -> Vec<InputError> {
+        let Some(document) = &self.document else { return Vec::new() };
+        let faults = self.file.refusals(document.value()).chain(std::mem::take(&mut plan.refusals));
+        faults.map(|fault| fault.in_document(document)).collect()
+    }
+
+    /// A file without these is likely to be an excerpt, so it is no finding.
+    pub(crate) fn missing_type(&self) -> Option<InputError> {
+        let document = self.document.as_ref()?;
+        let key = ["apiVersion", "kind"].into_iter().find(|key| document.value()[key].is_null())?;
+        Some(document.error(format_args!("`{key}` is missing")))
+    }
+
+    fn plan_with(&self, host: &Host, minor: u32, devices: Devices) -> Result<Plan> {
         if let Some((name, point)) = &self.misplaced {
             return Err(Error::Invalid(format!(
                 "{name} is registered at {point:?}, a point of the descheduler"
@@ -248,8 +285,9 @@ impl Config {
         if let Some(Err(error)) = self.given_args.values().find(|args| args.is_err()) {
             return Err(error.clone().into());
         }
-        let catalogue = Catalogue::new(host, &self.file, &self.added)?;
-        Ok(Plan::new(&self.file, &self.added, &catalogue).map_err(|fault| self.locate(fault))?)
+        let catalogue = Catalogue::new(host, &self.file, &self.added, devices)?;
+        Ok(Plan::new(&self.file, &self.added, &catalogue, minor)
+            .map_err(|fault| self.locate(fault))?)
     }
 
     /// As in kube-scheduler, the ignorable ones are asked last.

@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use serde_json::{Map, Value};
 
-use super::defaults::{DEFAULT_PROFILE, POINTS, RESOURCES_FIT, find_in_tree};
-use super::file::{Entry, File, PluginSet, Profile, first_repeat};
+use super::defaults::{
+    DEFAULT_PROFILE, DYNAMIC_RESOURCES, POINTS, RESOURCES_FIT, find_in_tree, in_tree_plugins,
+};
+use super::file::{Entry, File, PluginConfig, PluginSet, Profile, first_repeat};
 use crate::input::Fault;
 use crate::sandbox::{Host, Plugin, Point};
 use crate::text::nearest;
@@ -14,15 +16,34 @@ use crate::text::nearest;
 /// The host's plugins. Looking one up may compile it, so only those that are enabled are.
 pub(super) struct Catalogue<'a> {
     names: Vec<&'a str>,
-    enabled: BTreeMap<String, Plugin>,
+    pub enabled: BTreeMap<String, Plugin>,
+}
+
+/// Whether a run may meet ResourceClaims. If not, the bundled DynamicResources is left out of the
+/// default profile, and so is not compiled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Devices {
+    Expected,
+    Unexpected,
 }
 
 impl<'a> Catalogue<'a> {
-    pub fn new(host: &'a Host, file: &File, added: &[Entry]) -> crate::Result<Self> {
+    pub fn new(
+        host: &'a Host,
+        file: &File,
+        added: &[Entry],
+        devices: Devices,
+    ) -> crate::Result<Self> {
+        let has_own = host.replaced().contains(DYNAMIC_RESOURCES);
+        let is_needed = |entry: &Entry| {
+            entry.name != DYNAMIC_RESOURCES || devices == Devices::Expected || has_own
+        };
         let entries = file.profiles.iter().flat_map(|profile| {
             let at_points =
                 profile.plugins.by_point().into_iter().flat_map(|set| set.enabled.clone());
-            multi_point(profile).into_iter().chain(at_points)
+            let configured = profile.plugin_config.iter().map(|config| Entry::new(&config.name, 0));
+            let checked = configured.filter(|entry| find_in_tree(&entry.name, 0).is_some());
+            multi_point(profile).into_iter().chain(at_points).chain(checked).filter(is_needed)
         });
         let mut enabled = BTreeMap::new();
         for name in entries.chain(added.iter().cloned()).map(|entry| entry.name).unique() {
@@ -39,6 +60,8 @@ pub(crate) struct Plan {
     pub warnings: Vec<String>,
     /// Plugins of kube-scheduler's that the configuration enables by name and that do nothing here.
     pub not_modelled: Vec<String>,
+    /// What kube-scheduler would refuse.
+    pub(super) refusals: Vec<Fault>,
 }
 
 #[derive(Debug)]
@@ -47,6 +70,8 @@ pub(crate) struct ProfilePlan {
     /// `percentageOfNodesToScore`, where 0 is adaptive.
     pub percentage: usize,
     pub plugins: Vec<Planned>,
+    /// Those that do not run, and whose args kube-scheduler checks all the same.
+    pub idle: Vec<Planned>,
     /// For each of [`POINTS`], places in `plugins`.
     order: [Vec<usize>; 12],
 }
@@ -77,18 +102,24 @@ impl Plan {
         file: &File,
         added: &[Entry],
         catalogue: &Catalogue<'_>,
+        minor: u32,
     ) -> Result<Self, Fault> {
         let mut plan = Self::default();
         for (index, profile) in file.profiles.iter().enumerate() {
-            let planner = Planner { file, profile, catalogue };
+            let planner = Planner { file, profile, catalogue, minor };
             planner.check(added).map_err(|fault| fault.in_profile(index, profile.name()))?;
             let planned = planner.plan(added);
             plan.warnings.extend(planner.partly_enabled(&planned));
             plan.profiles.push(planned);
             plan.warnings.extend(planner.idle_names());
-            let unmodelled = DEFAULT_PROFILE
-                .iter()
-                .map(|plugin| plugin.name)
+            plan.warnings.extend(planner.unread_args());
+            plan.refusals.extend(
+                planner.refusals().into_iter().map(|it| it.in_profile(index, profile.name())),
+            );
+            let for_groups = profile.plugins.for_groups().flat_map(|(.., set)| &set.enabled);
+            plan.not_modelled.extend(for_groups.map(|entry| entry.name.clone()));
+            let unmodelled = in_tree_plugins(minor)
+                .map(|it| it.name)
                 .filter(|name| !catalogue.names.contains(name));
             let named =
                 |name: &&str| profile.plugins.enables(name) || planner.args_index(name).is_some();
@@ -129,7 +160,7 @@ impl Plan {
 }
 
 /// The default plugins that are left, in their places, and then the profile's others.
-fn multi_point(profile: &Profile) -> Vec<Entry> {
+pub(super) fn multi_point(profile: &Profile) -> Vec<Entry> {
     let custom = &profile.plugins.multi_point;
     let defaults =
         DEFAULT_PROFILE.iter().filter(|plugin| !custom.disables(plugin.name)).map(|plugin| {
@@ -141,14 +172,18 @@ fn multi_point(profile: &Profile) -> Vec<Entry> {
     defaults.chain(custom.enabled.iter().cloned()).unique_by(|entry| entry.name.clone()).collect()
 }
 
-struct Planner<'a> {
-    file: &'a File,
-    profile: &'a Profile,
-    catalogue: &'a Catalogue<'a>,
+pub(super) struct Planner<'a> {
+    pub file: &'a File,
+    pub profile: &'a Profile,
+    pub catalogue: &'a Catalogue<'a>,
+    /// Of Kubernetes' version.
+    pub minor: u32,
 }
 
 impl<'a> Planner<'a> {
-    fn sets(&self) -> impl Iterator<Item = (Option<Point>, &'static str, &'a PluginSet)> + use<'a> {
+    pub fn sets(
+        &self,
+    ) -> impl Iterator<Item = (Option<Point>, &'static str, &'a PluginSet)> + use<'a> {
         let plugins = &self.profile.plugins;
         let by_point = POINTS
             .into_iter()
@@ -157,21 +192,25 @@ impl<'a> Planner<'a> {
         by_point.chain([(None, "multiPoint", &plugins.multi_point)])
     }
 
-    fn serves(&self, name: &str, point: Point) -> bool {
+    pub fn serves(&self, name: &str, point: Point) -> bool {
         self.catalogue.enabled.get(name).is_some_and(|plugin| plugin.serves(point))
     }
 
     /// The keys under `plugins` at which a plugin may be enabled.
     fn keys_for(&self, name: &str) -> Vec<&'static str> {
-        let upstream = find_in_tree(name).map_or(&[][..], |plugin| plugin.points);
-        let offered = POINTS
-            .iter()
-            .filter(|(point, _)| upstream.contains(point) || self.serves(name, *point));
+        let upstream = find_in_tree(name, self.minor);
+        let offered = POINTS.iter().filter(|(point, _)| {
+            upstream.is_some_and(|it| it.has(*point, self.minor)) || self.serves(name, *point)
+        });
         offered.map(|(_, key)| *key).collect()
     }
 
     fn known_names(&self) -> impl Iterator<Item = &'a str> {
-        self.catalogue.names.iter().copied().chain(DEFAULT_PROFILE.iter().map(|plugin| plugin.name))
+        self.catalogue
+            .names
+            .iter()
+            .copied()
+            .chain(in_tree_plugins(self.minor).map(|plugin| plugin.name))
     }
 
     fn suggestion(&self, name: &str) -> Option<&'a str> {
@@ -184,29 +223,72 @@ impl<'a> Planner<'a> {
             for (index, entry) in set.enabled.iter().enumerate() {
                 self.check_name(&entry.name, point.map(|_| key), &path(index))?;
             }
+            let names = set.enabled.iter().map(|entry| entry.name.as_str());
             if let Some((index, name)) =
-                first_repeat(set.enabled.iter().map(|entry| entry.name.as_str()))
+                first_repeat(names).filter(|it| point.is_some() || !self.is_overridden(it.1))
             {
                 return Err(Fault::new(path(index), format_args!("{name} is enabled twice here")));
             }
         }
-        self.check_weights()?;
+        if let Some((key, since, _)) =
+            self.profile.plugins.for_groups().find(|it| it.1 > self.minor)
+        {
+            let message = format!("Kubernetes 1.{} has no such point", self.minor);
+            let help = format!("it came with 1.{since}; see --kubernetes-version");
+            return Err(Fault::new(format_args!("plugins.{key}"), message).help(help));
+        }
+        self.check_form_of_args()?;
+        // Only the weights of Score plugins count, and earlier releases went by those of all.
+        if self.check_weights_of_scorers().is_err() {
+            self.check_weights(|_| true)?;
+        }
         added.iter().try_for_each(|entry| self.check_name(&entry.name, None, "plugins.multiPoint"))
     }
 
-    /// kube-scheduler adds up the weights, and takes a running total below 0 for an overflow.
-    fn check_weights(&self) -> Result<(), Fault> {
-        let multi_point = multi_point(self.profile);
-        let entries = self.profile.plugins.score.enabled.iter().chain(&multi_point);
-        let mut total = 0;
-        for (entry, _next) in entries.unique_by(|entry| &entry.name).tuple_windows() {
-            total += if entry.weight == 0 { 1 } else { i64::from(entry.weight) };
-            if total < 0 {
-                let message = format!("the weight of {} takes the total below 0", entry.name);
-                return Err(Fault::new("plugins", message).help("use weights of 1 or more"));
-            }
+    /// Whether `multiPoint` has no say at any of the plugin's points.
+    fn is_overridden(&self, name: &str) -> bool {
+        let (keys, mut sets) = (self.keys_for(name), self.sets());
+        sets.all(|(_, key, set)| {
+            !keys.contains(&key) || set.disables(name) || set.find(name).is_some()
+        })
+    }
+
+    /// kube-scheduler does not look at the args of a plugin of its own that takes none.
+    fn reads_args(&self, name: &str) -> bool {
+        let upstream = find_in_tree(name, self.minor).filter(|_| self.is_upstreams(name));
+        upstream.map_or(self.catalogue.enabled.contains_key(name), |plugin| plugin.takes_args())
+    }
+
+    fn check_form_of_args(&self) -> Result<(), Fault> {
+        let is_bad = |it: &PluginConfig| {
+            self.reads_args(&it.name) && !it.args.is_object() && !it.args.is_null()
+        };
+        match self.profile.plugin_config.iter().position(is_bad) {
+            Some(index) => Err(Fault::new(
+                format_args!("pluginConfig[{index}].args"),
+                "args must be an object of keys and values",
+            )),
+            None => Ok(()),
         }
-        Ok(())
+    }
+
+    fn unread_args(&self) -> impl Iterator<Item = String> {
+        let is_unread = |it: &&PluginConfig| {
+            let says_something = it.args.as_object().map_or(!it.args.is_null(), |args| {
+                args.keys().any(|key| key != "apiVersion" && key != "kind")
+            });
+            says_something
+                && find_in_tree(&it.name, self.minor).is_some()
+                && !self.reads_args(&it.name)
+        };
+        let unread = self.profile.plugin_config.iter().filter(is_unread);
+        unread.map(|it| {
+            format!(
+                "profile \"{}\": {} takes no args, so they have no effect",
+                self.profile.name(),
+                it.name
+            )
+        })
     }
 
     fn check_name(&self, name: &str, key: Option<&str>, path: &str) -> Result<(), Fault> {
@@ -277,7 +359,7 @@ impl<'a> Planner<'a> {
                 left_out.join(", "),
             ))
         };
-        plugins.filter(|name| find_in_tree(name).is_none()).filter_map(warn).collect()
+        plugins.filter(|name| find_in_tree(name, self.minor).is_none()).filter_map(warn).collect()
     }
 
     /// First those that are enabled both at the point and through `multiPoint`, then the rest of
@@ -339,7 +421,15 @@ impl<'a> Planner<'a> {
             .profile
             .percentage_of_nodes_to_score
             .unwrap_or(self.file.percentage_of_nodes_to_score);
+        let is_checked = |name: &&str| {
+            find_in_tree(name, self.minor).is_some()
+                && self.catalogue.enabled.contains_key(*name)
+                && plugins.iter().all(|planned| planned.plugin.name() != *name)
+                && (*name != RESOURCES_FIT || self.is_named_or_default(name))
+        };
+        let configured = self.profile.plugin_config.iter().map(|config| config.name.as_str());
         ProfilePlan {
+            idle: configured.filter(is_checked).map(|name| self.planned(name)).collect(),
             name: self.profile.name().to_owned(),
             percentage: percentage.unsigned_abs() as usize,
             plugins,
@@ -347,15 +437,23 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn args_index(&self, name: &str) -> Option<usize> {
+    pub fn args_index(&self, name: &str) -> Option<usize> {
         self.profile.plugin_config.iter().position(|config| config.name == name)
     }
 
     fn planned(&self, name: &str) -> Planned {
         let args_index = self.args_index(name);
-        let mut args = args_index
+        let mut written = args_index
             .map(|index| self.profile.plugin_config[index].args.clone())
             .unwrap_or_default();
+        if find_in_tree(name, self.minor).is_some() && self.is_upstreams(name) {
+            // Its only args are timeouts, and nothing here takes time.
+            match self.reads_args(name) && name != DYNAMIC_RESOURCES {
+                true => fill_null_entries(&mut written, ""),
+                false => written = Value::Null,
+            }
+        }
+        let mut args = written.as_object().cloned().unwrap_or_default();
         if name == RESOURCES_FIT {
             let managed =
                 self.file.extenders.iter().flat_map(|extender| &extender.managed_resources);
@@ -369,5 +467,23 @@ impl<'a> Planner<'a> {
             }
         }
         Planned { plugin: self.catalogue.enabled[name].clone(), weight: 1, args, args_index }
+    }
+}
+
+/// Go reads an entry of a list that is null as an empty one. `key` is what the value stands under.
+fn fill_null_entries(value: &mut Value, key: &str) {
+    match value {
+        Value::Array(entries) => {
+            for entry in entries {
+                if entry.is_null() {
+                    *entry = if key == "values" { "".into() } else { Map::new().into() };
+                }
+                fill_null_entries(entry, key);
+            }
+        }
+        Value::Object(members) => {
+            members.iter_mut().for_each(|(key, it)| fill_null_entries(it, key))
+        }
+        _ => {}
     }
 }

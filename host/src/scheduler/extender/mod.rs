@@ -16,7 +16,7 @@ use std::fmt;
 
 pub use fake::{FakeExtender, Fit};
 pub use http::HttpExtender;
-pub(crate) use settings::Settings;
+pub(crate) use settings::{Settings, go_duration};
 pub use victims::{MetaVictims, Victims};
 
 use crate::cluster::{Node, Pod};

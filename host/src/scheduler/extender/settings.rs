@@ -94,9 +94,10 @@ impl Settings {
 
     pub fn timeout(&self) -> Result<Duration, Fault> {
         let Some(text) = &self.http_timeout else { return Ok(DEFAULT_TIMEOUT) };
-        match humantime::parse_duration(text) {
-            Ok(Duration::ZERO) => Ok(DEFAULT_TIMEOUT),
-            Ok(timeout) if timeout <= LONGEST_TIMEOUT => Ok(timeout),
+        let as_go_reads_it = go_duration(text).and_then(|it| Duration::try_from_secs_f64(it).ok());
+        match as_go_reads_it.or_else(|| humantime::parse_duration(text).ok()) {
+            Some(Duration::ZERO) => Ok(DEFAULT_TIMEOUT),
+            Some(timeout) if timeout <= LONGEST_TIMEOUT => Ok(timeout),
             _ => Err(Fault::new(
                 "httpTimeout",
                 format_args!("\"{text}\" is not a duration of at most an hour"),
@@ -133,6 +134,35 @@ impl Settings {
             None => Ok(()),
         }
     }
+}
+
+/// The seconds of a duration such as `1m30.5s`, if Go would read it.
+pub(crate) fn go_duration(text: &str) -> Option<f64> {
+    const UNITS: [(&str, f64); 8] = [
+        ("ns", 1e-9),
+        ("us", 1e-6),
+        ("µs", 1e-6),
+        ("μs", 1e-6),
+        ("ms", 1e-3),
+        ("s", 1.0),
+        ("m", 60.0),
+        ("h", 3600.0),
+    ];
+    let (sign, rest) = (
+        if text.starts_with('-') { -1.0 } else { 1.0 },
+        text.strip_prefix(['+', '-']).unwrap_or(text),
+    );
+    let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
+    let numbers = rest.split(|c| !is_numeric(c)).filter(|it| !it.is_empty());
+    let units = rest.split(is_numeric).filter(|it| !it.is_empty());
+    let parts = numbers.zip(units).map(|(number, unit)| {
+        Some(number.parse::<f64>().ok()? * UNITS.iter().find(|(name, _)| *name == unit)?.1)
+    });
+    let is_whole = rest == "0" || rest.starts_with(is_numeric) && !rest.ends_with(is_numeric);
+    parts
+        .sum::<Option<f64>>()
+        .filter(|it| is_whole && *it < i64::MAX as f64 / 1e9)
+        .map(|it| sign * it)
 }
 
 fn is_extended_resource(name: &str) -> bool {

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use smallvec::SmallVec;
 
 use super::rejections::Objection;
+use crate::claims::Undo;
 use crate::cluster::{NodeSet, PodId};
 use crate::sandbox::Visibility;
 
@@ -17,10 +18,12 @@ const ENTRY_BYTES: usize = 96;
 pub(super) struct Attempt {
     /// The pod and its profile's index. None between attempts.
     pub subject: Option<(PodId, usize)>,
-    /// The members whose PreFilter said Skip.
+    /// The members whose PreFilter said Skip, or that are not about such pods.
     pub skipped: SmallVec<[usize; 16]>,
     /// The only nodes that PreFilter allows, and what is said of the others.
     pub subset: Option<Rc<(NodeSet, Objection)>>,
+    /// What is taken back if the pod is unreserved.
+    pub bound_claims: Vec<Undo>,
     /// By member.
     states: SmallVec<[(usize, Rc<State>); 4]>,
 }

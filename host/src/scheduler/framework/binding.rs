@@ -7,8 +7,9 @@ use super::profile::{Member, Profile};
 use super::search::is_rejection;
 use super::waiting::{Hold, Release, Waiter};
 use super::{Core, MESSAGE_BYTES, Outcome};
+use crate::claims;
 use crate::cluster::{NodeId, PodId};
-use crate::sandbox::{Code, Failure, FailureKind, Point, Status};
+use crate::sandbox::{Code, Failure, FailureKind, Grant, Point, Status};
 use crate::text::shorten;
 
 impl Core {
@@ -33,6 +34,16 @@ impl Core {
         }
     }
 
+    /// Has the claims of a pod that is on a node bound, by the plugins that may do that.
+    pub(super) fn bind_claims(&self, profile: &Profile, pod: PodId, node: NodeId) {
+        if self.pre_filter(profile, pod).is_ok() {
+            let members = self.members_for(pod, profile, Point::Reserve);
+            let binders =
+                members.filter(|it| it.runner.plugin().grants.contains(&Grant::BIND_CLAIMS));
+            binders.for_each(|member| drop(self.answer(member.runner.reserve(pod, node))));
+        }
+    }
+
     /// Goes on with a pod whose wait has ended.
     pub(super) fn resume(&self, waiter: Waiter, release: Release) -> Outcome {
         self.attempt.replace(waiter.attempt);
@@ -51,7 +62,7 @@ impl Core {
         pod: PodId,
         node: NodeId,
     ) -> Result<Vec<Hold>, Outcome> {
-        for member in profile.at(Point::Reserve) {
+        for member in self.members_for(pod, profile, Point::Reserve) {
             self.require_success(
                 member,
                 Point::Reserve,
@@ -60,7 +71,7 @@ impl Core {
             )?;
         }
         let mut holds = Vec::new();
-        for member in profile.at(Point::Permit) {
+        for member in self.members_for(pod, profile, Point::Permit) {
             match self.answer(member.runner.permit(pod, node))? {
                 (Status { code: Code::Wait, .. }, timeout) => {
                     holds.push(Hold { plugin: Rc::clone(&member.name), timeout })
@@ -89,19 +100,22 @@ impl Core {
                 Outcome::Placed(node)
             }
             Err(outcome) => {
-                let in_reverse = profile.at(Point::Reserve).rev();
+                let in_reverse = self.members_for(pod, profile, Point::Reserve).rev();
                 in_reverse
                     .filter_map(|member| member.runner.unreserve(pod, node).err())
                     .for_each(record);
-                self.world.cluster_mut().annotate(pod, None);
-                self.world.cluster_mut().unbind(pod);
+                let (bound, mut cluster) =
+                    (self.attempt.take().bound_claims, self.world.cluster_mut());
+                bound.into_iter().rev().for_each(|undo| claims::undo(&mut cluster, pod, undo));
+                cluster.annotate(pod, None);
+                cluster.unbind(pod);
                 outcome
             }
         }
     }
 
     fn bind(&self, profile: &Profile, pod: PodId, node: NodeId) -> Result<(), Outcome> {
-        for member in profile.at(Point::PreBind) {
+        for member in self.members_for(pod, profile, Point::PreBind) {
             self.require_success(
                 member,
                 Point::PreBind,

@@ -76,7 +76,7 @@ impl Core {
         nominated: Option<NodeId>,
     ) -> Result<NodeId, NoNode> {
         let pod = result.pod;
-        result.attempts += 1;
+        (result.attempts, result.outlook) = (result.attempts + 1, None);
         (result.evaluated, result.feasible, result.searched, result.explanation) = (0, 0, 0, None);
         let mut search = self.search(profile, pod, nominated, Nominees::Ignored)?;
         let (mut best, mut scores) = self.rank(profile, &search, result)?;
@@ -117,7 +117,7 @@ impl Core {
         nodes: &[NodeId],
     ) -> Result<Scores, Stopped> {
         let mut skipped = SmallVec::<[usize; 16]>::new();
-        for member in profile.at(Point::PreScore) {
+        for member in self.members_for(pod, profile, Point::PreScore) {
             let status = self.answer(member.runner.pre_score(pod, nodes))?;
             match status.code {
                 Code::Success => {}
@@ -126,7 +126,10 @@ impl Core {
             }
         }
         let mut scores = Scores::new(nodes.len(), self.explain);
-        for member in profile.at(Point::Score).filter(|member| !skipped.contains(&member.index)) {
+        for member in self
+            .members_for(pod, profile, Point::Score)
+            .filter(|member| !skipped.contains(&member.index))
+        {
             scores.add_bounded(
                 &member.name,
                 member.weight,

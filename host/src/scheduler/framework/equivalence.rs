@@ -18,7 +18,16 @@ impl Profile {
         let members = points.into_iter().flat_map(|point| self.at(point));
         let lists: Option<Vec<_>> =
             members.map(|it| it.runner.declarations().reads.as_ref()).collect();
-        PodFields::named(lists?.into_iter().flatten().map(String::as_str).chain(OWN_FIELDS))
+        let telling =
+            self.members.iter().filter_map(|it| it.runner.declarations().only_for?.field());
+        PodFields::named(
+            lists?
+                .into_iter()
+                .flatten()
+                .map(String::as_str)
+                .chain(OWN_FIELDS)
+                .chain(telling.map(|it| -> &str { it })),
+        )
     }
 }
 

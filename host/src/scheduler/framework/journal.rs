@@ -145,15 +145,10 @@ impl Core {
 
     /// Moves the plugins' notes about a pod into its result, and adds the framework's own.
     pub(super) fn hand_out_notes_of(&self, result: &mut Scheduled) {
-        let (mut journal, cluster) = (self.journal.borrow_mut(), self.world.cluster());
+        let mut journal = self.journal.borrow_mut();
         let mut gaps = journal.notes.remove(&result.pod).unwrap_or_default();
         journal.note_bytes -= gaps.iter().map(|gap| gap.text().len()).sum::<usize>();
-        let traits = &cluster.pod_record(result.pod).traits;
-        if matches!(result.outcome, Outcome::OtherScheduler) {
-            gaps.push(Gap::InChoice(format!("the scheduler \"{}\"", traits.scheduler_name)));
-        } else if traits.resource_claims > 0 {
-            gaps.push(Gap::InChoice("dynamic resource claims".to_owned()));
-        }
+        gaps.extend(self.own_gaps(result.pod));
         result.not_modelled = gaps;
     }
 }

@@ -5,6 +5,7 @@ mod binding;
 mod choice;
 mod equivalence;
 mod extenders;
+mod gaps;
 mod journal;
 mod nodes;
 mod nominations;
@@ -16,6 +17,7 @@ mod profile;
 mod queries;
 mod queue;
 mod rejections;
+mod remembered;
 mod search;
 mod services;
 mod turn;
@@ -29,8 +31,8 @@ use self::attempt::Attempt;
 use self::journal::Journal;
 use self::nominations::Nominations;
 pub(crate) use self::outcome::{Diagnosis, Gap, Outcome, Scheduled, VictimChoice};
-use self::preemption::Residents;
-use self::profile::Profile;
+use self::preemption::{Outlook, Residents};
+use self::profile::{Member, Profile};
 pub(crate) use self::queue::{Queue, Retries};
 use self::rejections::Rejections;
 use self::services::Requests;
@@ -40,7 +42,7 @@ use super::config::Plan;
 use super::extender::Extender;
 use crate::Result;
 use crate::cluster::{Cluster, NodeId, PodId};
-use crate::sandbox::{Failure, Host, Runner, World};
+use crate::sandbox::{Failure, Host, Point, Runner, World};
 
 /// The longest message that is kept for a pod.
 const MESSAGE_BYTES: usize = 2000;
@@ -75,6 +77,7 @@ impl Default for Options {
 pub(crate) struct Framework {
     core: Rc<Core>,
     unmodelled_plugins: Vec<String>,
+    refusals: Vec<String>,
 }
 
 /// What the framework shares with its plugins' calls back into it. No cell is borrowed across a
@@ -96,6 +99,10 @@ struct Core {
     /// What PostFilter is being called for.
     rejections: RefCell<Option<Rc<Rejections>>>,
     residents: RefCell<Residents>,
+    /// That of the search for victims which the current PostFilter plugin has asked for.
+    outlook: RefCell<Option<Rc<Outlook>>>,
+    /// How often that plugin has asked for a search or a what-if.
+    questions: Cell<usize>,
     requests: RefCell<Requests>,
     waiting: RefCell<WaitingRoom>,
     journal: RefCell<Journal>,
@@ -117,7 +124,8 @@ impl Framework {
         config: &Config,
         options: Options,
     ) -> Result<Self> {
-        Self::from_plan(config.plan(host)?, world, config, options)
+        let plan = config.plan_for(host, &world.cluster())?;
+        Self::from_plan(plan, world, config, options)
     }
 
     pub(super) fn from_plan(
@@ -130,7 +138,7 @@ impl Framework {
         Self::start(plan, world, config, options)
     }
 
-    fn start(plan: Plan, world: &Rc<World>, config: &Config, options: Options) -> Result<Self> {
+    fn start(mut plan: Plan, world: &Rc<World>, config: &Config, options: Options) -> Result<Self> {
         let core = Rc::new(Core {
             world: Rc::clone(world),
             profiles: OnceCell::new(),
@@ -143,18 +151,26 @@ impl Framework {
             attempt: RefCell::default(),
             rejections: RefCell::default(),
             residents: RefCell::default(),
+            outlook: RefCell::default(),
+            questions: Cell::new(0),
             requests: RefCell::default(),
             waiting: RefCell::default(),
             journal: RefCell::default(),
         });
         core.follow_nodes();
+        let mut refusals = config.refusals(&mut plan);
         let profiles = plan.profiles.into_iter().enumerate();
-        let profiles = profiles
-            .map(|(index, plan)| Profile::start(&core, index, plan, config, options.restarts));
+        let profiles = profiles.map(|(index, plan)| {
+            Profile::start(&core, index, plan, config, options.restarts, &mut refusals)
+        });
         let profiles = profiles.collect::<Result<Vec<_>>>()?;
         core.profiles.get_or_init(|| profiles);
         plan.warnings.into_iter().for_each(|warning| core.warn(warning));
-        Ok(Self { core, unmodelled_plugins: plan.not_modelled })
+        for refusal in refusals.iter().chain(&config.missing_type()) {
+            core.warn(format!("kube-scheduler would refuse this: {refusal}"));
+        }
+        let refusals = refusals.iter().map(ToString::to_string).collect();
+        Ok(Self { core, unmodelled_plugins: plan.not_modelled, refusals })
     }
 
     /// Schedules unscheduled pods until each is placed or nothing more can be done. It binds them
@@ -205,6 +221,11 @@ impl Framework {
         result
     }
 
+    /// Binds the claims of a pod that was put on a node without the scheduler.
+    pub(crate) fn bind_claims(&self, pod: PodId, node: NodeId) {
+        self.core.profile_for(pod).into_iter().for_each(|it| self.core.bind_claims(it, pod, node));
+    }
+
     /// All so far, without repeats.
     pub(crate) fn failures(&self) -> Vec<Failure> {
         let silent = self
@@ -221,6 +242,11 @@ impl Framework {
     /// Plugins of kube-scheduler's that the configuration names, and that do nothing here.
     pub(crate) fn unmodelled_plugins(&self) -> &[String] {
         &self.unmodelled_plugins
+    }
+
+    /// Why kube-scheduler would not start with the configuration.
+    pub(crate) fn refusals(&self) -> &[String] {
+        &self.refusals
     }
 
     pub(crate) fn runners(&self) -> impl Iterator<Item = &Runner> {
@@ -241,6 +267,20 @@ impl Core {
         let cluster = self.world.cluster();
         let wanted = &cluster.pod_record(pod).traits.scheduler_name;
         self.profiles().iter().find(|profile| profile.name == *wanted)
+    }
+
+    fn is_about(&self, member: &Member, pod: PodId) -> bool {
+        member.runner.declarations().is_about(self.world.cluster().pod_record(pod))
+    }
+
+    /// The plugins at a point that are about such a pod, in order.
+    fn members_for<'a>(
+        &'a self,
+        pod: PodId,
+        profile: &'a Profile,
+        point: Point,
+    ) -> impl DoubleEndedIterator<Item = &'a Member> {
+        profile.at(point).filter(move |member| self.is_about(member, pod))
     }
 
     fn follow_nodes(&self) {

@@ -30,10 +30,6 @@ pub(super) struct Nominations {
     by_node: FxHashMap<NodeId, Vec<PodId>>,
 }
 
-pub(super) fn priority(cluster: &Cluster, pod: PodId) -> i32 {
-    cluster.pod_record(pod).priority.unwrap_or_default()
-}
-
 impl Nominations {
     /// Those that the cluster's own scheduler has made.
     pub fn of(cluster: &Cluster) -> Self {
@@ -44,7 +40,7 @@ impl Nominations {
             let Some(node) = name.and_then(|name| cluster.find_node(name)) else { continue };
             let victims = cluster.pods_on(node).iter().copied().filter(|other| {
                 cluster.pod_record(*other).is_terminating()
-                    && priority(cluster, *other) < priority(cluster, pod)
+                    && cluster.priority_of(*other) < cluster.priority_of(pod)
             });
             nominations.add(cluster, pod, node, &Vec::from_iter(victims));
         }
@@ -100,7 +96,7 @@ impl Core {
         let goes_first = |other: &PodId| {
             *other != pod
                 && cluster.is_unscheduled(*other)
-                && priority(&cluster, *other) >= priority(&cluster, pod)
+                && cluster.priority_of(*other) >= cluster.priority_of(pod)
         };
         nominations.pods_on(node).iter().copied().filter(goes_first).collect()
     }

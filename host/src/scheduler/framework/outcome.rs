@@ -1,5 +1,8 @@
 //! How scheduling ended for a pod, in the cluster's ids.
 
+use std::rc::Rc;
+
+use super::preemption::Outlook;
 use crate::cluster::{NodeId, PodId};
 use crate::scheduler::Explanation;
 use crate::scheduler::config::RESOURCES_FIT;
@@ -18,6 +21,8 @@ pub(crate) struct Scheduled {
     pub not_modelled: Vec<Gap>,
     /// How many nodes the Filter plugins judged, by which the next search starts further on.
     pub(super) searched: usize,
+    /// That of its last attempt.
+    pub(super) outlook: Option<Rc<Outlook>>,
 }
 
 /// Something that is not modelled about a pod.
@@ -70,6 +75,7 @@ impl Scheduled {
             nominations: Vec::new(),
             not_modelled: Vec::new(),
             searched: 0,
+            outlook: None,
         }
     }
 }

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::attempt::Attempt;
 use super::journal::Stopped;
+use super::preemption::Outlook;
 use super::profile::Profile;
 use super::rejections::{Objection, Rejections};
 use super::search::is_rejection;
@@ -36,8 +37,10 @@ pub(super) struct PostFiltered {
     pub choice: VictimChoice,
     /// A plugin that says that the pod waits on purpose.
     pub holder: Option<Rc<str>>,
-    /// Why there is none.
+    /// What the plugins said.
     pub reasons: Vec<String>,
+    /// If all that was done is one search for victims of lower priority.
+    pub outlook: Option<Rc<Outlook>>,
 }
 
 impl Core {
@@ -50,11 +53,15 @@ impl Core {
     ) -> PostFiltered {
         let (mut answer, rejections) = (PostFiltered::default(), Rc::new(rejections));
         self.rejections.replace(Some(Rc::clone(&rejections)));
+        self.questions.set(0);
         if let Err(Stopped(message)) = self.ask_post_filters(profile, pod, &rejections, &mut answer)
         {
             answer.reasons.push(message);
         }
         self.rejections.take();
+        let is_plain = self.questions.get() == 1
+            && self.members_for(pod, profile, Point::PostFilter).count() == 1;
+        answer.outlook = self.outlook.take().filter(|_| is_plain);
         answer
     }
 
@@ -66,7 +73,9 @@ impl Core {
         answer: &mut PostFiltered,
     ) -> Result<(), Stopped> {
         let mut statuses = None;
-        for member in profile.at(Point::PostFilter).filter(|_| self.node_count() > 0) {
+        for member in
+            self.members_for(pod, profile, Point::PostFilter).filter(|_| self.node_count() > 0)
+        {
             let statuses = statuses
                 .get_or_insert_with(|| rejections.of_every_node(self.world.cluster().node_count()));
             let (status, candidate) = self.answer(member.runner.post_filter(pod, statuses))?;
@@ -76,8 +85,9 @@ impl Core {
                         true => VictimChoice::WhateverPriority,
                         false => VictimChoice::ByPriority,
                     };
-                    let by = Rc::clone(&member.name);
-                    *answer = PostFiltered { candidate, by, choice, ..PostFiltered::default() };
+                    let (by, reasons) = (Rc::clone(&member.name), status.reasons);
+                    *answer =
+                        PostFiltered { candidate, by, choice, reasons, ..PostFiltered::default() };
                 }
                 Code::UnschedulableAndUnresolvable => answer.reasons = status.reasons,
                 code if is_rejection(code) => {
@@ -92,6 +102,17 @@ impl Core {
             break;
         }
         Ok(())
+    }
+
+    /// What kube-scheduler says of a preemption from 1.37 on.
+    pub(super) fn announcement(
+        &self,
+        Candidate { node, victims, .. }: &Candidate,
+    ) -> Option<String> {
+        (self.world.cluster().kubernetes_version().minor() >= 37).then(|| {
+            let (node, victims) = (self.node_name(*node), victims.len());
+            format!("preemption: found a potential placement for pod on node {node}, preempting {victims} victims")
+        })
     }
 
     pub(super) fn what_if(

@@ -3,12 +3,13 @@
 use std::rc::Rc;
 
 use super::Core;
+use super::remembered::Remembered;
 use super::services::PluginServices;
-use crate::Result;
 use crate::cluster::PodFields;
 use crate::sandbox::{Point, Runner, Services, Setup};
 use crate::scheduler::Config;
-use crate::scheduler::config::ProfilePlan;
+use crate::scheduler::config::{Planned, ProfilePlan};
+use crate::{InputError, Result};
 
 pub(super) struct Profile {
     pub index: usize,
@@ -26,17 +27,20 @@ pub(super) struct Member {
     pub name: Rc<str>,
     pub weight: i64,
     pub runner: Runner,
+    pub remembered: Option<Remembered>,
 }
 
 impl Profile {
+    /// Adds to `refusals` what is wrong with the args of plugins that do not run.
     pub fn start(
         core: &Rc<Core>,
         index: usize,
         plan: ProfilePlan,
         config: &Config,
         restarts: u32,
+        refusals: &mut Vec<InputError>,
     ) -> Result<Self> {
-        let members = plan.plugins.iter().enumerate().map(|(member, planned)| {
+        let start = |member: usize, planned: &Planned| {
             let name: Rc<str> = planned.plugin.name().into();
             let services = PluginServices {
                 core: Rc::downgrade(core),
@@ -54,9 +58,13 @@ impl Profile {
             };
             let runner = Runner::start(&planned.plugin, setup)
                 .map_err(|bad| config.locate_args(bad, index, planned))?;
-            Ok(Member { index: member, name, weight: planned.weight.into(), runner })
-        });
-        let members = members.collect::<Result<_>>()?;
+            let (weight, remembered) = (planned.weight.into(), Remembered::of(&runner));
+            Ok(Member { index: member, name, weight, runner, remembered })
+        };
+        let members =
+            plan.plugins.iter().enumerate().map(|(member, planned)| start(member, planned));
+        let members = members.collect::<Result<_, InputError>>()?;
+        refusals.extend(plan.idle.iter().filter_map(|planned| start(usize::MAX, planned).err()));
         let profile = Self { index, name: plan.name.clone(), members, fields: None, plan };
         Ok(Self { fields: profile.declared_fields(), ..profile })
     }

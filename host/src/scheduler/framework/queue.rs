@@ -216,6 +216,8 @@ impl Queue {
         for pod in activated {
             let Some(entry) = self.entries.get_mut(&pod) else { continue };
             entry.tries = entry.tries.min(tries);
+            // Something has changed that only the plugin knows of.
+            self.misfits.clear();
             if entry.tries < MOST_TRIES && self.parked.remove(pod) {
                 self.due.push(pod);
             }
@@ -267,7 +269,10 @@ impl Queue {
             (self.core.victims == Victims::Terminate, FxHashMap::default());
         for Woken { pod, event, for_room_alone } in woken {
             match for_room_alone {
-                Some(hints) if is_on_timeline && !self.could_use(pod, &freed, &mut answers) => {
+                Some(hints)
+                    if is_on_timeline
+                        && !self.could_use(pod, &hints.cures, &freed, &mut answers) =>
+                {
                     self.parked.add(pod, hints)
                 }
                 _ => {
@@ -365,9 +370,10 @@ impl Queue {
             None => &[QueueingHint::Anything],
         });
         // Whom a PostFilter plugin that declares nothing would preempt, and when, cannot be told.
-        let of_post_filters = profile.at(Point::PostFilter).flat_map(|member| {
-            member.runner.declarations().cured_by.as_deref().unwrap_or(&[QueueingHint::PodLeft])
-        });
+        let of_post_filters =
+            core.members_for(pod, profile, Point::PostFilter).flat_map(|member| {
+                member.runner.declarations().cured_by.as_deref().unwrap_or(&[QueueingHint::PodLeft])
+            });
         let mut cures = of_objectors.chain(of_post_filters).copied().unique().collect_vec();
         if objectors.is_empty() || core.nominated_node(pod).is_some() {
             cures.push(QueueingHint::PodLeftNode);

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::rc::Rc;
 
 use itertools::Itertools;
+use smallvec::SmallVec;
 
 use super::attempt::Attempt;
 use super::journal::Stopped;
@@ -11,7 +12,7 @@ use super::profile::{Member, Profile};
 use super::rejections::{Objection, Rejections, Rest};
 use super::{Core, nodes};
 use crate::cluster::{NodeId, NodeSet, PodId};
-use crate::sandbox::{Code, NodeStatuses, Point};
+use crate::sandbox::{Code, Point, Status};
 use crate::scheduler::extender::Verb;
 
 /// Whether a status turns the pod down, as opposed to being a failure.
@@ -76,10 +77,13 @@ impl Core {
 
     /// Starts an attempt. The result is about the nodes that PreFilter rules out.
     pub(super) fn pre_filter(&self, profile: &Profile, pod: PodId) -> Result<Rest, Stopped> {
-        self.attempt.replace(Attempt::new(pod, profile.index));
+        let mut attempt = Attempt::new(pod, profile.index);
+        let unconcerned = profile.members.iter().filter(|member| !self.is_about(member, pod));
+        attempt.skipped.extend(unconcerned.map(|member| member.index));
+        self.attempt.replace(attempt);
         let (mut subset, mut narrowed_by) = (None::<NodeSet>, Vec::new());
         let mut rejection = None;
-        for member in profile.at(Point::PreFilter) {
+        for member in self.members_for(pod, profile, Point::PreFilter) {
             let (status, nodes) = self.answer(member.runner.pre_filter(pod))?;
             match (status.code, nodes) {
                 (Code::Success, None) => {}
@@ -194,23 +198,28 @@ impl Core {
         if standing.is_empty() {
             return Ok(());
         }
-        let NodeStatuses { codes, table } = self.answer(member.runner.filter(pod, standing))?;
-        if table.is_empty() {
-            return Ok(());
-        }
+        let first = rejections.nodes.len();
+        let statuses = match self.remembered(member, pod, standing.len())? {
+            Some(by_id) => {
+                sift(
+                    standing,
+                    &by_id.table,
+                    |_, node| by_id.codes[node.index()],
+                    &mut rejections.nodes,
+                );
+                by_id
+            }
+            None => {
+                let asked = self.answer(member.runner.filter(pod, standing))?;
+                sift(standing, &asked.table, |place, _| asked.codes[place], &mut rejections.nodes);
+                Rc::new(asked)
+            }
+        };
         // For each code, its place among the objections, once a node has had it.
-        let mut places = vec![None; table.len()];
-        let mut kept = 0;
-        for (index, code) in codes.into_iter().enumerate() {
-            let node = standing[index];
-            let entry =
-                (code as usize).checked_sub(1).filter(|entry| table[*entry].code != Code::Success);
-            let Some(entry) = entry else {
-                standing[kept] = node;
-                kept += 1;
-                continue;
-            };
-            let place = match (places[entry], &table[entry]) {
+        let mut places = vec![None; statuses.table.len()];
+        for (_, code) in &mut rejections.nodes[first..] {
+            let entry = *code as usize - 1;
+            *code = match (places[entry], &statuses.table[entry]) {
                 (Some(place), _) => place,
                 (None, status) if is_rejection(status.code) => {
                     rejections
@@ -220,11 +229,34 @@ impl Core {
                 }
                 (None, status) => return Err(self.refuse(member, Point::Filter, status)),
             };
-            rejections.nodes.push((node, place));
         }
-        standing.truncate(kept);
         Ok(())
     }
+}
+
+/// Moves the nodes that do not pass to `rejected`, each with its code. The loop has no branch, which
+/// the processor would often guess wrong.
+fn sift(
+    standing: &mut Vec<NodeId>,
+    table: &[Status],
+    code_of: impl Fn(usize, NodeId) -> u32,
+    rejected: &mut Vec<(NodeId, u32)>,
+) {
+    if table.is_empty() {
+        return;
+    }
+    let fails = table.iter().map(|status| status.code != Code::Success);
+    let fails: SmallVec<[bool; 32]> = [false].into_iter().chain(fails).collect();
+    let first = rejected.len();
+    rejected.resize(first + standing.len(), (NodeId(0), 0));
+    let (fails, nodes, out, mut lost) = (&fails[..], &mut standing[..], &mut rejected[first..], 0);
+    for place in 0..nodes.len() {
+        let (node, code) = (nodes[place], code_of(place, nodes[place]));
+        (nodes[place - lost], out[lost]) = (node, (node, code));
+        lost += usize::from(fails[code as usize]);
+    }
+    standing.truncate(standing.len() - lost);
+    rejected.truncate(first + lost);
 }
 
 fn unsatisfied(plugins: &[&Rc<str>], manner: &str) -> Objection {

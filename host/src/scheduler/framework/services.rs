@@ -7,6 +7,7 @@ use indexmap::IndexSet;
 use super::journal::{NOTE_BYTES, Stopped};
 use super::post_filter::Filters;
 use super::{Core, Gap};
+use crate::claims::{self, Binding};
 use crate::cluster::{NodeId, PodId};
 use crate::sandbox::{Candidate, Code, Preemption, Scheduling, Status, Visibility};
 use crate::text::shorten;
@@ -36,6 +37,10 @@ pub(super) struct PluginServices {
 impl PluginServices {
     fn with<T: Default>(&self, serve: impl FnOnce(&Core) -> T) -> T {
         self.core.upgrade().map(|core| serve(&core)).unwrap_or_default()
+    }
+
+    fn count_question(&self) {
+        self.with(|core| core.questions.set(core.questions.get() + 1));
     }
 
     fn try_with<T>(&self, serve: impl FnOnce(&Core) -> Result<T, Stopped>) -> Result<T, Stopped> {
@@ -69,14 +74,19 @@ impl Scheduling for PluginServices {
     }
 
     fn preempt(&self, how: Preemption) -> (Status, Option<Candidate>) {
+        self.count_question();
         match self.try_with(|core| core.preempt(how)) {
-            Ok(Ok(candidate)) => (Status::SUCCESS, Some(candidate)),
+            Ok(Ok(candidate)) => {
+                let reasons = self.with(|core| Vec::from_iter(core.announcement(&candidate)));
+                (Status { code: Code::Success, reasons }, Some(candidate))
+            }
             Ok(Err(refusal)) => (refusal, None),
             Err(stopped) => (stopped.into(), None),
         }
     }
 
     fn what_if(&self, node: NodeId, removed: &[PodId], added: &[PodId]) -> Status {
+        self.count_question();
         self.try_with(|core| core.what_if(node, removed, added, Filters::All))
             .unwrap_or_else(Status::from)
     }
@@ -121,6 +131,14 @@ impl Scheduling for PluginServices {
 
     fn activate(&self, pods: &[PodId]) {
         self.with(|core| core.requests.borrow_mut().activated.extend(pods));
+    }
+
+    fn bind_claim(&self, claim: &str, binding: Binding) -> Result<(), String> {
+        let (core, pod) =
+            self.core.upgrade().zip(self.subject()).ok_or("no pod is being scheduled")?;
+        let undo = claims::bind(&mut core.world.cluster_mut(), pod, claim, binding)?;
+        core.attempt.borrow_mut().bound_claims.extend(undo);
+        Ok(())
     }
 
     fn notice_write(&self) {

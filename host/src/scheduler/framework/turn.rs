@@ -5,15 +5,15 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::choice::NoNode;
-use super::nominations::priority;
 use super::outcome::{Diagnosis, Nomination};
 use super::parked::Event;
 use super::profile::Profile;
 use super::queue::{Entry, MOST_TRIES, Queue, Stage};
 use super::rejections::Rejections;
 use super::{MESSAGE_BYTES, Outcome, Scheduled, Victims};
+use crate::claims;
 use crate::cluster::{EquivalenceClass, NodeId, PodId};
-use crate::sandbox::Candidate;
+use crate::sandbox::{Candidate, QueueingHint};
 use crate::text::shorten;
 
 const AWAITS_VICTIMS: &str =
@@ -46,7 +46,7 @@ impl Queue {
             entry.tries += 1;
             entry.result.attempts += 1;
             (entry.result.evaluated, entry.result.feasible) = (equal.evaluated, equal.feasible);
-            entry.result.explanation = equal.explanation;
+            (entry.result.explanation, entry.result.outlook) = (equal.explanation, equal.outlook);
             core.move_start(equal.searched);
             equal.not_modelled.into_iter().for_each(|gap| core.note(pod, gap));
             return self.settle(pod, equal.outcome, Stage::BeforeChoice);
@@ -83,6 +83,7 @@ impl Queue {
     pub(super) fn could_use(
         &self,
         pod: PodId,
+        cures: &[QueueingHint],
         nodes: &[NodeId],
         answers: &mut FxHashMap<EquivalenceClass, bool>,
     ) -> bool {
@@ -90,7 +91,14 @@ impl Queue {
         let Some(profile) = core.profile_for(pod) else { return true };
         let Some(class) = core.equivalence_class(profile, pod) else { return true };
         *answers.entry(class).or_insert_with(|| {
-            let (mut standing, mut rejections) = (nodes.to_vec(), Rejections::default());
+            let mut standing = match &self.entries[&pod].result.outlook {
+                Some(outlook) => core.hopeful(profile, pod, (outlook, cures), nodes),
+                None => nodes.to_vec(),
+            };
+            if standing.is_empty() && !nodes.is_empty() {
+                return false;
+            }
+            let mut rejections = Rejections::default();
             let is_plain =
                 matches!(core.pre_filter(profile, pod), Ok(rest) if rest.objection().is_none());
             !is_plain
@@ -154,9 +162,11 @@ impl Queue {
         let answer = core.post_filter(profile, pod, rejections);
         let Some(Candidate { node, victims, .. }) = answer.candidate else {
             self.end_nomination(pod);
+            self.entry(pod).result.outlook = answer.outlook;
             let holder = answer.holder.as_deref().map(String::from).or(diagnosis.holder.clone());
             return Err(Diagnosis { holder, ..diagnosis.followed_by(&answer.reasons) });
         };
+        let diagnosis = diagnosis.followed_by(&answer.reasons);
         self.misfits.clear();
         // A victim that the plugin has just allowed is bound first, and one that it rejected is
         // gone.
@@ -187,6 +197,7 @@ impl Queue {
         });
         for victim in victims.iter().filter(|_| core.victims == Victims::LeaveAtOnce) {
             core.world.cluster_mut().delete_pod(*victim);
+            claims::release(&mut core.world.cluster_mut(), *victim);
             self.parked.record_room(Event::Left, *victim, Some(node));
         }
         victims
@@ -201,7 +212,7 @@ impl Queue {
         let (cluster, mut nominations) = (core.world.cluster(), core.nominations.borrow_mut());
         nominations.add(&cluster, pod, node, victims);
         let mut lower = nominations.pods_on(node).to_vec();
-        lower.retain(|other| priority(&cluster, *other) < priority(&cluster, pod));
+        lower.retain(|other| cluster.priority_of(*other) < cluster.priority_of(pod));
         for other in lower {
             nominations.remove(other);
             if self.parked.remove(other) {

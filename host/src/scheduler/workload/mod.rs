@@ -11,6 +11,7 @@ use serde_json::Value;
 use self::replicas::KINDS;
 pub(crate) use self::replicas::MOST_PODS;
 use crate::admission::{Admission, Refusal, json, keys};
+use crate::claims;
 use crate::cluster::object::Parsed;
 use crate::cluster::{Cluster, PodId, Selector, Time};
 use crate::input::{Document, Fault, Source};
@@ -101,7 +102,9 @@ impl Workloads {
         let mut submitted = Submitted::default();
         // No plugin has a use for a Secret that only happens to be among the manifests.
         for other in self.others.iter().filter(|other| other.kind() != Some("Secret")) {
-            add(cluster, other, other.without_nulls().to_string())?;
+            let mut object = other.without_nulls();
+            claims::keep_binding(cluster, &mut object);
+            add(cluster, other, object.to_string())?;
             let spec = &other.value()["spec"];
             if spec["containers"].is_array() || spec["template"]["spec"]["containers"].is_array() {
                 let kind = other.kind().unwrap_or_default();
@@ -225,6 +228,7 @@ impl Submitted {
 fn remove(pod: PodId, cluster: &mut Cluster, admission: &mut Admission) {
     admission.release(cluster.pod_record(pod));
     cluster.remove_pod(pod);
+    claims::release(cluster, pod);
 }
 
 fn add(cluster: &mut Cluster, origin: &Document, json: String) -> Result<(), InputError> {

@@ -156,7 +156,7 @@ impl Api {
                     &mut pod,
                     controller.ordinal_of(name).unwrap_or_default(),
                     &known.revision,
-                    claims.map(|claim| claim.metadata.name.as_str()),
+                    claims.map(|claim| text(&claim["metadata"]["name"])),
                 );
             }
         }

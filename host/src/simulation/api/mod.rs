@@ -1,5 +1,6 @@
 //! The API server's part: the only way in which actors change the cluster. Each change is logged.
 
+mod claims;
 mod drafts;
 mod nodes;
 mod objects;
@@ -111,7 +112,7 @@ impl Api {
         let admission = Admission::new(&cluster);
         drop(cluster);
         let most_entries = allowance(&world.cluster());
-        Self {
+        let api = Self {
             controllers: inventory.controllers,
             log: Vec::new(),
             timeline: Timeline::new(world.seed()),
@@ -120,7 +121,9 @@ impl Api {
             pods,
             drafts: FxHashMap::default(),
             world,
-        }
+        };
+        api.make_claims_of_pending_pods();
+        api
     }
 
     pub(crate) fn now(&self) -> Time {

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::Api;
 use crate::admission::json::{fill, push_new, put, text};
 use crate::admission::template::uid_for;
+use crate::claims;
 use crate::cluster::object::{ObjectError, Parsed};
 use crate::cluster::{Effect, NodeId, ParsedNode, Taint};
 use crate::simulation::log::{Cause, Change, NodeChange};
@@ -166,6 +167,7 @@ impl Api {
             parse(node).ok()
         });
         let added = self.put_nodes(nodes.collect(), NodeChange::Added, cause);
+        claims::equip_like(&mut self.world.cluster_mut(), like, &added);
         for id in self.controllers.ids() {
             let left_out = &mut self.controllers[id].daemon_set.left_out;
             if left_out.contains(like) {

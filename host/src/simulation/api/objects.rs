@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 use super::Api;
 use crate::admission::json::{fill, namespace_of, put, text};
 use crate::admission::template::{self, Maker, uid_for};
+use crate::claims;
 use crate::cluster::Kind;
-use crate::cluster::object::{Parsed, decode};
+use crate::cluster::object::decode;
 use crate::simulation::controllers::spec::Manifest;
 use crate::simulation::controllers::{
     ControllerId, ControllerKind, DAEMON_GENERATION, JobState, REVISION, Source, Template,
@@ -44,31 +45,8 @@ fn kind_of(object: &Value) -> Kind {
 }
 
 impl Api {
-    fn store(&mut self, object: &Value) -> Result<Bytes, String> {
-        let json = Bytes::from(object.to_string());
-        if let Parsed::Other(other) =
-            Parsed::parse(json.clone(), None).map_err(|it| it.to_string())?
-        {
-            self.world.cluster_mut().add_other(*other);
-        }
-        Ok(json)
-    }
-
-    /// Null if the cluster lacks it.
-    pub(in crate::simulation) fn object(&self, kind: &str, namespace: &str, name: &str) -> Value {
-        let json = self.cluster().find_object(&kind.into(), namespace, name);
-        json.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
-    }
-
-    fn edit(&mut self, kind: &str, namespace: &str, name: &str, edit: impl FnOnce(&mut Value)) {
-        let known = Kind::from(kind);
-        let json = self.cluster().find_object(&known, namespace, name);
-        if let Some(mut object) = json.and_then(|json| serde_json::from_slice(&json).ok()) {
-            // The items of a typed list do not say what they are.
-            fill(&mut object, &[], &json!({"apiVersion": known.api_version(), "kind": kind}));
-            edit(&mut object);
-            _ = self.store(&object);
-        }
+    fn store(&self, object: &Value) -> Result<Bytes, String> {
+        self.world.cluster_mut().store(object)
     }
 
     pub(in crate::simulation) fn edit_controller(
@@ -79,7 +57,7 @@ impl Api {
         let controller = &self.controllers[id];
         if controller.has_object {
             let (owner, namespace) = (controller.reference.clone(), controller.namespace.clone());
-            self.edit(&owner.kind, &namespace, &owner.name, edit);
+            self.world.cluster_mut().edit(&owner.kind, &namespace, &owner.name, edit);
         }
     }
 
@@ -88,7 +66,9 @@ impl Api {
         let usage =
             self.admission.quota_usage().map(|(a, b, used)| (a.to_owned(), b.to_owned(), used));
         for (namespace, name, used) in usage.collect::<Vec<_>>() {
-            self.edit("ResourceQuota", &namespace, &name, |it| put(it, &["status", "used"], &used));
+            self.world
+                .cluster_mut()
+                .edit("ResourceQuota", &namespace, &name, |it| put(it, &["status", "used"], &used));
         }
     }
 
@@ -211,6 +191,7 @@ impl Api {
                 }
                 _ => {
                     has_others = true;
+                    self.doubt_device_taints(&object, cause);
                     self.apply_other(object)
                 }
             };
@@ -228,6 +209,7 @@ impl Api {
         if matches!(text(&object["kind"]), "PodDisruptionBudget" | "ResourceQuota") {
             object["status"] = Value::Null;
         }
+        claims::keep_binding(&self.cluster(), &mut object);
         self.store(&object).map(drop)
     }
 
@@ -235,6 +217,9 @@ impl Api {
         self.world.cluster_mut().begin_generation();
         self.admission.reload(&self.world.cluster());
         self.drafts.clear();
+        for pod in self.make_claims_of_pending_pods() {
+            claims::retry(&mut self.world.cluster_mut(), pod);
+        }
         self.record(Change::Objects, cause);
     }
 
@@ -253,7 +238,7 @@ impl Api {
         if controller.kind.has_scale() {
             fill(&mut object, &["spec"], &json!({"replicas": controller.replicas}));
         }
-        let earlier = self.object(&kind, &namespace, &name);
+        let earlier = self.cluster().object(&kind, &namespace, &name).unwrap_or_default();
         put(
             &mut object,
             &[],

@@ -73,6 +73,7 @@ impl Api {
             },
         );
         self.controllers[controller].pods.push(pod);
+        self.make_claims(pod, controller);
         self.record(Change::Created(pod), cause);
         let node = self.cluster().node_of(pod);
         if let Some(node) = node {
@@ -83,13 +84,14 @@ impl Api {
     }
 
     /// Takes the room on a node that a pod will get later. The pod that it replaces holds its quota.
-    pub(in crate::simulation) fn hold_room(&mut self, mut draft: Draft, node: NodeId) {
+    pub(in crate::simulation) fn hold_room(&mut self, mut draft: Draft, node: NodeId) -> PodId {
         let name = format!("{}-next", draft.record.name);
         let id = self.controllers.named("Pod", &draft.record.namespace, &name);
         draft.record.name = name.into();
         draft.node_name = self.cluster().node_record(node).name.clone();
         let pod = self.add_pod(draft, id, self.controllers[id].template, None, Cause::Dump);
         self.admission.release(self.world.cluster().pod_record(pod));
+        pod
     }
 
     /// A preview leaves ids behind that were never pods.
@@ -199,6 +201,7 @@ impl Api {
 
     fn forget(&mut self, pod: PodId, cause: Cause) {
         self.admission.release(self.world.cluster().pod_record(pod));
+        self.release_claims(pod, cause);
         let controller = self.pod(pod).controller;
         self.controllers[controller].pods.retain(|other| *other != pod);
         for timer in [Timer::Ready, Timer::Stop, Timer::TaintEviction] {

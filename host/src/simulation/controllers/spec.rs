@@ -21,7 +21,7 @@ manifest! {
         pub strategy: Strategy,
         pub pod_management_policy: PodManagement,
         pub ordinals: Ordinals,
-        pub volume_claim_templates: Vec<ClaimTemplate>,
+        pub volume_claim_templates: Vec<serde_json::Value>,
         pub parallelism: Option<u32>,
         pub completions: Option<u32>,
         pub backoff_limit: Option<u32>,
@@ -46,10 +46,6 @@ manifest! {
 
     pub(crate) struct Ordinals {
         pub start: u32,
-    }
-
-    pub(crate) struct ClaimTemplate {
-        pub metadata: Metadata,
     }
 
     pub(crate) struct FailurePolicy {

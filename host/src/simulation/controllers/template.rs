@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde_json::{Value, json};
 
-use crate::admission::json::{each_mut, fill, push_new, text};
+use crate::admission::json::{each_mut, fill, items, push_new, text};
 use crate::cluster::{Cluster, PodId};
 
 const CONTAINER_LISTS: [&str; 2] = ["containers", "initContainers"];
@@ -151,10 +151,6 @@ impl Template {
         }
         Some(template)
     }
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> + Clone {
-    list.as_array().into_iter().flatten()
 }
 
 fn named<'a>(list: &'a Value, container: &Value) -> Option<&'a Value> {

@@ -10,7 +10,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::api::{ObjectName, TaintChange};
-use crate::cluster::Selector;
+use crate::claims::DEVICE_GROUP;
+use crate::cluster::{Kind, Selector};
 use crate::input::{Document, Source};
 use crate::{InputError, Result};
 
@@ -191,6 +192,14 @@ pub(crate) struct Step {
     pub(super) body: Document,
     /// Such as `drain a, b`.
     pub title: String,
+}
+
+impl Step {
+    pub(super) fn brings_devices(&self) -> bool {
+        let is_about_devices =
+            |it: &Document| it.kind().is_some_and(|kind| Kind::from(kind).group() == DEVICE_GROUP);
+        matches!(&self.action, Action::Apply(objects) if objects.iter().any(is_about_devices))
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -67,8 +67,8 @@ impl Assessor<'_> {
                 decisive("it skips the scheduler and overfills its node, whose kubelet may reject it".into())
             }
             Assumption::StaysDespiteTaint => decisive("it keeps landing under a NoExecute taint that it tolerates only for a while, and was left there the second time".into()),
-            Assumption::SharesSinglePodClaim => decisive("it has to wait for a ReadWriteOncePod claim that another pod holds, which is not simulated".into()),
-            Assumption::PassesAttachLimit => decisive("its node may be past the limit on volumes in its CSINode, which is not simulated".into()),
+            Assumption::DiskIsElsewhere => decisive("a pod on another node has its ReadWriteOnce claim, so it may never start; keep them on one node, or use the strategy Recreate".into()),
+            Assumption::StaysOnTaintedDevice => decisive("a DeviceTaintRule may have it evicted, which is not simulated".into()),
             Assumption::Scheduling(Gap::InBinding(what)) => (Bearing::Slight, what.clone()),
             Assumption::Scheduling(Gap::InChoice(what)) => {
                 // It has run on the node that it came from, and without a node it can do no worse.

@@ -7,11 +7,13 @@ use std::time::Duration;
 
 use kubetrial_guest::prelude::*;
 use kubetrial_guest::{AnnotationKey, ReadCause};
+use serde::de::IgnoredAny;
 
 use self::args::{Args, NoEvictionPolicy, PriorityThreshold, Protections};
 use crate::common::{PREFER_NO_EVICTION, lists};
 
 const SYSTEM_CRITICAL_PRIORITY: i32 = 2_000_000_000;
+const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 const SOURCE: &str = "kubernetes.io/config.source";
 
 pub struct DefaultEvictor {
@@ -19,7 +21,10 @@ pub struct DefaultEvictor {
     priority_threshold: i32,
     pods: Selector,
     namespaces: Selector,
-    selected_namespaces: ByClass<bool>,
+    /// Whether that selector goes by more than a namespace's name.
+    needs_labels: bool,
+    /// None for a namespace whose labels are needed and unknown.
+    selected_namespaces: ByClass<Option<bool>>,
     min_replicas: u64,
     /// For each owner, a revision of the cluster and how many pods it had then.
     replicas: ByClass<Option<(u64, u32)>>,
@@ -50,6 +55,7 @@ impl Plugin for DefaultEvictor {
             pods: Selector::new(&args.label_selector).context("labelSelector")?,
             namespaces: Selector::new(&args.namespace_label_selector)
                 .context("namespaceLabelSelector")?,
+            needs_labels: keys(&args.namespace_label_selector).any(|key| key != NAMESPACE_NAME),
             selected_namespaces: ByClass::new(),
             min_replicas: args.min_replicas,
             replicas: ByClass::new(),
@@ -62,6 +68,11 @@ impl Plugin for DefaultEvictor {
             source: SOURCE.into(),
         })
     }
+}
+
+fn keys(selector: &LabelSelector) -> impl Iterator<Item = &str> {
+    let of_expressions = selector.match_expressions.iter().map(|it| &*it.key);
+    selector.match_labels.iter().map(|(key, _)| key).chain(of_expressions)
 }
 
 fn ready_nodes(selector: &str) -> Result<NodeSet> {
@@ -182,11 +193,20 @@ impl DefaultEvictor {
         Ok(Verdict::Allow)
     }
 
-    fn selects_namespace_of(&mut self, pod: Pod) -> bool {
-        self.namespaces.as_str().is_empty()
-            || *self.selected_namespaces.get_or_insert_with(pod.class(PodValue::Namespace), || {
-                self.namespaces.matches_namespace(&pod.namespace())
-            })
+    fn selects_namespace_of(&mut self, handle: &Handle, pod: Pod) -> Option<bool> {
+        if self.namespaces.as_str().is_empty() {
+            return Some(true);
+        }
+        *self.selected_namespaces.get_or_insert_with(pod.class(PodValue::Namespace), || {
+            let name = pod.namespace();
+            let is_known = || matches!(handle.find_object::<IgnoredAny>("Namespace", "", &name), Ok(Some(_)));
+            if self.needs_labels && !is_known() {
+                let what = "namespaceLabelSelector needs each pod's Namespace; those that the dump lacks keep their pods";
+                handle.note(what);
+                return None;
+            }
+            Some(self.namespaces.matches_namespace(&name))
+        })
     }
 }
 
@@ -204,8 +224,14 @@ struct ClaimSpec {
 
 impl PreEvictionFilter for DefaultEvictor {
     fn pre_eviction_filter(&mut self, handle: &Handle, pod: Pod) -> Result<Verdict> {
-        if !self.selects_namespace_of(pod) {
-            return Ok(Verdict::keep("is in a namespace that namespaceLabelSelector leaves out"));
+        match self.selects_namespace_of(handle, pod) {
+            None => return Ok(Verdict::keep("is in a Namespace that the dump lacks")),
+            Some(false) => {
+                return Ok(Verdict::keep(
+                    "is in a namespace that namespaceLabelSelector leaves out",
+                ));
+            }
+            Some(true) => {}
         }
         Ok(match &self.destinations {
             Some(Err(error)) => Verdict::keep(format!(

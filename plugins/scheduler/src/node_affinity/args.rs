@@ -5,7 +5,6 @@ use kubetrial_guest::prelude::*;
 use kubetrial_guest::values::NodeSelectorTerm;
 
 use super::nodes_of;
-use crate::common::check;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
@@ -61,10 +60,11 @@ impl Args {
     /// The nodes of each added preference, with its weight.
     pub fn preferences(&self, handle: &Handle) -> Result<Vec<(NodeSet, i64)>> {
         let mut preferences = Vec::new();
-        for (place, term) in self.added_affinity.preferred.iter().enumerate() {
+        for (place, term) in
+            self.added_affinity.preferred.iter().enumerate().filter(|it| it.1.weight != 0)
+        {
             let key =
                 format!("addedAffinity.preferredDuringSchedulingIgnoredDuringExecution[{place}]");
-            check::in_range(&format!("{key}.weight"), term.weight.into(), 0, i32::MAX.into())?;
             let nodes = term.preference.nodes(handle, &format!("{key}.preference"))?;
             preferences.push((nodes, term.weight.into()));
         }

@@ -142,6 +142,8 @@ impl Score for NodeAffinity {
                 *score += weight * i64::from(preferred.contains(node));
             }
         }
+        // A profile's own terms may weigh less than nothing.
+        scores.iter_mut().for_each(|score| *score = (*score).max(0));
         scale_to_highest(&mut scores);
         Ok(scores)
     }

@@ -14,19 +14,22 @@ pub struct Args {
 
 pub struct NodeResourcesBalancedAllocation {
     resources: Vec<(Resource, Family, i64)>,
+    /// From 1.36 the score is what the pod does to the balance, and not the balance.
+    scores_change: bool,
 }
 
 impl Plugin for NodeResourcesBalancedAllocation {
     const DESCRIPTION: &str = "Prefers nodes whose resources would be taken in equal shares.";
     type Args = Args;
 
-    fn new(Args { resources }: Args, _: &Handle) -> Result<Self> {
+    fn new(Args { resources }: Args, handle: &Handle) -> Result<Self> {
         for (place, spec) in resources.iter().enumerate() {
             let repeated = resources[..place].iter().any(|earlier| earlier.name == spec.name);
             ensure!(!repeated, "resources[{place}].name: {:?} is listed twice", spec.name);
             ensure!(spec.weight() == 1, "resources[{place}].weight: must be 1");
         }
-        Ok(Self { resources: weighted(&resources) })
+        let scores_change = handle.kubernetes_minor_version() >= 36;
+        Ok(Self { resources: weighted(&resources), scores_change })
     }
 }
 
@@ -46,9 +49,8 @@ impl Score for NodeResourcesBalancedAllocation {
     score_as_batch!();
 
     fn score_nodes(&mut self, _: &Handle, pod: Pod, nodes: &[Node]) -> Result<Vec<i64>> {
-        let mut scores = vec![0; nodes.len()];
         if self.asks_for_nothing(pod) {
-            return Ok(scores);
+            return Ok(vec![0; nodes.len()]);
         }
         let mut columns = Vec::new();
         for &(resource, family, _) in &self.resources {
@@ -58,30 +60,43 @@ impl Score for NodeResourcesBalancedAllocation {
                 columns.push((request, NodeNumber::Held(resource).column(), allocatable));
             }
         }
-        let loads: Vec<_> = (columns.iter())
+        let mut loads: Vec<_> = (columns.iter())
             .map(|(request, held, allocatable)| Load {
                 request: *request,
                 held: held.as_slice(),
                 allocatable: allocatable.as_slice(),
             })
             .collect();
-        if let [first, second] = loads[..] {
-            for (score, &node) in scores.iter_mut().zip(nodes) {
-                *score = match (first.share(node), second.share(node)) {
-                    (Some(first), Some(second)) => evenness(deviation(&[first, second])),
-                    _ => MAX_SCORE,
-                };
+        let mut scores = balances(&loads, nodes);
+        if self.scores_change {
+            const HALF: i64 = MAX_SCORE / 2;
+            loads.iter_mut().for_each(|load| load.request = 0);
+            for (score, before) in scores.iter_mut().zip(balances(&loads, nodes)) {
+                *score = HALF + (HALF + *score - before) / 2;
             }
-            return Ok(scores);
-        }
-        let mut shares = Vec::new();
-        for (score, &node) in scores.iter_mut().zip(nodes) {
-            shares.clear();
-            shares.extend(loads.iter().filter_map(|load| load.share(node)));
-            *score = evenness(deviation(&shares));
         }
         Ok(scores)
     }
+}
+
+fn balances(loads: &[Load], nodes: &[Node]) -> Vec<i64> {
+    let mut scores = vec![0; nodes.len()];
+    if let [first, second] = loads[..] {
+        for (score, &node) in scores.iter_mut().zip(nodes) {
+            *score = match (first.share(node), second.share(node)) {
+                (Some(first), Some(second)) => evenness(deviation(&[first, second])),
+                _ => MAX_SCORE,
+            };
+        }
+        return scores;
+    }
+    let mut shares = Vec::new();
+    for (score, &node) in scores.iter_mut().zip(nodes) {
+        shares.clear();
+        shares.extend(loads.iter().filter_map(|load| load.share(node)));
+        *score = evenness(deviation(&shares));
+    }
+    scores
 }
 
 #[derive(Clone, Copy)]

@@ -7,6 +7,9 @@ use super::strategy::{self, Strategy};
 use crate::common::memo::Memo;
 use crate::common::{check, filter_as_batch, score_as_batch};
 
+/// Most pods ask for so many resources: a place among the pods, cpu and memory.
+const AT_ONCE: usize = 3;
+
 fn reason_for(resource: Resource) -> String {
     match resource {
         Resource::PODS => "Too many pods".into(),
@@ -65,9 +68,17 @@ struct Shortfall {
 }
 
 impl Shortfall {
-    fn and(&self, resource: Resource, hopeless: bool) -> Self {
-        let resources = [&self.resources[..], &[resource]].concat();
-        Self { resources, hopeless: self.hopeless || hopeless }
+    #[cold]
+    fn and(&self, requests: &[(Resource, i64)], bits: usize) -> Self {
+        let mut both = self.clone();
+        for (place, &(resource, _)) in requests.iter().enumerate() {
+            let own = bits >> (2 * place);
+            if own & 1 == 1 {
+                both.resources.push(resource);
+                both.hopeless |= own & 2 == 2 && resource != Resource::PODS;
+            }
+        }
+        both
     }
 
     fn status(&self) -> Status {
@@ -116,28 +127,38 @@ impl Filter for NodeResourcesFit {
         // Nodes fall short in only a few ways, so each has a number and is put in words once.
         let mut ways = vec![Shortfall::default()];
         let mut way_of = vec![0_usize; nodes.len()];
-        for (resource, amount) in self.requests(pod) {
-            let allocatable = NodeNumber::Allocatable(resource).column();
-            let held = NodeNumber::Held(resource).column();
-            let (allocatable, held) = (allocatable.as_slice(), held.as_slice());
-            // What each way becomes when this resource is free, taken or too small. A table is
-            // quicker than a branch that the processor would often guess wrong.
-            let mut extended: Vec<_> = (0..ways.len()).map(|way| [way, NOT_MET, NOT_MET]).collect();
-            let can_be_too_small = resource != Resource::PODS;
+        for requests in self.requests(pod).chunks(AT_ONCE) {
+            let columns: [_; AT_ONCE] = std::array::from_fn(|place| {
+                let (resource, amount) =
+                    requests.get(place).copied().unwrap_or((Resource::PODS, i64::MIN));
+                (
+                    amount,
+                    NodeNumber::Allocatable(resource).column(),
+                    NodeNumber::Held(resource).column(),
+                )
+            });
+            let columns = columns.each_ref().map(|it| (it.0, it.1.as_slice(), it.2.as_slice()));
+            // What each way becomes with two bits for each resource: it is taken, and it is too small.
+            // A table is quicker than branches that the processor would often guess wrong.
+            let mut extended = vec![[NOT_MET; 1 << (2 * AT_ONCE)]; ways.len()];
             for (way, node) in way_of.iter_mut().zip(nodes) {
-                let allocatable = allocatable[node.index()].max(0);
-                let is_short = amount > allocatable - held[node.index()];
-                let hopeless = is_short & (amount > allocatable) & can_be_too_small;
-                let next = &mut extended[*way][usize::from(is_short) + usize::from(hopeless)];
+                let mut bits = 0;
+                for (place, &(amount, allocatable, held)) in columns.iter().enumerate() {
+                    let allocatable = allocatable[node.index()].max(0);
+                    let is_short = amount > allocatable - held[node.index()];
+                    bits |= (usize::from(is_short) | usize::from(amount > allocatable) << 1)
+                        << (2 * place);
+                }
+                let next = &mut extended[*way][bits];
                 if *next == NOT_MET {
                     *next = ways.len();
-                    ways.push(ways[*way].and(resource, hopeless));
+                    ways.push(ways[*way].and(requests, bits));
                 }
                 *way = *next;
             }
         }
         let mut statuses = Statuses::all(Status::SUCCESS, nodes.len());
-        if ways.len() > 1 {
+        if ways.iter().any(|way| !way.resources.is_empty()) {
             let ids: Vec<_> = ways.iter().map(|way| statuses.intern(way.status())).collect();
             for (place, &way) in way_of.iter().enumerate() {
                 statuses.set_id(place, ids[way]);

@@ -8,7 +8,7 @@ use kubetrial_guest::prelude::*;
 
 pub use balanced::NodeResourcesBalancedAllocation;
 pub use fit::NodeResourcesFit;
-pub use strategy::{Corner, check_shape};
+pub use strategy::{Corner, curve};
 
 /// A resource that a score looks at.
 #[derive(Default, Deserialize, JsonSchema)]

@@ -35,11 +35,12 @@ struct Ratio {
 #[serde(default, deny_unknown_fields)]
 pub struct Corner {
     /// From 0 to 100.
-    utilization: i64,
+    pub utilization: i64,
     /// From 0 to 10.
-    score: i64,
+    pub score: i64,
 }
 
+const SHAPE_KEY: &str = "scoringStrategy.requestedToCapacityRatio.shape";
 const MAX_CORNER_SCORE: i64 = 10;
 
 pub struct Strategy {
@@ -57,7 +58,7 @@ impl Strategy {
         }
         let curve = match args.requested_to_capacity_ratio {
             None if args.kind != Kind::RequestedToCapacityRatio => Vec::new(),
-            ratio => curve(&ratio.unwrap_or_default().shape)?,
+            ratio => curve(SHAPE_KEY, &ratio.unwrap_or_default().shape)?,
         };
         Ok(Self { kind: args.kind, resources: weighted(&args.resources), curve })
     }
@@ -112,7 +113,7 @@ fn percent(part: i64, whole: i64) -> u32 {
     }
 }
 
-pub fn check_shape(key: &str, shape: &[Corner]) -> Result<()> {
+fn check_shape(key: &str, shape: &[Corner]) -> Result<()> {
     for (place, corner) in shape.iter().enumerate() {
         check::in_range(&format!("{key}[{place}].utilization"), corner.utilization, 0, 100)?;
         check::in_range(&format!("{key}[{place}].score"), corner.score, 0, MAX_CORNER_SCORE)?;
@@ -124,10 +125,10 @@ pub fn check_shape(key: &str, shape: &[Corner]) -> Result<()> {
     Ok(())
 }
 
-fn curve(shape: &[Corner]) -> Result<Vec<u32>> {
-    const KEY: &str = "scoringStrategy.requestedToCapacityRatio.shape";
-    ensure!(!shape.is_empty(), "{KEY}: must have at least one point");
-    check_shape(KEY, shape)?;
+/// The score at each percentage from 0 to 100.
+pub fn curve(key: &str, shape: &[Corner]) -> Result<Vec<u32>> {
+    ensure!(!shape.is_empty(), "{key}: must have at least one point");
+    check_shape(key, shape)?;
     let height = |corner: &Corner| corner.score * (MAX_SCORE / MAX_CORNER_SCORE);
     let at = |percent: i64| match shape.iter().position(|corner| percent <= corner.utilization) {
         None => height(&shape[shape.len() - 1]),

@@ -2,8 +2,9 @@
 
 use kubetrial_guest::prelude::*;
 
-use super::{Reach, VolumeFilter, claims, volume};
-use crate::common::filter_as_batch;
+use super::Found;
+use super::objects::{CLAIM, Claim, VOLUME, Volume, find};
+use crate::common::{filter_as_batch, only, skip_if};
 
 /// Each label, with the one that stands in for it on a node that lacks it.
 const LABELS: [(&str, &str); 4] = [
@@ -15,7 +16,7 @@ const LABELS: [(&str, &str); 4] = [
 const ZONE: &str = "topology.kubernetes.io/zone";
 const REGION: &str = "topology.kubernetes.io/region";
 
-pub struct VolumeZone(VolumeFilter);
+pub struct VolumeZone(Found<Option<NodeSet>>);
 
 impl Plugin for VolumeZone {
     const DESCRIPTION: &str =
@@ -23,27 +24,32 @@ impl Plugin for VolumeZone {
     type Args = NoArgs;
 
     fn new(_: NoArgs, _: &Handle) -> Result<Self> {
-        Ok(Self(VolumeFilter::new(reach, "node(s) had no available volume zone")))
+        Ok(Self(Found::default()))
     }
 }
 
-fn reach(handle: &Handle, pod: Pod) -> Result<Reach> {
-    let mut reach = Reach::Anywhere;
+/// None if the pod may go anywhere. What is missing or unbound is VolumeBinding's to speak of.
+fn reach(handle: &Handle, pod: Pod) -> Option<NodeSet> {
+    let mut reach = None::<NodeSet>;
     // kube-scheduler passes over ephemeral volumes here.
-    let named = claims(handle, pod, &pod.claims());
-    for volume in named.iter().filter_map(|claim| volume(handle, pod, claim)) {
+    for name in pod.claims().iter() {
+        let claim = find::<Claim>(handle, CLAIM, &pod.namespace(), name).filter(|it| it.is_bound());
+        let volume = claim.and_then(|it| find::<Volume>(handle, VOLUME, "", &it.spec.volume_name));
         for (key, stand_in) in LABELS {
-            let Some(listed) = volume.metadata.labels.get(key) else { continue };
+            let Some(listed) = volume.as_ref().and_then(|it| it.metadata.labels.get(key)) else {
+                continue;
+            };
             let places: Vec<_> = listed.split("__").map(str::trim).collect();
             if places.contains(&"") {
                 continue;
             }
             let by_stand_in = nodes_in(handle, stand_in, &places) - handle.topology(key).nodes();
             let labelled = nodes_in(handle, key, &places) | &by_stand_in;
-            reach.narrow(labelled | &nodes_in_no_zone(handle));
+            *reach.get_or_insert_with(|| handle.all_nodes()) &=
+                &(labelled | &nodes_in_no_zone(handle));
         }
     }
-    Ok(reach)
+    reach
 }
 
 fn nodes_in(handle: &Handle, key: &str, places: &[&str]) -> NodeSet {
@@ -59,7 +65,7 @@ fn nodes_in_no_zone(handle: &Handle) -> NodeSet {
 
 impl PreFilter for VolumeZone {
     fn pre_filter(&mut self, handle: &Handle, pod: Pod) -> Result<PreFilterResult> {
-        self.0.pre_filter(handle, pod)
+        skip_if(self.0.anew(pod, reach(handle, pod)).is_none())
     }
 }
 
@@ -67,6 +73,9 @@ impl Filter for VolumeZone {
     filter_as_batch!();
 
     fn filter_nodes(&mut self, handle: &Handle, pod: Pod, nodes: &[Node]) -> Result<Statuses> {
-        self.0.filter(handle, pod, nodes)
+        Ok(match self.0.of(pod, || Ok(reach(handle, pod)))? {
+            None => Statuses::all(Status::SUCCESS, nodes.len()),
+            Some(allowed) => only(allowed, nodes, "node(s) had no available volume zone"),
+        })
     }
 }

@@ -11,6 +11,7 @@ mod scheduling;
 use kubetrial_guest::prelude::*;
 
 use extensions::books::{Books, Observer};
+use extensions::claims::Binder;
 use extensions::preemption::{Mimic, Reclaimer};
 use extensions::speed::{Bystander, Plain};
 use extensions::writes::{Doorman, Waker, Writer};
@@ -40,6 +41,10 @@ kubetrial_guest::export!(
         + Permit + PreBind + Bind + PostBind
         { grants: ["read:Pod", "read:Node", "read:ConfigMap", "read:Service"] },
     Books: Filter + WatchPods + WatchNodes + WatchObjects { grants: ["read:Door.example.com"] },
+    Binder: Reserve {
+        grants: ["read:PersistentVolumeClaim", "bind-claims"],
+        declares: NOTHING.only_for(PodsWith::Volumes),
+    },
     Observer: Filter,
     Reclaimer: PostFilter { declares: NOTHING.ignores_priority() },
     Reclaimer: PostFilter { name: "UndeclaredReclaimer" },

@@ -3,7 +3,7 @@
 use crate::bindings::kubetrial::plugin::scheduling::{self, Preemption};
 use crate::bindings::kubetrial::plugin::statuses::{Candidate, Need, Room, Scope, Status, Surplus};
 use crate::bindings::kubetrial::plugin::writes::{self, EventType};
-use crate::bindings::kubetrial::plugin::{cluster, matching, objects};
+use crate::bindings::kubetrial::plugin::{claims, cluster, matching, objects};
 use crate::misdeeds::log;
 use crate::{amount, arg, misdeed, text};
 
@@ -24,6 +24,7 @@ fn how(eligible: Option<Vec<u32>>) -> Preemption {
 pub fn commit() {
     let (times, id, size) = (0..amount(), amount() as u32, amount() as usize);
     let event = |pod, message: &str| writes::record_event(pod, EventType::Warning, "Bad", message);
+    let claim = arg("claim").as_str().unwrap_or_default();
     match misdeed() {
         "activate-id" => scheduling::activate(&[id]),
         "activate-all" => scheduling::activate(&scheduling::unscheduled_pods()),
@@ -36,6 +37,19 @@ pub fn commit() {
         "set-status" => {
             let status = arg("status").as_str().unwrap_or("{}");
             log_refusal(writes::set_status(text(), "default", "settings", status));
+        }
+        "bind-volume" => log_refusal(claims::bind_volume(claim, text())),
+        "provision-volume" => log_refusal(claims::provision_volume(claim, None)),
+        "reserve-claim" => {
+            times.for_each(|_| log_refusal(claims::reserve_claim(claim, Some(text()))))
+        }
+        "deallocate-claim" => log_refusal(claims::deallocate_claim(claim)),
+        "dump-lacks" => {
+            log(&format!(
+                "{} {}",
+                objects::dump_lacks(text(), "", claim),
+                objects::dump_lacks_any(text())
+            ));
         }
         "may-write" => log(&writes::may_write(text()).to_string()),
         "hoard-published" => {

@@ -6,14 +6,19 @@
 
 mod cost;
 mod needs;
+mod outlook;
 mod prospect;
 mod refusals;
 mod residents;
+
+use std::rc::Rc;
 
 use itertools::Itertools;
 
 use self::cost::Cost;
 pub(super) use self::needs::Needs;
+use self::needs::PREEMPTOR;
+pub(super) use self::outlook::Outlook;
 use self::prospect::Prospect;
 use self::refusals::Refusals;
 use self::residents::Eligible;
@@ -39,6 +44,7 @@ struct Search<'a> {
     /// An extender may change or drop any candidate, so it needs the victims of all.
     wants_all: bool,
     refusals: Refusals,
+    outlook: Outlook,
     /// The candidates whose victims are known.
     candidates: Vec<(Cost, Candidate)>,
     /// Those, and the ones that could not have won.
@@ -80,7 +86,7 @@ impl Core {
         let mut search = Search::new(self, profile, pod, how, refusals)?;
         search.find_lasting_rejections(&resolvable)?;
         let (last, first) = resolvable.split_at((lot % resolvable.len() as u64) as usize);
-        search.run(first.iter().chain(last).map(|(node, _)| *node), wanted.max(1))?;
+        search.run(first.iter().chain(last).copied(), wanted.max(1))?;
         if search.count > 1 || search.count == 1 && wanted < resolvable.len() {
             self.world.draw_lot();
         }
@@ -122,7 +128,7 @@ impl<'a> Search<'a> {
     ) -> Result<Self, Stopped> {
         let eligible = Eligible::new(&core.world.cluster(), pod, how.eligible);
         let mut needs = core.needs_of_filters(profile, pod, &eligible)?;
-        needs.add(core, usize::MAX, how.needs, &eligible);
+        needs.add(core, PREEMPTOR, how.needs, &eligible);
         refusals.by_need = vec![0; needs.len()];
         Ok(Self {
             core,
@@ -134,6 +140,7 @@ impl<'a> Search<'a> {
             lasting: Vec::new(),
             wants_all: core.has_preemption_extenders(pod),
             refusals,
+            outlook: Outlook::default(),
             candidates: Vec::new(),
             count: 0,
             best: None,
@@ -167,16 +174,16 @@ impl<'a> Search<'a> {
 
     fn run(
         &mut self,
-        mut nodes: impl Iterator<Item = NodeId>,
+        mut nodes: impl Iterator<Item = (NodeId, usize)>,
         wanted: usize,
     ) -> Result<(), Stopped> {
         // Upstream goes on past its quota until it has a candidate that breaks no budget.
         while self.count < wanted || self.best.is_none_or(|best| best.budget_violations > 0) {
             let (missing, mut prospects) = (wanted.saturating_sub(self.count).max(1), Vec::new());
             while prospects.len() < missing
-                && let Some(node) = nodes.next()
+                && let Some((node, seen_by)) = nodes.next()
             {
-                prospects.extend(self.prospect(node)?);
+                prospects.extend(self.prospect(node, seen_by)?);
             }
             if prospects.is_empty() {
                 break;
@@ -188,13 +195,16 @@ impl<'a> Search<'a> {
     }
 
     /// None if the pods that may go do not hold enough.
-    fn prospect(&mut self, node: NodeId) -> Result<Option<Prospect>, Stopped> {
+    fn prospect(&mut self, node: NodeId, seen_by: usize) -> Result<Option<Prospect>, Stopped> {
         let (core, lasting) = (self.core, self.lasting_of[node.index()].checked_sub(1));
         let lasting = lasting.map(|at| &mut self.lasting[at as usize]);
         let (cluster, mut residents) = (core.world.cluster(), core.residents.borrow_mut());
         let removable = self.eligible.among(&cluster, residents.on(&cluster, node));
         if removable.pods.is_empty() {
             self.refusals.without_victims += 1;
+            if (1..usize::MAX).contains(&seen_by) {
+                self.outlook.at(seen_by - 1).nodes.insert(node);
+            }
             return Ok(None);
         }
         let nominees = core.nominees_before(self.pod, node);
@@ -209,7 +219,10 @@ impl<'a> Search<'a> {
             }
             // With those pods gone, another rule may be the first to fail.
             (Some(_), _) if self.needs.has_company_on(node) => {}
-            (Some((_, unmet)), _) => {
+            (Some((place, unmet)), _) => {
+                if place != PREEMPTOR {
+                    self.outlook.at(place).nodes.insert(node);
+                }
                 unmet.into_iter().for_each(|need| self.refusals.by_need[need] += 1);
                 return Ok(None);
             }
@@ -265,8 +278,14 @@ impl<'a> Search<'a> {
     }
 
     fn choose(self) -> Result<Result<Candidate, Status>, Stopped> {
-        let Self { core, pod, mut candidates, mut refusals, needs, lasting, .. } = self;
+        let Self { core, pod, mut candidates, mut refusals, needs, lasting, mut outlook, .. } =
+            self;
         if candidates.is_empty() {
+            needs.room().for_each(|(place, resource, amount)| {
+                outlook.at(place).room.push((resource, amount))
+            });
+            core.outlook
+                .replace(matches!(self.eligible, Eligible::Below(_)).then(|| Rc::new(outlook)));
             lasting.iter().for_each(|it| refusals.add_all(&it.status, it.nodes));
             return Ok(Err(refusals.into_status(&needs)));
         }

@@ -1,16 +1,20 @@
 //! What arithmetic on the plugins' stated needs says of a node.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::residents::{Eligible, Removable, Resident, free_on};
+use super::residents::{Eligible, Removable, Resident};
 use crate::cluster::{Cluster, NodeId, NodeSet, PodId, Resource};
 use crate::sandbox::{Need, Scope, Surplus};
 use crate::scheduler::framework::Core;
 use crate::scheduler::framework::journal::Stopped;
 use crate::scheduler::framework::profile::Profile;
+
+/// The place of the preemptor's own needs, after those of all filters.
+pub(super) const PREEMPTOR: usize = usize::MAX;
 
 #[derive(Default)]
 pub(in crate::scheduler::framework) struct Needs {
@@ -35,10 +39,38 @@ pub(super) enum Measure {
         domains: Domains,
         /// By domain.
         excess: Vec<i64>,
-        /// What each node's pods that may be victims count for.
-        removable: FxHashMap<NodeId, i64>,
-        shares: FxHashMap<PodId, i64>,
+        /// By node, what its pods that may be victims count for.
+        removable: Vec<i64>,
+        shares: Shares,
     },
+}
+
+/// What each pod counts for. Most searches ask only about nominees, which have no node yet.
+#[derive(Default)]
+pub(super) struct Shares {
+    listed: Vec<(PodId, i64)>,
+    of_unplaced: FxHashMap<PodId, i64>,
+    of_all: OnceCell<FxHashMap<PodId, i64>>,
+}
+
+fn add(sum: &mut i64, share: i64) {
+    *sum = sum.saturating_add(share);
+}
+
+impl Shares {
+    fn of(&self, cluster: &Cluster, pod: PodId) -> i64 {
+        let sum_up = || {
+            let mut sums = FxHashMap::default();
+            self.listed.iter().for_each(|(pod, share)| add(sums.entry(*pod).or_default(), *share));
+            sums
+        };
+        let sums = if cluster.is_unscheduled(pod) {
+            &self.of_unplaced
+        } else {
+            self.of_all.get_or_init(sum_up)
+        };
+        sums.get(&pod).copied().unwrap_or(0)
+    }
 }
 
 pub(super) enum Domains {
@@ -59,14 +91,15 @@ impl Domains {
 
 impl Measure {
     fn count(cluster: &Cluster, surplus: Surplus, eligible: &Eligible) -> Self {
-        let (mut removable, mut shares) = (FxHashMap::default(), FxHashMap::default());
-        let add = |sum: &mut i64, share| *sum = sum.saturating_add(share);
-        for &(pod, share) in surplus.shares.iter().filter(|it| !cluster.is_removed(it.0)) {
-            add(shares.entry(pod).or_default(), share);
-            if let Some(node) = cluster.active_node_of(pod)
-                && eligible.contains(cluster, pod)
-            {
-                add(removable.entry(node).or_default(), share);
+        let mut removable = vec![0; cluster.node_count()];
+        let mut shares = Shares { listed: surplus.shares, ..Shares::default() };
+        for &(pod, share) in &shares.listed {
+            match cluster.active_node_of(pod) {
+                Some(node) => add(
+                    &mut removable[node.index()],
+                    share * i64::from(eligible.contains(cluster, pod)),
+                ),
+                None => add(shares.of_unplaced.entry(pod).or_default(), share),
             }
         }
         let domains = match &surplus.scope {
@@ -80,7 +113,7 @@ impl Measure {
     pub fn held_by(&self, cluster: &Cluster, pod: &Resident) -> i64 {
         match self {
             Self::Room(resource, _) => pod.held(cluster, resource),
-            Self::Count { shares, .. } => shares.get(&pod.pod).copied().unwrap_or(0),
+            Self::Count { shares, .. } => shares.of(cluster, pod.pod),
         }
     }
 
@@ -94,8 +127,7 @@ impl Measure {
     ) -> i64 {
         let as_it_is = match self {
             Self::Room(resource, amount) => {
-                let free = removable.free(resource);
-                amount.saturating_sub(free.unwrap_or_else(|| free_on(cluster, node, resource)))
+                amount.saturating_sub(removable.free(cluster, node, resource))
             }
             Self::Count { domains, excess, .. } => {
                 match domains.of(node).and_then(|it| excess.get(it)) {
@@ -109,7 +141,7 @@ impl Measure {
 
     fn removable(&self, cluster: &Cluster, node: NodeId, eligible: &Removable) -> i64 {
         match self {
-            Self::Count { removable, .. } => removable.get(&node).copied().unwrap_or(0),
+            Self::Count { removable, .. } => removable[node.index()],
             Self::Room(resource, _) => eligible.held(cluster, resource),
         }
     }
@@ -185,6 +217,16 @@ impl Needs {
     ) -> Option<(usize, SmallVec<[&str; 4]>)> {
         let (place, unmet) = self.unmet(cluster, node, nominees, &Removable::default())?;
         Some((place, unmet.into_iter().map(|need| self.reason(need)).collect()))
+    }
+
+    /// Each amount that a filter wants free, after the filter's place.
+    pub(super) fn room(&self) -> impl Iterator<Item = (usize, Resource, i64)> {
+        self.list.iter().filter_map(|need| match &need.measure {
+            Measure::Room(resource, amount) if need.place != PREEMPTOR => {
+                Some((need.place, resource.clone(), *amount))
+            }
+            _ => None,
+        })
     }
 
     pub(super) fn len(&self) -> usize {

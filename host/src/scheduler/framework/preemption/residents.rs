@@ -1,12 +1,10 @@
 //! The pods of each node in the order of their priority, and which of them may be victims.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::cmp::Reverse;
 
-use smallvec::SmallVec;
-
 use crate::cluster::{Cluster, NodeId, PodId, Resource, Sum, Time};
-use crate::scheduler::framework::nominations::priority;
 
 /// What preemption asks of every pod on every node, copied so that it lies together in memory.
 #[derive(Clone, Copy)]
@@ -22,7 +20,13 @@ impl Resident {
     pub fn of(cluster: &Cluster, pod: PodId) -> Self {
         let record = cluster.pod_record(pod);
         let [cpu, memory] = [Resource::Cpu, Resource::Memory].map(|it| record.demand(&it).held);
-        Self { pod, priority: priority(cluster, pod), started: record.status.started, cpu, memory }
+        Self {
+            pod,
+            priority: cluster.priority_of(pod),
+            started: record.status.started,
+            cpu,
+            memory,
+        }
     }
 
     pub fn held(&self, cluster: &Cluster, resource: &Resource) -> i64 {
@@ -43,7 +47,7 @@ fn place_of(resource: &Resource) -> Option<usize> {
     COMMON.iter().position(|common| common == resource)
 }
 
-pub(super) fn free_on(cluster: &Cluster, node: NodeId, resource: &Resource) -> i64 {
+fn free_on(cluster: &Cluster, node: NodeId, resource: &Resource) -> i64 {
     let allocatable = cluster.node_record(node).allocatable.get(resource);
     allocatable.copied().unwrap_or(0) - cluster.sum_on(node, Sum::Held, resource)
 }
@@ -58,10 +62,13 @@ pub(super) struct Tenancy {
     pods: Vec<Resident>,
     free: Amounts,
     /// From the lowest priority.
-    tiers: SmallVec<[Tier; 4]>,
+    tiers: Vec<Tier>,
+    /// Those below the priority that was last asked about, which saves a trip to memory.
+    below: Cell<Option<Tier>>,
 }
 
 /// The pods up to a priority.
+#[derive(Clone, Copy, Default)]
 struct Tier {
     priority: i32,
     count: u32,
@@ -72,8 +79,12 @@ impl Tenancy {
     fn list(&mut self, cluster: &Cluster, node: NodeId) {
         let active =
             cluster.pods_on(node).iter().filter(|it| cluster.active_node_of(**it).is_some());
-        self.pods.clear();
-        self.pods.extend(active.map(|pod| Resident::of(cluster, *pod)));
+        // Nothing here changes once a pod has started.
+        let known = |pod: PodId| self.pods.iter().find(|it| it.pod == pod && it.started.is_some());
+        self.pods = active
+            .map(|pod| known(*pod).copied().unwrap_or_else(|| Resident::of(cluster, *pod)))
+            .collect();
+        self.below.set(None);
         self.pods.sort_unstable_by_key(|it| (Reverse(it.priority), it.started, it.pod));
         self.free = COMMON.map(|resource| free_on(cluster, node, &resource));
         let (mut count, mut held) = (0, Amounts::default());
@@ -83,6 +94,15 @@ impl Tenancy {
             Tier { priority: equals[0].priority, count, held }
         });
         self.tiers = tiers.collect();
+    }
+
+    fn below(&self, priority: i32) -> Tier {
+        let below = self.below.get().filter(|it| it.priority == priority).unwrap_or_else(|| {
+            let highest = self.tiers.iter().rfind(|tier| tier.priority < priority);
+            Tier { priority, ..highest.copied().unwrap_or_default() }
+        });
+        self.below.set(Some(below));
+        below
     }
 }
 
@@ -124,8 +144,9 @@ impl Removable<'_> {
             .map_or_else(|| held_by(cluster, &self.pods, resource), |at| self.held[at])
     }
 
-    pub fn free(&self, resource: &Resource) -> Option<i64> {
-        Some(self.free?[place_of(resource)?])
+    pub fn free(&self, cluster: &Cluster, node: NodeId, resource: &Resource) -> i64 {
+        let known = self.free.zip(place_of(resource)).map(|(free, at)| free[at]);
+        known.unwrap_or_else(|| free_on(cluster, node, resource))
     }
 }
 
@@ -139,7 +160,7 @@ pub(in crate::scheduler::framework) enum Eligible {
 
 impl Eligible {
     pub(super) fn new(cluster: &Cluster, preemptor: PodId, listed: Option<Vec<PodId>>) -> Self {
-        let Some(listed) = listed else { return Self::Below(priority(cluster, preemptor)) };
+        let Some(listed) = listed else { return Self::Below(cluster.priority_of(preemptor)) };
         let mut by_id = vec![false; cluster.pod_count()];
         listed.into_iter().for_each(|pod| by_id[pod.index()] = true);
         Self::Listed(by_id)
@@ -148,19 +169,19 @@ impl Eligible {
     pub(super) fn contains(&self, cluster: &Cluster, pod: PodId) -> bool {
         match self {
             Self::Nobody => false,
-            Self::Below(above) => priority(cluster, pod) < *above,
+            Self::Below(above) => cluster.priority_of(pod) < *above,
             Self::Listed(by_id) => by_id[pod.index()],
         }
     }
 
     pub(super) fn among<'a>(&self, cluster: &Cluster, tenancy: &'a Tenancy) -> Removable<'a> {
-        let Tenancy { pods, tiers, free, .. } = tenancy;
+        let Tenancy { pods, free, .. } = tenancy;
         let (pods, held) = match self {
             Self::Nobody => Default::default(),
-            Self::Below(above) => match tiers.iter().rfind(|tier| tier.priority < *above) {
-                Some(tier) => (pods[pods.len() - tier.count as usize..].into(), tier.held),
-                None => Default::default(),
-            },
+            Self::Below(above) => {
+                let Tier { count, held, .. } = tenancy.below(*above);
+                (pods[pods.len() - count as usize..].into(), held)
+            }
             Self::Listed(by_id) => {
                 let pods: Cow<_> =
                     pods.iter().copied().filter(|it| by_id[it.pod.index()]).collect();

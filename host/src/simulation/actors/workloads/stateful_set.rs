@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::want;
 use crate::admission::json::put;
-use crate::cluster::PodId;
+use crate::cluster::{PodId, Share};
 use crate::simulation::api::{Api, Seat};
 use crate::simulation::controllers::spec::{PodManagement, StrategyKind};
 use crate::simulation::controllers::{Controller, ControllerId, TemplateId};
@@ -109,22 +109,61 @@ fn delete_surplus(api: &mut Api, id: ControllerId, surplus: &[PodId], in_order: 
     false
 }
 
-/// Replaces one outdated pod at a time, from the top, and stops at one that is not available.
 fn update(api: &mut Api, id: ControllerId, seats: &[(Option<PodId>, String)]) {
-    let strategy = &api.controllers[id].spec.strategy;
+    let set = &api.controllers[id];
+    let (strategy, cause) = (&set.spec.strategy, set.rollout);
     if strategy.kind == StrategyKind::OnDelete {
         return;
     }
     let partition = strategy.rolling_update.partition as usize;
-    for (pod, _) in seats.iter().skip(partition).rev() {
-        let Some(pod) = *pod else { return };
-        if api.is_outdated(pod) {
-            return api.delete(pod, Removal::Outdated, api.controllers[id].rollout);
+    // An API server keeps the field only where the feature is on, as it is by default from 1.37.
+    let by_default = (api.cluster().kubernetes_version().minor() >= 37).then_some(Share::Pods(1));
+    let is_done = match strategy.rolling_update.max_unavailable.or(by_default) {
+        Some(most) => {
+            let most = most.of_rounded_down(seats.len() as i64).max(1) as usize;
+            replace_up_to(api, id, seats, partition, most)
         }
-        if !api.is_available(pod) {
-            return;
-        }
+        None => seats.iter().skip(partition).rev().all(|(pod, _)| replace_alone(api, *pod, cause)),
+    };
+    if is_done {
+        finish_update(api, id, partition);
     }
+}
+
+/// False if the pods below it have to wait.
+fn replace_alone(api: &mut Api, pod: Option<PodId>, cause: Cause) -> bool {
+    let Some(pod) = pod else { return false };
+    if api.is_outdated(pod) {
+        api.delete(pod, Removal::Outdated, cause);
+        return false;
+    }
+    api.is_available(pod)
+}
+
+/// From the top, for as long as fewer than `most` are unavailable. True if nothing is left to do.
+fn replace_up_to(
+    api: &mut Api,
+    id: ControllerId,
+    seats: &[(Option<PodId>, String)],
+    partition: usize,
+    most: usize,
+) -> bool {
+    let pods = seats.iter().map(|(pod, _)| *pod).collect_vec();
+    let down = pods.iter().filter(|pod| !pod.is_some_and(|pod| api.is_available(pod))).count();
+    let outdated = pods.iter().skip(partition).rev().flatten().copied();
+    let outdated =
+        outdated.filter(|pod| api.is_active(*pod) && api.is_outdated(*pod)).collect_vec();
+    // From 1.37 a pod that is down anyway is replaced whatever the count.
+    let is_eager = api.cluster().kubernetes_version().minor() >= 37;
+    let (free, counted): (Vec<_>, Vec<_>) =
+        outdated.iter().partition(|it| is_eager && !api.is_available(**it));
+    for pod in free.into_iter().chain(counted.into_iter().take(most.saturating_sub(down))) {
+        api.delete(pod, Removal::Outdated, api.controllers[id].rollout);
+    }
+    down == 0 && outdated.is_empty()
+}
+
+fn finish_update(api: &mut Api, id: ControllerId, partition: usize) {
     if partition == 0 && api.controllers[id].stateful_set.current.take().is_some() {
         let status =
             json!({"currentRevision": api.controllers[api.controllers[id].template].revision});

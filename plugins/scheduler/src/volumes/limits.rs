@@ -1,0 +1,245 @@
+//! NodeVolumeLimits.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use kubetrial_guest::ObjectName;
+use kubetrial_guest::prelude::*;
+use kubetrial_guest::values::ObjectMeta;
+
+use super::Found;
+use super::objects::*;
+use crate::common::{filter_as_batch, skip_if};
+
+const CSI_NODE: &str = "CSINode";
+const ATTACHMENT: &str = "VolumeAttachment";
+
+objects! {
+    struct CsiNode {
+        spec: CsiNodeSpec,
+    }
+
+    struct CsiNodeSpec {
+        drivers: Vec<NodeDriver>,
+    }
+
+    struct NodeDriver {
+        name: String,
+        allocatable: Allocatable,
+    }
+
+    struct Allocatable {
+        count: Option<usize>,
+    }
+
+    struct Attachment {
+        metadata: ObjectMeta,
+        spec: AttachmentSpec,
+    }
+
+    struct AttachmentSpec {
+        node_name: String,
+        source: AttachmentSource,
+    }
+
+    struct AttachmentSource {
+        persistent_volume_name: String,
+    }
+}
+
+/// The handles of volumes, by their driver.
+type Handles = BTreeMap<String, BTreeSet<String>>;
+
+#[derive(Default)]
+struct Books {
+    /// Those that have volumes.
+    pods: Vec<Pod>,
+    /// The volume of each VolumeAttachment, which may outlast its pod.
+    attachments: BTreeMap<String, String>,
+    /// No more are attached than this. Most nodes pass by it, with no claim read.
+    at_most: usize,
+    attached: Option<Handles>,
+    drivers: Option<Rc<CsiNode>>,
+}
+
+/// What a pod would have attached with one driver.
+struct Wanted {
+    driver: String,
+    handles: BTreeSet<String>,
+    /// Why a node must have the driver, if it must.
+    if_missing: Option<Status>,
+}
+
+#[derive(Default)]
+pub struct NodeVolumeLimits {
+    nodes: Vec<Books>,
+    /// The node of each VolumeAttachment, once they have been listed.
+    attachments: Option<BTreeMap<String, Node>>,
+    found: Found<Vec<Wanted>>,
+}
+
+impl Plugin for NodeVolumeLimits {
+    const DESCRIPTION: &str = "Keeps a node within the number of volumes that it can attach.";
+    type Args = NoArgs;
+
+    fn new(_: NoArgs, _: &Handle) -> Result<Self> {
+        Ok(Self::default())
+    }
+}
+
+fn add(handles: &mut Handles, (driver, handle): (&str, &str)) {
+    handles.entry(driver.into()).or_default().insert(handle.into());
+}
+
+fn add_volume(handles: &mut Handles, handle: &Handle, name: &str) -> Option<()> {
+    let volume = find::<Volume>(handle, VOLUME, "", name)?;
+    volume.attachment().into_iter().for_each(|it| add(handles, it));
+    Some(())
+}
+
+fn add_volumes_of(handles: &mut Handles, handle: &Handle, pod: Pod) {
+    let namespace = pod.namespace();
+    for name in pod.claims().iter().chain(pod.ephemeral_claims().iter()) {
+        let Some(claim) = find::<Claim>(handle, CLAIM, &namespace, name) else { continue };
+        // A volume that is yet to be made goes by its claim.
+        if add_volume(handles, handle, &claim.spec.volume_name).is_none()
+            && let Some(class) = find::<Class>(handle, CLASS, "", claim.class())
+        {
+            add(handles, (driver_for(&class.provisioner), &[&namespace, "/", name].concat()));
+        }
+    }
+    for disk in pod.disks().iter() {
+        let migrated = MIGRATED.iter().find(|it| it.kind == disk.kind);
+        migrated.into_iter().for_each(|it| add(handles, (it.driver, &disk.id)));
+    }
+}
+
+/// Nothing, if the dump has no CSINodes to set a limit.
+fn wanted_by(handle: &Handle, pod: Pod) -> Vec<Wanted> {
+    let mut handles = Handles::new();
+    if covered(handle, CSI_NODE) {
+        add_volumes_of(&mut handles, handle, pod);
+    }
+    let wanted = |(driver, handles): (String, _)| {
+        let stated = find_driver(handle, &driver);
+        let if_missing = (stated.filter(|it| it.spec.prevent_pod_scheduling_if_missing))
+            .map(|_| format!("{driver} CSI driver is not installed on the node"));
+        Wanted { driver, handles, if_missing: if_missing.map(Status::unschedulable) }
+    };
+    handles.into_iter().map(wanted).collect()
+}
+
+fn books_of(nodes: &mut Vec<Books>, node: Node) -> &mut Books {
+    nodes.resize_with(nodes.len().max(node.index() + 1), Books::default);
+    &mut nodes[node.index()]
+}
+
+impl Books {
+    fn recount(&mut self) {
+        let of_pods = self.pods.iter().map(|pod| pod.volume_count() as usize).sum::<usize>();
+        (self.at_most, self.attached) = (of_pods + self.attachments.len(), None);
+    }
+
+    /// None if the node lacks the driver.
+    fn limit(&mut self, handle: &Handle, node: Node, driver: &str) -> Option<usize> {
+        let read = || find(handle, CSI_NODE, "", &node.name()).unwrap_or_default();
+        let drivers = &self.drivers.get_or_insert_with(read).spec.drivers;
+        Some(drivers.iter().find(|it| it.name == driver)?.allocatable.count.unwrap_or(usize::MAX))
+    }
+
+    fn has_room(&mut self, handle: &Handle, wanted: &Wanted, limit: usize) -> bool {
+        if self.at_most + wanted.handles.len() <= limit {
+            return true;
+        }
+        let attached = self.attached.get_or_insert_with(|| {
+            let mut handles = Handles::new();
+            self.pods.iter().for_each(|pod| add_volumes_of(&mut handles, handle, *pod));
+            self.attachments.values().for_each(|it| _ = add_volume(&mut handles, handle, it));
+            handles
+        });
+        let none = BTreeSet::new();
+        let attached = attached.get(&wanted.driver).unwrap_or(&none);
+        let new = wanted.handles.difference(attached).count();
+        new == 0 || attached.len() + new <= limit
+    }
+}
+
+impl NodeVolumeLimits {
+    fn attach(&mut self, handle: &Handle, Attachment { metadata, spec }: Attachment) {
+        let Some(node) = handle.find_node(&spec.node_name) else { return };
+        let books = books_of(&mut self.nodes, node);
+        books.attachments.insert(metadata.name.clone(), spec.source.persistent_volume_name);
+        books.recount();
+        self.attachments.get_or_insert_default().insert(metadata.name, node);
+    }
+}
+
+impl WatchPods for NodeVolumeLimits {
+    fn on_pod(&mut self, _: &Handle, pod: Pod, event: PodEvent) -> Result<()> {
+        if let PodEvent::Placed(node) | PodEvent::Left(node) = event
+            && pod.volume_count() > 0
+        {
+            let books = books_of(&mut self.nodes, node);
+            books.pods.retain(|other| *other != pod);
+            books.pods.extend((event == PodEvent::Placed(node)).then_some(pod));
+            books.recount();
+        }
+        Ok(())
+    }
+}
+
+impl WatchObjects for NodeVolumeLimits {
+    fn on_object(&mut self, handle: &Handle, object: &ObjectName) -> Result<()> {
+        if object.is_of_kind(CSI_NODE)
+            && let Some(node) = handle.find_node(&object.name)
+        {
+            books_of(&mut self.nodes, node).drivers = None;
+        }
+        if object.is_of_kind(ATTACHMENT)
+            && let Some(attachments) = &mut self.attachments
+        {
+            if let Some(node) = attachments.remove(&object.name) {
+                let books = books_of(&mut self.nodes, node);
+                books.attachments.remove(&object.name);
+                books.recount();
+            }
+            let attachment = handle.find_object(ATTACHMENT, "", &object.name)?;
+            attachment.into_iter().for_each(|it| self.attach(handle, it));
+        }
+        Ok(())
+    }
+}
+
+impl PreFilter for NodeVolumeLimits {
+    fn pre_filter(&mut self, handle: &Handle, pod: Pod) -> Result<PreFilterResult> {
+        skip_if(self.found.anew(pod, wanted_by(handle, pod)).is_empty())
+    }
+}
+
+impl Filter for NodeVolumeLimits {
+    filter_as_batch!();
+
+    fn filter_nodes(&mut self, handle: &Handle, pod: Pod, nodes: &[Node]) -> Result<Statuses> {
+        if self.attachments.is_none() {
+            self.attachments = Some(BTreeMap::new());
+            if covered(handle, ATTACHMENT) {
+                let attachments = list(handle, ATTACHMENT)?.into_iter().flatten();
+                attachments.for_each(|it| self.attach(handle, it));
+            }
+        }
+        let mut statuses = Statuses::all(Status::SUCCESS, nodes.len());
+        let full = statuses.intern(Status::unschedulable("node(s) exceed max volume count"));
+        for wanted in self.found.of(pod, || Ok(wanted_by(handle, pod)))?.iter() {
+            let missing = wanted.if_missing.clone().map(|status| statuses.intern(status));
+            for (place, &node) in nodes.iter().enumerate() {
+                let books = books_of(&mut self.nodes, node);
+                let rejection = match books.limit(handle, node, &wanted.driver) {
+                    None => missing,
+                    Some(limit) => (!books.has_room(handle, wanted, limit)).then_some(full),
+                };
+                rejection.into_iter().for_each(|id| statuses.set_id(place, id));
+            }
+        }
+        Ok(statuses)
+    }
+}

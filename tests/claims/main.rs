@@ -1,0 +1,7 @@
+//! Volumes and devices, where the recorded cases do not reach.
+
+mod devices;
+mod rig;
+mod selectors;
+mod timeline;
+mod volumes;
