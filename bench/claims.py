@@ -70,7 +70,9 @@ def with_devices(nodes: list[Json], pods: list[Json]) -> Iterator[Json]:
     for number, pod in enumerate(pods):
         name = f"gpu-{number}"
         pod["spec"]["resourceClaims"] = [{"name": "gpu", "resourceClaimName": name}]
-        claim = manifest(RESOURCE, "ResourceClaim", name, spec={"devices": {"requests": [{"name": "gpu", "exactly": exactly}]}})
+        claim = manifest(
+            RESOURCE, "ResourceClaim", name, spec={"devices": {"requests": [{"name": "gpu", "exactly": exactly}]}}
+        )
         claim["metadata"]["namespace"] = "default"
         yield claim
 

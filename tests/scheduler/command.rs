@@ -153,3 +153,11 @@ fn a_preemption_is_shown_and_names_stay_text() {
     ]);
     assert_says(report, r"default/high preempts default/low\n\u{1b} on a");
 }
+
+#[test]
+fn a_plugin_in_place_of_a_default_one_is_not_called_unused() {
+    let file = support::guest("kubetrial-scheduler-plugins");
+    let run = run(&[], &["--plugin", &file]).exits(0);
+    assert_says(&run.stderr, "NodePorts gives way");
+    assert!(!run.stderr.contains("nothing enables"), "{}", run.stderr);
+}

@@ -3,6 +3,7 @@
 //! It reads as Kubernetes' Go does (a null field is absent, `3.0` is an integer) and names the
 //! path of a fault. serde_json splits the text one level at a time, so what a narrow struct
 //! ignores is only scanned, and each `Deserialize` is compiled against this type alone.
+//! `docs/performance.md` has what that saves.
 
 mod fault;
 #[cfg(test)]

@@ -126,8 +126,9 @@ pub(super) fn delete_ephemeral(cluster: &mut Cluster, pod: PodId) -> Freed {
     for claim in record.ephemeral_claims() {
         match volume_of(cluster, &record.namespace, &claim) {
             Some(volume) if volume["spec"]["persistentVolumeReclaimPolicy"] == "Delete" => {
-                if provisioning::delete(cluster, &volume) == Freed::Storage {
-                    freed = Freed::Storage;
+                let of_volume = provisioning::delete(cluster, &volume);
+                if of_volume == Freed::Storage {
+                    freed = of_volume;
                 }
             }
             Some(mut volume) => {

@@ -48,9 +48,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     let guard = args.guard.read()?;
     let bundles: &[_] = if guard.is_some() { &Bundle::IN_TREE } else { &[Bundle::Descheduler] };
     let ready = args.dump.get_ready(&args.host, bundles)?;
-    ready.warn_of_unused(|plugin| {
-        policy.enables(plugin) || guard.iter().any(|it| it.enables(plugin))
-    });
+    ready.warn_of_unused(|plugin| policy.enables(plugin) || guard.iter().any(|it| it.uses(plugin)));
 
     let mut descheduler = args
         .dump

@@ -125,7 +125,7 @@ impl Args {
         }
         let loaded = self.service.load()?;
         warn_of_gaps(&loaded, |plugin| {
-            policy.enables(plugin) || guard.as_ref().is_some_and(|config| config.enables(plugin))
+            policy.enables(plugin) || guard.as_ref().is_some_and(|config| config.uses(plugin))
         })?;
         let fences = self.fences.fences();
         let election = (self.leader_elect || fences.need_ledger()).then(|| Election {

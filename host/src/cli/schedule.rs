@@ -44,7 +44,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     let config = args.config.read()?.unwrap_or_default();
     let workloads = args.pod.map(Workloads::from_path).transpose()?;
     let ready = args.dump.get_ready(&args.host, &[Bundle::Scheduler])?;
-    ready.warn_of_unused(|plugin| config.enables(plugin));
+    ready.warn_of_unused(|plugin| config.uses(plugin));
 
     let mut scheduler = args
         .dump

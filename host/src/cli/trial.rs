@@ -157,7 +157,10 @@ pub(super) fn run(mut args: Args) -> Result<ExitCode> {
                     || config.iter().any(|it| it.enables(plugin))
             };
             let plugins = args.plugins_on_trial(&ready, is_enabled)?;
-            ready.warn_of_unused(|name| is_enabled(name) || plugins.iter().any(|it| it == name));
+            let scheduler = config.clone().unwrap_or_default();
+            ready.warn_of_unused(|name| {
+                is_enabled(name) || scheduler.uses(name) || plugins.iter().any(|it| it == name)
+            });
 
             let mut trial = args.trial(&ready.host).seeds(args.seeds(ready.cluster));
             if policy.is_none() && config.is_none() {

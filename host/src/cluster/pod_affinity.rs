@@ -135,12 +135,14 @@ impl PodRecord {
     }
 }
 
+type PodsByTerm = Vec<Vec<PodId>>;
+
 /// The pods that the terms lately asked about match, removed ones too. What-ifs and replicas ask about
 /// the same terms again and again.
 #[derive(Default)]
 pub(crate) struct Targets {
     /// By the classes of the namespace and the terms, with how many pods there were.
-    by_class: FxHashMap<(u32, u32), (usize, Vec<Vec<PodId>>)>,
+    by_class: FxHashMap<(u32, u32), (usize, PodsByTerm)>,
     /// How many pods have been put there.
     size: usize,
     /// The other way round: by the class of a pod's group, the terms that match it.

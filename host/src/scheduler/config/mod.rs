@@ -233,6 +233,14 @@ impl Config {
             || self.file.profiles.iter().any(|profile| profile.plugins.enables(plugin))
     }
 
+    /// Whether some profile has the plugin, by name or by default.
+    #[cfg(feature = "cli")]
+    pub(crate) fn uses(&self, plugin: &str) -> bool {
+        let keeps = |profile: &Profile| !profile.plugins.multi_point.disables(plugin);
+        let is_default = defaults::DEFAULT_PROFILE.iter().any(|it| it.name == plugin);
+        self.enables(plugin) || is_default && self.file.profiles.iter().any(keeps)
+    }
+
     fn enable(mut self, name: &str, point: Point, weight: Option<i32>) -> Self {
         for profile in &mut self.file.profiles {
             let Some(set) = profile.plugins.at_mut(point) else {
