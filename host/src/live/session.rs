@@ -79,6 +79,18 @@ impl Session {
         }
     }
 
+    /// Nobody asked for this kind by name, so a server that will not tell of it stops nothing.
+    pub(super) fn find_taint_rules(&self) -> Option<Kind> {
+        let found = self.runtime.block_on(Kind::find(&self.api, kinds::TAINT_RULE));
+        found.unwrap_or_else(|error| {
+            // Without any answer, the listing that follows fails and says why.
+            if error.code().is_some() {
+                tracing::warn!("cannot look up {}, so it is left out: {error}", kinds::TAINT_RULE);
+            }
+            None
+        })
+    }
+
     /// The kinds to watch for these plugins: those that they were granted by name, and those that
     /// they want and a wider grant covers.
     pub(super) fn kinds_for(&self, plugins: &[Plugin]) -> Result<Vec<Kind>> {
@@ -112,7 +124,7 @@ impl Session {
     }
 
     pub(super) fn add_kinds_for_guard(&self, watched: &mut Vec<Kind>) -> Result<()> {
-        let rules = self.find_kind(kinds::TAINT_RULE)?;
+        let rules = self.find_taint_rules();
         self.add_listable(kinds::FOR_GUARD.into_iter().chain(rules).collect(), watched)
     }
 

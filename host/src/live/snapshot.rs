@@ -34,8 +34,7 @@ impl Snapshot {
     /// Lists the kinds that a trial reads, and those in `more`. Warns of each that it cannot have.
     pub fn take(session: &Session, more: &[String], detail: Detail) -> Result<Self> {
         let mut wanted = Vec::from(kinds::FOR_TRIAL);
-        wanted
-            .extend(session.find_kind(kinds::TAINT_RULE)?.map(|kind| (kind, "taints on devices")));
+        wanted.extend(session.find_taint_rules().map(|kind| (kind, "taints on devices")));
         for name in more {
             let missed = "these objects, if a plugin reads them";
             match session.find_kind(name)? {
