@@ -133,8 +133,9 @@ impl User {
     }
 
     fn cargo_test(&self, project: &str) -> Run {
-        let build = target_folder().join("install-tests/build");
-        run(self.command(env!("CARGO"), project).arg("test").env("CARGO_BUILD_BUILD_DIR", build))
+        // The install has built the bundled plugins there.
+        let mut test = self.command(env!("CARGO"), project);
+        run(test.arg("test").env("CARGO_BUILD_BUILD_DIR", target_folder()))
     }
 
     /// Follows the steps that `kubetrial new` prints.
