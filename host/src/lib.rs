@@ -19,7 +19,8 @@
 //! ```
 //!
 //! A [`Host`] holds plugins, and a [`Cluster`] a dump. [`descheduler`], [`scheduler`] and [`trial`]
-//! run the one on the other, and [`testing`] has fakes and builders. A plugin's failure is part of
+//! run the one on the other, [`questions`] asks what an operator would, and [`testing`] has fakes
+//! and builders. A plugin's failure is part of
 //! a run's report; an [`Error`] means that the run could not take place.
 //!
 //! The default feature `cli` builds the command, with its Kubernetes client and async runtime.
@@ -43,6 +44,7 @@ mod input;
 mod live;
 mod network;
 mod progress;
+pub mod questions;
 mod report;
 pub mod sandbox;
 pub mod scheduler;

@@ -16,6 +16,10 @@ pub(crate) fn step(doing: fmt::Arguments<'_>) {
     }
 }
 
+pub(crate) fn is_said() -> bool {
+    !IS_MUTED.get()
+}
+
 /// Does work whose own steps would only hide that it is one of many.
 pub(crate) fn unsaid<T>(work: impl FnOnce() -> T) -> T {
     let was_muted = IS_MUTED.replace(true);

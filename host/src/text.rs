@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Write};
 
+use itertools::Itertools;
+
 /// Shows text from a user or a plugin so that it cannot move the cursor, start a line of its own
 /// or reorder the text around it.
 pub(crate) struct Plain<'a>(pub &'a str);
@@ -74,6 +76,14 @@ pub(crate) fn thousands(number: usize) -> String {
         0..1000 => number.to_string(),
         _ => format!("{},{:03}", thousands(number / 1000), number % 1000),
     }
+}
+
+/// The first few names, and how many others there are.
+pub(crate) fn some_of<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
+    const SHOWN: usize = 3;
+    let more = names.len().saturating_sub(SHOWN);
+    let shown = names.take(SHOWN).join(", ");
+    if more == 0 { shown } else { format!("{shown} and {} more", thousands(more)) }
 }
 
 /// Cuts text to at most `bytes`, marking the cut.

@@ -29,7 +29,10 @@ pub(crate) fn unknown_in(workload: &Document) -> Vec<InputError> {
         Some("CronJob") => &["spec", "jobTemplate", "spec", "template", "spec"],
         _ => &["spec", "template", "spec"],
     };
-    let spec = way.iter().fold(workload.clone(), |outer, key| outer.get(key));
+    unknown_in_spec(&way.iter().fold(workload.clone(), |outer, key| outer.get(key)))
+}
+
+pub(crate) fn unknown_in_spec(spec: &Document) -> Vec<InputError> {
     let mut objects = vec![(spec.clone(), POD), (spec.get("affinity"), AFFINITY)];
     objects.extend(AFFINITY.split(' ').map(|side| (spec.get("affinity").get(side), AFFINITY_SIDE)));
     for container in spec.get("containers").elements().chain(spec.get("initContainers").elements())

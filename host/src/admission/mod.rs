@@ -9,6 +9,7 @@ mod resources;
 pub(crate) mod template;
 
 use std::fmt;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use serde_json::Value;
@@ -40,12 +41,12 @@ impl fmt::Display for Refusal {
 }
 
 /// The objects of a cluster that bear on new pods, and what its quotas have counted.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Admission {
     priority_classes: Vec<Value>,
     /// None if the dump does not cover them.
     runtime_classes: Option<Vec<Value>>,
-    limit_ranges: FxHashMap<String, Vec<LimitRange>>,
+    limit_ranges: FxHashMap<String, Vec<Arc<LimitRange>>>,
     quotas: FxHashMap<String, Vec<Quota>>,
 }
 
@@ -68,7 +69,7 @@ impl Admission {
         self.limit_ranges.clear();
         for (namespace, name, json) in cluster.others_of(&"LimitRange".into()) {
             let range = usable("LimitRange", namespace, name, LimitRange::read(name, json));
-            self.limit_ranges.entry(namespace.into()).or_default().extend(range);
+            self.limit_ranges.entry(namespace.into()).or_default().extend(range.map(Arc::new));
         }
         let mut earlier = std::mem::take(&mut self.quotas);
         for (namespace, name, json) in cluster.others_of(&"ResourceQuota".into()) {

@@ -31,6 +31,7 @@ manifest! {
         match_expressions: Vec<Requirement>,
     }
 
+    #[derive(Clone)]
     struct Requirement {
         scope_name: Scope,
         operator: Operator,
@@ -82,6 +83,7 @@ impl Requirement {
 }
 
 /// What a key of `hard` counts.
+#[derive(Clone)]
 enum Measure {
     /// Finished ones too.
     PodObjects,
@@ -125,6 +127,7 @@ impl Measure {
     }
 }
 
+#[derive(Clone)]
 struct Account {
     key: Resource,
     measure: Measure,
@@ -132,6 +135,7 @@ struct Account {
     used: Quantity,
 }
 
+#[derive(Clone)]
 pub(super) struct Quota {
     name: String,
     json: Bytes,

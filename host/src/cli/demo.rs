@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::Result;
 use rayon::prelude::*;
 
-use super::trial_output::{Format, OutputArgs};
+use super::answer::{Format, OutputArgs};
 use super::{exit_status, output, terminal};
 use crate::cluster::Time;
 use crate::sandbox::Bundle;
@@ -65,7 +65,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
 
     let say = |text: &str| match args.output.format {
         Format::Text => output::write(|out| out.write_all(text.as_bytes())),
-        Format::Json | Format::Html => Ok(()),
+        _ => Ok(()),
     };
     say(BEFORE)?;
     args.output.format.print(&report)?;

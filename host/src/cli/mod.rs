@@ -1,5 +1,6 @@
 //! The command line: the only module that prints.
 
+mod answer;
 mod completions;
 mod config;
 mod demo;
@@ -9,19 +10,21 @@ mod dump;
 mod fences;
 mod host;
 mod inspect;
+mod judging;
 mod limits;
 mod live;
 mod new;
 mod oci;
 mod output;
 mod plugins;
+mod questions;
 mod run;
 mod schedule;
 mod serve;
 mod snapshot;
+mod subject;
 mod terminal;
 mod trial;
-mod trial_output;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -30,6 +33,7 @@ use std::process::ExitCode;
 
 use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 
+use self::questions::{compare, consolidate, drain, fit, outage, why};
 use crate::{Error, network};
 
 /// A plugin failed, or a trial's verdict is `fail`.
@@ -44,9 +48,10 @@ const BAD_INPUT: u8 = 2;
   kubetrial demo
   kubetrial snapshot --out cluster.json
   kubetrial trial plugin.wasm --cluster cluster.json
+  kubetrial drain --selector pool=general --surge 1 --cluster cluster.json
   kubetrial deschedule --cluster cluster.json --policy policy.yaml --explain shop/web-0
 
-Exit status: 0 when it ran; 1 when a plugin failed or a trial's verdict is fail; 2 for bad usage
+Exit status: 0 when it ran; 1 when a plugin failed or the verdict is fail; 2 for bad usage
 or input.")]
 struct Cli {
     #[command(subcommand)]
@@ -61,6 +66,18 @@ struct Cli {
 enum Command {
     /// Judge a plugin or a policy on a dump: evict, reschedule, repeat
     Trial(trial::Args),
+    /// Can these nodes be drained? What blocks, who is down, and how long it takes
+    Drain(drain::Args),
+    /// Does the cluster survive the loss of a zone, or of any one node?
+    Outage(outage::Args),
+    /// Will this release fit, and how many replicas would?
+    Fit(fit::Args),
+    /// Why is a pod pending, and what is the least change that places it?
+    Why(why::Args),
+    /// Which nodes can go, and what does that save?
+    Consolidate(consolidate::Args),
+    /// Which policy, configuration or args is best?
+    Compare(compare::Args),
     /// Show which pods a descheduler policy evicts from a dump, and why
     Deschedule(deschedule::Args),
     /// Show where kube-scheduler places pending pods on a dump, and why
@@ -91,6 +108,12 @@ pub fn main() -> ExitCode {
     _ = network::tls_provider().install_default();
     let outcome = match command {
         Command::Trial(args) => trial::run(args),
+        Command::Drain(args) => drain::run(args),
+        Command::Outage(args) => outage::run(args),
+        Command::Fit(args) => fit::run(args),
+        Command::Why(args) => why::run(args),
+        Command::Consolidate(args) => consolidate::run(args),
+        Command::Compare(args) => compare::run(args),
         Command::Deschedule(args) => deschedule::run(args),
         Command::Schedule(args) => schedule::run(args),
         Command::Demo(args) => demo::run(args),

@@ -153,8 +153,13 @@ enum Admission {
 }
 
 /// Why the Eviction API refuses a pod.
+#[derive(Clone)]
 pub(crate) struct BudgetObjection {
     pub rule: BudgetRule,
+    /// The names of the budgets that select the pod.
+    pub budgets: Vec<String>,
+    /// How many healthy pods the first of them has, and how many it needs.
+    pub counts: (i64, i64),
     pub message: String,
 }
 
@@ -164,12 +169,6 @@ pub(crate) enum BudgetRule {
     Several,
     Stale,
     Spent,
-}
-
-impl BudgetRule {
-    fn refuses(self, message: String) -> Admission {
-        Admission::Refused(BudgetObjection { rule: self, message })
-    }
 }
 
 impl PodRecord {
@@ -215,14 +214,28 @@ impl Cluster {
         if !record.is_active() || record.status.phase == Phase::Pending {
             return Admission::Free;
         }
+        let refuses = |rule, message| {
+            let ids = self.budget_ids(pod).collect_vec();
+            let budgets = ids.iter().map(|id| self.budgets.all[*id].name.clone()).collect();
+            let Tally { healthy, desired, .. } = self.budgets.tallies[ids[0]];
+            Admission::Refused(BudgetObjection {
+                rule,
+                budgets,
+                counts: (healthy, desired),
+                message,
+            })
+        };
         let id = match self.budget_ids(pod).at_most_one() {
             Ok(None) => return Admission::Free,
             Ok(Some(id)) => id,
             Err(several) => {
                 let names = several.map(|id| &self.budgets.all[id].name).join(", ");
-                return BudgetRule::Several.refuses(format!(
-                    "more than one disruption budget selects it ({names}), which the Eviction API does not support"
-                ));
+                return refuses(
+                    BudgetRule::Several,
+                    format!(
+                        "more than one disruption budget selects it ({names}), which the Eviction API does not support"
+                    ),
+                );
             }
         };
         let (budget, Tally { healthy, desired, slack, stale }) =
@@ -234,14 +247,19 @@ impl Cluster {
         if !record.is_ready() && unhealthy_may_go {
             Admission::Free
         } else if stale {
-            BudgetRule::Stale.refuses(format!(
-                "disruption budget {namespace}/{name} has changed, and its controller has not caught up"
-            ))
+            refuses(
+                BudgetRule::Stale,
+                format!(
+                    "disruption budget {namespace}/{name} has changed, and its controller has not caught up"
+                ),
+            )
         } else if slack > 0 {
             Admission::Charged
         } else {
-            BudgetRule::Spent
-                .refuses(format!("disruption budget {namespace}/{name} allows no more disruptions"))
+            refuses(
+                BudgetRule::Spent,
+                format!("disruption budget {namespace}/{name} allows no more disruptions"),
+            )
         }
     }
 

@@ -173,6 +173,15 @@ impl Cluster {
         allocatable.any(|(resource, amount)| self.requested(node, resource) > *amount)
     }
 
+    /// The larger of the shares of a node's cpu and memory that its pods request.
+    pub(crate) fn utilization(&self, node: NodeId) -> f64 {
+        let shares = [Resource::Cpu, Resource::Memory].map(|resource| {
+            let all = self.node_record(node).allocatable.get(&resource).filter(|all| **all > 0);
+            all.map_or(0.0, |all| self.requested(node, &resource) as f64 / *all as f64)
+        });
+        shares[0].max(shares[1])
+    }
+
     /// The node of a pod that is on one and has not finished.
     pub(crate) fn active_node_of(&self, pod: PodId) -> Option<NodeId> {
         let Place { node, removed, finished, .. } = self.places[pod.index()];

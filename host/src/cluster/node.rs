@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use bytes::Bytes;
 use indexmap::IndexMap;
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::changes::Load;
@@ -17,7 +18,8 @@ use super::resources::{PerResource, ResourceList};
 use super::taints::Tolerations;
 use super::usage::Samples;
 use super::version::minor_of;
-use super::{Cluster, Labels, NodeId, NodeRecord, NodeSet, Taint};
+use super::{Cluster, Labels, NodeId, NodeRecord, NodeSet, Selector, Taint};
+use crate::text::nearest;
 
 manifest! {
     pub(super) struct NodeManifest<'a> {
@@ -208,6 +210,36 @@ impl Cluster {
     pub(crate) fn topology(&self, key: &str) -> &Topology {
         static UNUSED_KEY: LazyLock<Topology> = LazyLock::new(Topology::default);
         self.nodes.by_label.get(key).unwrap_or_else(|| &UNUSED_KEY)
+    }
+
+    /// The keys of the nodes' labels.
+    pub(crate) fn node_label_keys(&self) -> impl Iterator<Item = &str> {
+        self.nodes.by_label.keys().map(|key| &**key).sorted()
+    }
+
+    /// The way out for a selector that matches no node.
+    pub(crate) fn hint_for(&self, selector: &Selector) -> String {
+        const SHOWN: usize = 8;
+        let hint = selector.as_manifest().requirements().find_map(|wanted| {
+            let Some(topology) = self.nodes.by_label.get(&*wanted.key) else {
+                let meant = nearest(&wanted.key, self.node_label_keys());
+                return (!wanted.accepts(None)).then(|| match meant {
+                    Some(meant) => format!("did you mean the label {meant}?"),
+                    None => format!("no node has the label {}", wanted.key),
+                });
+            };
+            let values = || topology.domains.keys().map(|value| &**value);
+            if values().any(|value| wanted.accepts(Some(value))) {
+                return None;
+            }
+            Some(match wanted.values.first().and_then(|value| nearest(value, values())) {
+                Some(meant) => format!("did you mean {}={meant}?", wanted.key),
+                None => {
+                    format!("{} has values such as {}", wanted.key, values().take(SHOWN).join(", "))
+                }
+            })
+        });
+        hint.unwrap_or_else(|| "compare it with the labels of the dump's nodes".into())
     }
 
     pub(crate) fn find_image(&self, name: &str) -> Option<&Image> {

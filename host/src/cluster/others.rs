@@ -85,6 +85,21 @@ impl Kind {
             && (self.group == other.group || self.group.is_empty() && !self.is_built_in())
     }
 
+    /// Whether it is known to be in a namespace.
+    pub(crate) fn is_namespaced(&self) -> bool {
+        matches!(self.group(), "apps" | "batch" | "policy")
+            || matches!(
+                self.name(),
+                "PersistentVolumeClaim" | "Service" | "ReplicationController" | "PodMetrics"
+            )
+            || matches!(
+                (self.group(), self.name()),
+                ("", "LimitRange" | "ResourceQuota")
+                    | ("storage.k8s.io", "CSIStorageCapacity")
+                    | ("resource.k8s.io", "ResourceClaim" | "ResourceClaimTemplate")
+            )
+    }
+
     /// Whether it has the name of a kind that placement depends on.
     pub(crate) fn is_built_in(&self) -> bool {
         BUILT_IN.iter().any(|(_, names)| names.contains(&self.name()))
@@ -165,17 +180,7 @@ impl ParsedOther {
         let Metadata { name, mut namespace, mut labels, generation, .. } =
             decode::<AnyManifest>(written)?.metadata;
         let mut json = written.clone();
-        let namespaced = matches!(kind.group(), "apps" | "batch" | "policy")
-            || matches!(
-                kind.name(),
-                "PersistentVolumeClaim" | "Service" | "ReplicationController" | "PodMetrics"
-            )
-            || matches!(
-                (kind.group(), kind.name()),
-                ("", "LimitRange" | "ResourceQuota")
-                    | ("storage.k8s.io", "CSIStorageCapacity")
-                    | ("resource.k8s.io", "ResourceClaim" | "ResourceClaimTemplate")
-            );
+        let namespaced = kind.is_namespaced();
         if namespaced && namespace.is_empty() {
             namespace = "default".into();
             json = with_namespace(&json, &namespace).unwrap_or(json);

@@ -7,6 +7,16 @@ use super::resources::{Demand, Role};
 use super::selector::LabelSelector;
 use super::{Labels, PodRecord, Resource};
 
+/// Annotations by which a pod asks to stay, each with the value that says so if one is needed.
+const MARKS: [(&str, Option<&str>); 5] = [
+    ("karpenter.sh/do-not-disrupt", Some("true")),
+    ("karpenter.sh/do-not-evict", Some("true")),
+    ("cluster-autoscaler.kubernetes.io/safe-to-evict", Some("false")),
+    ("descheduler.alpha.kubernetes.io/prefer-no-eviction", None),
+    // The descheduler looks only at the key, and so takes this for a leave to evict.
+    ("descheduler.alpha.kubernetes.io/evict", Some("false")),
+];
+
 /// How a record relates to its manifest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Origin {
@@ -130,7 +140,7 @@ pub(crate) struct ContainerState {
 manifest! {
     #[derive(Debug, PartialEq, Eq, Hash, Serialize)]
     pub(crate) struct Waiting {
-        reason: String,
+        pub reason: String,
     }
 
     #[derive(Debug, PartialEq, Eq, Hash, Serialize)]
@@ -222,6 +232,15 @@ impl PodRecord {
     pub(super) fn resource_names(&self) -> Vec<&str> {
         let named = self.demands.iter().filter(|(_, demand)| demand.named);
         named.map(|(name, _)| name.name()).collect()
+    }
+
+    /// The annotation by which it asks to stay.
+    pub(crate) fn do_not_disrupt_mark(&self) -> Option<String> {
+        MARKS.into_iter().find_map(|(key, wanted)| {
+            let value =
+                self.annotations.get(key).filter(|value| wanted.is_none_or(|it| it == *value))?;
+            Some(format!("{key}: {value:?}"))
+        })
     }
 
     /// With those that plugins have written.

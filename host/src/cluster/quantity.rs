@@ -22,6 +22,10 @@ impl Quantity {
         Self(milli as i128 * (NANOS / 1000))
     }
 
+    pub(super) const fn from_units(units: i64) -> Self {
+        Self(units as i128 * NANOS)
+    }
+
     /// In whole units, rounded up.
     pub(crate) fn units(self) -> i64 {
         self.rounded_up(NANOS)

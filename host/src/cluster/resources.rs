@@ -32,6 +32,11 @@ impl Resource {
         if *self == Self::Cpu { quantity.milli() } else { quantity.units() }
     }
 
+    /// Undoes [`Self::amount`].
+    pub(crate) fn quantity(&self, amount: i64) -> Quantity {
+        if *self == Self::Cpu { Quantity::from_milli(amount) } else { Quantity::from_units(amount) }
+    }
+
     /// What kube-scheduler's resource score counts for a container that does not name it.
     fn assumed_request(&self) -> Quantity {
         match self {

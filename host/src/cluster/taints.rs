@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::manifest::manifest;
 use super::{Cluster, NodeId, NodeSet, PodId, PodRecord};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize,
+)]
 pub(crate) enum Effect {
     NoSchedule,
     PreferNoSchedule,
@@ -30,7 +32,7 @@ enum Operator {
 }
 
 manifest! {
-    #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+    #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
     pub(crate) struct Taint {
         pub key: String,
         pub value: String,

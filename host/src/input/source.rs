@@ -90,7 +90,7 @@ impl<'a> Source<'a> {
     }
 
     /// Opens one file as UTF-8, adding to `bytes_read` as its stored bytes are read.
-    pub(super) fn open<'r>(
+    pub(crate) fn open<'r>(
         &'r self,
         bytes_read: &'r Cell<u64>,
     ) -> Result<Box<dyn Read + 'r>, InputError> {

@@ -5,9 +5,9 @@ use std::fmt::{self, Display, Formatter};
 
 use itertools::Itertools;
 
-use super::layout::{self, ROWS, commonest_first, grouped, heading, rest, some_of, table};
+use super::layout::{self, ROWS, commonest_first, grouped, heading, rest, table};
 use crate::descheduler::{Eviction, Explanation, Remark, Report};
-use crate::text::{Plain, count, thousands};
+use crate::text::{Plain, count, some_of, thousands};
 
 /// Up to this many evictions get a line each. Of more, each plugin shows its first few.
 const IN_FULL: usize = 100;

@@ -7,6 +7,7 @@ use std::hash::Hash;
 use comfy_table::{Table, presets};
 use indexmap::IndexMap;
 use itertools::Itertools;
+use textwrap::{Options, WordSeparator, WordSplitter, WrapAlgorithm};
 
 use crate::sandbox::{Failure, PluginUsage, Write};
 use crate::text::{Plain, count, shorten, thousands};
@@ -14,6 +15,7 @@ use crate::text::{Plain, count, shorten, thousands};
 /// The most rows that a table or list shows of something that can grow with the cluster.
 pub(super) const ROWS: usize = 20;
 pub(super) const CELL_BYTES: usize = 160;
+const WIDTH: usize = 100;
 const FRAMES: usize = 8;
 
 /// Values by their keys, with the keys in the order of their first value.
@@ -37,10 +39,27 @@ pub(super) fn table<const N: usize>(
     f: &mut Formatter<'_>,
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> fmt::Result {
+    aligned(rows.into_iter().map(Vec::from)).iter().try_for_each(|line| writeln!(f, "{line}"))
+}
+
+/// The lines of such a table.
+pub(super) fn aligned(rows: impl Iterator<Item = Vec<String>>) -> Vec<String> {
     let mut table = Table::new();
     table.load_style(presets::NOTHING);
-    table.add_rows(rows.into_iter().map(|row| row.map(|cell| Plain(&cell).to_string())));
-    table.lines().try_for_each(|line| writeln!(f, " {}", line.trim_end()))
+    table.add_rows(rows.map(|row| row.iter().map(|cell| Plain(cell).to_string()).collect_vec()));
+    table.lines().map(|line| format!(" {}", line.trim_end())).collect()
+}
+
+/// Writes text after a label, with further lines indented as far.
+pub(super) fn paragraph(f: &mut Formatter<'_>, label: &str, text: &str) -> fmt::Result {
+    let indent = " ".repeat(label.len());
+    let layout = Options::new(WIDTH).initial_indent(label).subsequent_indent(&indent);
+    // A pod's name stays whole, so that it can be searched for and copied. The rest is spelled out
+    // because another crate's choice of features would change the defaults.
+    let layout =
+        layout.word_separator(WordSeparator::AsciiSpace).wrap_algorithm(WrapAlgorithm::FirstFit);
+    let layout = layout.break_words(false).word_splitter(WordSplitter::NoHyphenation);
+    writeln!(f, "{}", textwrap::fill(&Plain(text).to_string(), layout))
 }
 
 /// Starts a part of a report, after an empty line.
@@ -54,14 +73,6 @@ pub(super) fn rest(f: &mut Formatter<'_>, all: usize, shown: usize) -> fmt::Resu
         0 => Ok(()),
         more => writeln!(f, "  ... and {} more (-o json has them all)", thousands(more)),
     }
-}
-
-/// The first few names, and how many others there are.
-pub(super) fn some_of<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
-    const SHOWN: usize = 3;
-    let more = names.len().saturating_sub(SHOWN);
-    let shown = names.take(SHOWN).join(", ");
-    if more == 0 { shown } else { format!("{shown} and {} more", thousands(more)) }
 }
 
 /// Each failure with the innermost frames of its backtrace that are not the panic's own.

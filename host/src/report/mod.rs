@@ -5,11 +5,19 @@ pub(crate) mod component;
 mod deschedule;
 #[cfg(feature = "cli")]
 pub(crate) mod html;
+#[cfg(feature = "cli")]
+pub(crate) mod junit;
 mod layout;
+#[cfg(feature = "cli")]
+pub(crate) mod markdown;
+pub(crate) mod outline;
+mod questions;
 mod schedule;
 mod trial;
 
 use std::fmt;
+
+use crate::questions::{compare, consolidate, drain, fit, outage, why};
 
 /// A failed assertion on a report should show what a person would want to read.
 macro_rules! debug_as_display {
@@ -23,3 +31,5 @@ macro_rules! debug_as_display {
 }
 
 debug_as_display!(crate::descheduler::Report, crate::scheduler::Report, crate::trial::Report);
+debug_as_display!(compare::Report, consolidate::Report, drain::Report, fit::Report);
+debug_as_display!(outage::Report, why::Report);

@@ -5,10 +5,10 @@ use std::fmt::{self, Display, Formatter};
 use comfy_table::{CellAlignment, Table, presets};
 use itertools::Itertools;
 
-use super::layout::{ROWS, commonest_first, failures, heading, rest, some_of, table, traces};
+use super::layout::{ROWS, commonest_first, failures, heading, rest, table, traces};
 use crate::cluster::VersionSource;
 use crate::scheduler::{Explanation, Placement, PlacementStatus, Preemption, Report};
-use crate::text::{Plain, count, thousands};
+use crate::text::{Plain, count, some_of, thousands};
 
 /// Up to this many placed pods get a line each. More are summed up by workload.
 const PODS_IN_FULL: usize = 50;

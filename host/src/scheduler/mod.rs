@@ -25,8 +25,8 @@ mod workload;
 
 pub use config::Config;
 pub(crate) use framework::{
-    Diagnosis, Framework, Gap, Options, Outcome, Queue, Retries, Scheduled, VictimChoice, Victims,
-    pending_pods,
+    Diagnosis, Framework, Gap, Options, Outcome, Queue, Retries, Scheduled, Tally, VictimChoice,
+    Victims, pending_pods,
 };
 pub use report::{
     Explanation, Placement, PlacementStatus, Preemption, RejectedNodes, Report, ScoredNode,

@@ -9,7 +9,7 @@ use crate::cluster::{NodeId, PodId, Time};
 use crate::scheduler::{Diagnosis, VictimChoice};
 
 /// What began a chain of changes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Cause {
     /// It was under way when the dump was taken.
     Dump,
@@ -20,6 +20,8 @@ pub(crate) enum Cause {
         cycle: u32,
         eviction: u32,
     },
+    /// The autoscaler's giving back of this node.
+    ScaleDown(NodeId),
     Replay,
 }
 
@@ -82,12 +84,24 @@ pub(crate) enum Change {
         why: Rc<str>,
     },
     Node(NodeId, NodeChange),
+    /// The autoscaler has decided to add or to remove so many nodes.
+    Scaled {
+        pool: Rc<str>,
+        direction: Direction,
+        nodes: usize,
+    },
     /// Objects that are no pods, nodes or controllers were applied or deleted.
     Objects,
     Assumed {
         pod: PodId,
         assumption: Assumption,
     },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Direction {
+    Up,
+    Down,
 }
 
 #[derive(Clone, Copy, Debug)]

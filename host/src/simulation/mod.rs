@@ -4,27 +4,36 @@
 mod actors;
 mod api;
 pub(crate) mod controllers;
+mod fields;
 mod guard;
+mod headroom;
 pub(crate) mod log;
+mod pools;
+mod removal;
 mod replay;
 mod scenario;
 mod timeline;
+mod what_if;
 
 use std::cell::{Ref, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
 use self::actors::ControlPlane;
+use self::actors::autoscaler::Scaling;
 use self::actors::descheduler::Cycles;
 pub(crate) use self::actors::descheduler::{Cycle, Descheduling, SOON};
-pub(crate) use self::actors::steps::StepEnd;
 use self::actors::steps::Steps;
-pub(crate) use self::api::Api;
+pub(crate) use self::actors::steps::{Blockage, StepEnd};
+pub(crate) use self::api::{Api, merge};
 use self::controllers::Inventory;
-pub(crate) use self::scenario::Step;
+pub use self::pools::Autoscaler;
+pub(crate) use self::removal::Remover;
+pub(crate) use self::scenario::{AfterDrain, DrainOptions, OnBlocked, Step, check_size};
 pub use self::scenario::{Nodes, Scenario};
+pub(crate) use self::what_if::WhatIf;
 use crate::cluster::{Cluster, Time};
-use crate::sandbox::World;
+use crate::sandbox::{Failure, World};
 use crate::scheduler::{Config, Framework};
 use crate::{Host, Result};
 
@@ -37,6 +46,7 @@ pub(crate) struct Settings<'a> {
     pub host: &'a Host,
     pub config: &'a Config,
     pub descheduling: Option<Descheduling<'a>>,
+    pub autoscaler: Option<&'a Autoscaler>,
     pub steps: &'a [Step],
     pub now: Time,
     pub seed: u64,
@@ -60,6 +70,8 @@ pub(crate) struct Simulation {
     pub cycles: Vec<Cycle>,
     pub steps: Vec<StepEnd>,
     pub bound: Option<Bound>,
+    /// How plugins failed while the autoscaler asked them.
+    pub scaling_failures: Vec<Failure>,
     /// How long the log was when a replay began.
     pub replayed_from: Option<usize>,
 }
@@ -75,6 +87,8 @@ impl Simulation {
             .then(|| config.clone().expecting_devices());
         let config = for_devices.as_ref().unwrap_or(config);
         let plane = ControlPlane::new(host, config, world, inventory, settings.ready_after)?;
+        let scaling = settings.autoscaler.map(|it| Scaling::new(it, (host, config), &plane.api));
+        let mut scaling = scaling.transpose()?;
         let plane = Rc::new(RefCell::new(plane));
         let rounds = descheduling.map(|it| it.interval.saturating_mul(it.rounds as u32));
         let horizon = start.after(LONGEST_RUN).after(rounds.unwrap_or_default());
@@ -93,7 +107,7 @@ impl Simulation {
                 cycles.iter_mut().for_each(Cycles::notice_step);
                 continue;
             }
-            if steps.advance(api) {
+            if scaling.as_mut().map_or(Ok(false), |it| it.advance(api))? || steps.advance(api) {
                 continue;
             }
             drop(borrowed);
@@ -108,7 +122,17 @@ impl Simulation {
         let cycles = cycles.map(|it| it.finish(&plane.borrow().api)).unwrap_or_default();
         let steps = steps.finish(plane.borrow().api.now());
         let bound = bound.or(is_outlived.then_some(Bound::Rounds));
-        Ok(Self { plane, start, horizon, cycles, steps, bound, replayed_from: None })
+        let scaling_failures = scaling.map(Scaling::finish).unwrap_or_default();
+        Ok(Self {
+            plane,
+            start,
+            horizon,
+            cycles,
+            steps,
+            bound,
+            scaling_failures,
+            replayed_from: None,
+        })
     }
 
     /// Whether it went on until the cluster had settled.

@@ -29,6 +29,10 @@ struct Count {
     ready: usize,
     elsewhere: usize,
     lowest: usize,
+    at_start: usize,
+    changes: Vec<(u64, usize)>,
+    /// The part of `down` that followed the loss of a ready pod.
+    in_outages: Duration,
     preempted: usize,
     down: Duration,
     down_since: Option<Time>,
@@ -37,6 +41,22 @@ struct Count {
     /// Its pods in the dump that have not finished and are not being deleted.
     of_dump: Vec<PodId>,
     was_there: bool,
+}
+
+impl Count {
+    /// Changes of one moment and direction are one, so that a dip still shows.
+    fn set_ready(&mut self, ready: usize, seconds: u64) {
+        let before = self.changes.iter().rev().nth(1).map_or(self.at_start, |(_, ready)| *ready);
+        let goes_on = (before < self.ready) == (self.ready < ready);
+        self.changes.pop_if(|(at, _)| *at == seconds && goes_on);
+        self.changes.push((seconds, ready));
+        (self.ready, self.lowest) = (ready, self.lowest.min(ready));
+    }
+
+    fn add_downtime(&mut self, length: Option<Duration>) {
+        self.down += length.unwrap_or_default();
+        self.in_outages += length.filter(|_| self.outage.is_some()).unwrap_or_default();
+    }
 }
 
 pub(super) struct Availability {
@@ -60,7 +80,8 @@ impl Availability {
         }
         for id in inventory.controllers.ids() {
             let (count, controller) = (&mut this.counts[id.index()], &inventory.controllers[id]);
-            (count.wanted, count.lowest) = (controller.wanted, count.ready);
+            (count.wanted, count.lowest, count.at_start) =
+                (controller.wanted, count.ready, count.ready);
             count.was_there = controller.has_object || !count.of_dump.is_empty();
             count.down_since = (count.ready == 0 && count.wanted > 0).then_some(history.run.start);
         }
@@ -71,12 +92,16 @@ impl Availability {
                     let count = &mut this.counts[workload.index()];
                     (count.wanted, count.was_there) = (pods, true);
                     if pods == 0 {
+                        // A DaemonSet that loses its last node is not down, but no longer wanted.
+                        let fresh = count.outage.filter(|it| this.outages[*it].at == at);
+                        fresh.into_iter().for_each(|it| this.outages[it].wanted = 0);
                         this.end_outage(workload, at);
                     }
                 }
                 Change::Updated(id) => this.counts[id.index()].was_there = true,
                 Change::Ready(pod) => {
-                    this.counts[api.workload_of(pod).index()].ready += 1;
+                    let count = &mut this.counts[api.workload_of(pod).index()];
+                    count.set_ready(count.ready + 1, history.seconds(at));
                     this.end_outage(api.workload_of(pod), at);
                 }
                 Change::Unready(pod) => this.lose(history, pod, at, cause),
@@ -94,7 +119,7 @@ impl Availability {
         let end =
             history.run.replayed_from.and_then(|it| api.log.get(it)).map_or(api.now(), |it| it.at);
         for count in &mut this.counts {
-            count.down += count.down_since.map(|since| end.since(since)).unwrap_or_default();
+            count.add_downtime(count.down_since.map(|since| end.since(since)));
         }
         this
     }
@@ -102,9 +127,8 @@ impl Availability {
     fn lose(&mut self, history: &History, pod: PodId, at: Time, cause: Cause) {
         let workload = history.api.workload_of(pod);
         let count = &mut self.counts[workload.index()];
-        count.ready = count.ready.saturating_sub(1);
+        count.set_ready(count.ready.saturating_sub(1), history.seconds(at));
         count.elsewhere = count.elsewhere.saturating_sub(history.cluster.is_elsewhere(pod).into());
-        count.lowest = count.lowest.min(count.ready);
         if count.ready > count.elsewhere || count.wanted == 0 {
             return;
         }
@@ -126,7 +150,7 @@ impl Availability {
     fn end_outage(&mut self, workload: ControllerId, at: Time) {
         let count = &mut self.counts[workload.index()];
         let length = count.down_since.take().map(|since| at.since(since));
-        count.down += length.unwrap_or_default();
+        count.add_downtime(length);
         if let Some(outage) = count.outage.take() {
             self.outages[outage].length = length;
         }
@@ -153,15 +177,14 @@ impl Availability {
                         history.cluster.is_unscheduled(*pod) && !api.pod_record(*pod).is_up()
                     })
                     .count(),
+                ready_at_start: count.at_start,
+                ready_over_time: count.changes.clone(),
                 lowest_ready: count.lowest,
+                is_per_node: controller.kind.is_per_node(),
+                outage_seconds: count.in_outages.as_secs(),
                 preempted: count.preempted,
                 down_seconds: count.down.as_secs(),
-                is_touched: count.lowest
-                    < count
-                        .of_dump
-                        .iter()
-                        .filter(|it| history.dump.pod_record(**it).is_up())
-                        .count()
+                is_touched: count.lowest < count.at_start
                     || controller.cause != Cause::Dump
                         && controller.kind != ControllerKind::DaemonSet
                     || controller.wanted != count.of_dump.len()

@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use super::history::History;
-use crate::simulation::log::{Change, Entry, NodeChange, Removal};
+use crate::simulation::log::{Change, Direction, Entry, NodeChange, Removal};
+use crate::text::count;
 
 /// One thing that happened to a pod, a node or a workload.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -22,7 +23,10 @@ pub struct Event {
     pub workload: Option<String>,
     /// The step or eviction that began it.
     pub cause: String,
-    /// Why something was refused or failed.
+    /// Who evicted the pod: a plugin, a step, the autoscaler or a taint.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+    /// Why something was refused or failed, or what the autoscaler decided.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
 }
@@ -70,6 +74,10 @@ pub enum EventKind {
     NodeFailed,
     /// It came back.
     NodeRecovered,
+    /// The autoscaler ordered nodes.
+    ScaledUp,
+    /// It began to give one back.
+    ScaledDown,
 }
 
 impl History<'_> {
@@ -78,7 +86,7 @@ impl History<'_> {
     }
 
     fn event(&self, entry: &Entry) -> Option<Event> {
-        let (mut node, mut workload, mut message) = (None, None, None);
+        let (mut node, mut workload, mut by, mut message) = (None, None, None, None);
         let (kind, pod) = match entry.change {
             Change::Created(pod) => (EventKind::Created, Some(pod)),
             Change::Bound { pod, .. } => (EventKind::Bound, Some(pod)),
@@ -86,30 +94,41 @@ impl History<'_> {
             Change::Unready(pod) => (EventKind::Unready, Some(pod)),
             Change::Gone(pod) => (EventKind::Gone, Some(pod)),
             Change::Unschedulable { pod, ref why } => {
-                message = Some(why.message());
+                message = Some(why.message().to_owned());
                 (EventKind::Unschedulable, Some(pod))
             }
             Change::EvictionRefused { pod, ref why } => {
-                message = Some(&**why);
+                message = Some(why.to_string());
                 (EventKind::EvictionRefused, Some(pod))
             }
             Change::Deleted(deletion) => match deletion.removal {
-                Removal::Evicted | Removal::Tainted => (EventKind::Evicted, Some(deletion.pod)),
+                Removal::Evicted | Removal::Tainted => {
+                    by = Some(self.remover(deletion.removal, entry.cause));
+                    (EventKind::Evicted, Some(deletion.pod))
+                }
                 Removal::PreemptedBy(..) => (EventKind::Preempted, Some(deletion.pod)),
                 _ => (EventKind::Deleted, Some(deletion.pod)),
             },
             Change::CreationRefused { controller, ref why } => {
                 (workload, message) =
-                    (Some(self.api.controllers.workload_of(controller)), Some(&**why));
+                    (Some(self.api.controllers.workload_of(controller)), Some(why.to_string()));
                 (EventKind::CreationRefused, None)
             }
             Change::JobFailed { job, ref why, .. } => {
-                (workload, message) = (Some(job), Some(&**why));
+                (workload, message) = (Some(job), Some(why.to_string()));
                 (EventKind::JobFailed, None)
             }
             Change::Node(id, change) => {
                 node = Some(id);
                 (kind_of(change), None)
+            }
+            Change::Scaled { ref pool, direction, nodes } => {
+                let (kind, verb) = match direction {
+                    Direction::Up => (EventKind::ScaledUp, "grows"),
+                    Direction::Down => (EventKind::ScaledDown, "shrinks"),
+                };
+                message = Some(format!("the pool {pool} {verb} by {}", count(nodes, "node")));
+                (kind, None)
             }
             _ => return None,
         };
@@ -122,7 +141,8 @@ impl History<'_> {
             node: node.map(|node| self.node_name(node).into()),
             workload: workload.map(|id| self.api.controllers[id].title()),
             cause: self.origin(entry.cause),
-            message: message.map(Into::into),
+            by,
+            message,
         })
     }
 }

@@ -1,11 +1,13 @@
 //! What a trial found, and how much it matters.
 
+use std::cmp::Reverse;
 use std::fmt;
 use std::str::FromStr;
 
 use itertools::Itertools;
 use serde::{Serialize, Serializer};
 
+use super::baseline::Known;
 use crate::Error;
 use crate::text::{nearest, shorten};
 
@@ -144,6 +146,10 @@ named! {
         BoundReached = "bound-reached",
         /// kube-scheduler would not start with the configuration.
         ConfigRefused = "config-refused",
+        /// A pool grows for evicted pods, shrinks, and grows for such pods again.
+        AutoscalerLoop = "autoscaler-loop",
+        /// A workload of a release does not get all of its replicas ready.
+        DoesNotFit = "does-not-fit",
     }
 }
 
@@ -159,6 +165,8 @@ impl FindingKind {
             | Self::JobFailed
             | Self::AdmissionRefused
             | Self::NotRecovered
+            | Self::AutoscalerLoop
+            | Self::DoesNotFit
             | Self::PriorityInversion => Severity::Fail,
             Self::SameNode
             | Self::PodLost
@@ -196,18 +204,82 @@ pub struct Finding {
     /// The pods that it touches, as `namespace/name`. A replacement goes by the name that its
     /// original has in the dump.
     pub pods: Vec<String>,
+    /// The workloads that those belong to. A step or a pool stands in where there is none.
+    pub workloads: Vec<Touched>,
     /// Why it happened, the commonest cause first. Rare causes are summed up in a last line.
     pub causes: Vec<String>,
     /// What to do about it.
     pub next_step: String,
+    /// The [baseline](super::Baseline) has it too, so it fails nothing.
+    pub known: bool,
+    #[serde(skip)]
+    pub(crate) incidents: Vec<Incident>,
+}
+
+/// One of the things that a [`Finding`] sums up.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Incident {
+    /// One pod, or the replicas of a workload that was down.
+    pub pods: Vec<String>,
+    pub cause: String,
+}
+
+/// A workload that a [`Finding`] touches.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Touched {
+    /// As `Kind namespace/name`.
+    pub workload: String,
+    /// How many of the finding's pods are its own.
+    pub pod_count: usize,
+}
+
+/// What a seed found that the report does not show.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct OtherFinding {
+    /// What it is about.
+    pub kind: FindingKind,
+    /// A warning or worse.
+    pub severity: Severity,
+    /// The workload that it touches, if it is about one.
+    pub workload: Option<String>,
+    /// The most pods that it touched in one run.
+    pub pod_count: usize,
+}
+
+impl Finding {
+    /// Findings are listed in this order.
+    pub(super) fn rank(&self) -> impl Ord + use<> {
+        (self.known, Reverse(self.severity), self.kind)
+    }
+
+    /// For a finding about one workload or none.
+    pub(super) fn held_against(self, known: Option<&Known>) -> Self {
+        let pods = self.pods.iter().collect_vec();
+        let touched = self
+            .workloads
+            .first()
+            .map_or((None, pods.len()), |it| (Some(&*it.workload), it.pod_count));
+        Self { known: known.is_some_and(|known| known.has(&self, touched, &pods)), ..self }
+    }
+
+    /// Whether it is new, and more than a note.
+    pub(crate) fn counts(&self) -> bool {
+        !self.known && self.severity > Severity::Note
+    }
 }
 
 impl Verdict {
     pub(super) fn of(findings: &[Finding], fail_on: Severity) -> Self {
-        match findings.iter().map(|finding| finding.severity).max() {
-            Some(gravest) if gravest >= fail_on => Self::Fail,
-            Some(Severity::Warn) => Self::Warn,
-            _ => Self::Pass,
+        if findings.iter().any(|it| !it.known && it.severity >= fail_on) {
+            Self::Fail
+        } else if findings.iter().any(|it| it.severity > Severity::Note) {
+            Self::Warn
+        } else {
+            Self::Pass
         }
     }
 }

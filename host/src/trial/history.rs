@@ -180,7 +180,7 @@ impl<'a> History<'a> {
         self.placings.get(&it.replacement?)?.bound
     }
 
-    /// As it stood at the end of the round in which the pod was displaced.
+    /// As it stood at the end of the round whose eviction began it, or else at the end.
     pub fn sequel(&self, it: &Displacement) -> Sequel {
         let sequel = |outcome, to, obstacle: Option<&str>| Sequel {
             outcome,
@@ -199,8 +199,10 @@ impl<'a> History<'a> {
             };
         };
         let placing = self.placings.get(&replacement);
-        let in_time =
-            |entry| it.cause == Cause::Dump || self.round_of(entry) == self.round_of(it.entry);
+        let in_time = |entry| {
+            !matches!(it.cause, Cause::Eviction { .. })
+                || self.round_of(entry) == self.round_of(it.entry)
+        };
         match self.destination(it).filter(|(entry, _)| in_time(*entry)) {
             Some((_, to)) if Some(to) == it.deletion.node => {
                 sequel(Outcome::SameNode, Some(to), None)
@@ -223,6 +225,7 @@ impl<'a> History<'a> {
         match cause {
             Cause::Dump => "what was under way in the dump".into(),
             Cause::Replay => "the replay".into(),
+            Cause::ScaleDown(_) => "the autoscaler".into(),
             Cause::Step(index) => format!("step {} ({})", index + 1, self.steps[index].title),
             Cause::Eviction { .. } => {
                 self.eviction_behind(cause).map(|it| it.plugin.clone()).unwrap_or_default()
@@ -236,7 +239,19 @@ impl<'a> History<'a> {
             (Cause::Eviction { cycle, .. }, Some(Eviction { plugin, pod, .. })) => {
                 format!("{plugin}'s eviction of {pod} in round {}", cycle + 1)
             }
+            (Cause::ScaleDown(node), _) => format!("the scale-down of {}", self.node_name(node)),
             _ => self.author(cause),
+        }
+    }
+
+    /// Who removed a pod, in a word or a few.
+    pub fn remover(&self, removal: Removal, cause: Cause) -> String {
+        match removal {
+            Removal::Evicted | Removal::Deleted | Removal::Replayed => self.author(cause),
+            Removal::PreemptedBy(..) => "preemption".into(),
+            Removal::Tainted => "a taint".into(),
+            Removal::Collected => "its node's removal".into(),
+            Removal::Outdated | Removal::Surplus => "its controller".into(),
         }
     }
 

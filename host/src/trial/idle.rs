@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 
 use super::judge::Case;
-use super::{Finding, FindingKind};
+use super::{Finding, FindingKind, Trial};
 use crate::cluster::{Cluster, PodId};
 use crate::text::count;
 
@@ -18,7 +18,9 @@ impl Case<'_> {
     }
 
     pub(super) fn idle_subject(&self) -> Option<Finding> {
-        let has_acted = self.trial.scenario.is_some() && self.trial.plugins.is_empty()
+        let Trial { scenario, question, plugins, policy, config, .. } = self.trial;
+        let has_acted = question.is_some()
+            || plugins.is_empty() && (scenario.is_some() || policy.is_none() && config.is_none())
             || self.with.history.evictions().any(|(_, it)| self.is_on_trial(&it.plugin))
             || self.comparison.is_some_and(|comparison| !comparison.differences.is_empty())
             || self.failures.iter().any(|failure| self.is_on_trial(&failure.plugin));

@@ -2,15 +2,17 @@
 
 use std::cmp::Reverse;
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use super::availability::Availability;
+use super::baseline::Known;
 use super::harm::{self, Assessor, Harm, Weight};
 use super::history::History;
 use super::run::Run;
 use super::setup::Setups;
-use super::{Comparison, Finding, FindingKind, Severity, Trial, wording};
+use super::{Comparison, Finding, FindingKind, Severity, Touched, Trial, wording};
 use crate::Result;
 use crate::cluster::{PodId, Resource};
 use crate::sandbox::{Failure, PluginUsage};
@@ -35,6 +37,7 @@ pub(super) struct Side<'a> {
 pub(super) struct Case<'a> {
     pub trial: &'a Trial<'a>,
     pub setups: &'a Setups,
+    pub known: Option<&'a Known>,
     pub with: Side<'a>,
     pub without: Option<Side<'a>>,
     pub comparison: Option<&'a Comparison>,
@@ -55,8 +58,11 @@ impl Trial<'_> {
             severity: self.severities.get(&kind).copied().unwrap_or(kind.default_severity()),
             message,
             pods: Vec::new(),
+            workloads: Vec::new(),
             causes: Vec::new(),
             next_step: wording::next_step(kind).into(),
+            known: false,
+            incidents: Vec::new(),
         }
     }
 
@@ -106,7 +112,6 @@ impl Case<'_> {
         }
         let mut findings = Findings::default();
         findings.added.extend(self.trial.failure_findings(self.failures));
-        self.add_harms(&harms, &mut findings);
         self.add_mass_eviction(&mut findings);
         findings.added.extend(self.idle_subject().into_iter().chain(self.missing_kinds()));
         findings.added.extend(self.unmodelled_plugins().into_iter().chain(self.bound()));
@@ -114,8 +119,10 @@ impl Case<'_> {
         if !harms.iter().any(|harm| harm.kind == FindingKind::EvictionLoop) {
             findings.added.extend(self.unsettled());
         }
+        findings.added = findings.added.into_iter().map(|it| it.held_against(self.known)).collect();
+        self.add_harms(&harms, &mut findings);
         for list in [&mut findings.added, &mut findings.prior] {
-            list.sort_by_key(|finding| (Reverse(finding.severity), finding.kind));
+            list.sort_by_key(Finding::rank);
         }
         Ok(findings)
     }
@@ -126,64 +133,80 @@ impl Case<'_> {
 
     fn add_harms(&self, harms: &[Harm], findings: &mut Findings) {
         let groups = harms.iter().into_group_map_by(|harm| (harm.kind, harm.weight));
-        for ((kind, weight), harms) in groups.into_iter().sorted_by_key(|it| it.0) {
-            let pods =
-                harms.iter().filter_map(|harm| harm.pod.as_ref()).unique().cloned().collect_vec();
-            let owners = harms.iter().map(|harm| &harm.owner).unique().count();
-            let message = wording::message(kind, pods.len(), owners);
-            let mut finding = Finding {
-                pods,
-                causes: wording::causes(&harms),
-                ..self.trial.finding(kind, message)
+        for ((_, weight), harms) in groups.into_iter().sorted_by_key(|it| it.0) {
+            let whole = self.finding_of(&harms);
+            let Some(known) = self.known.filter(|_| weight != Weight::Prior) else {
+                findings.push(whole, weight == Weight::Prior);
+                continue;
             };
-            let (is_default, end) =
-                (!self.trial.severities.contains_key(&kind), finding.message.len() - 1);
-            match weight {
-                Weight::Usual | Weight::Prior => {}
-                Weight::Greater if is_default => {
-                    finding.severity = finding.severity.max(Severity::Warn)
-                }
-                Weight::Lesser if is_default => {
-                    finding.severity = finding.severity.min(Severity::Warn)
-                }
-                Weight::Greater | Weight::Lesser => {}
-                Weight::AlsoWithout => {
-                    finding.severity = finding.severity.min(Severity::Warn);
-                    finding.message.insert_str(
-                        end,
-                        &format!(", with {} or without", self.setups.subject.name),
-                    );
-                }
-                Weight::ByDesign => {
-                    finding.severity = finding.severity.min(Severity::Warn);
-                    finding.message.insert_str(end, ", as the plugin declares that it may");
-                }
-                Weight::AwaitsNode => {
-                    finding.severity = finding.severity.min(Severity::Warn);
-                    finding.message.insert_str(end, " until the cluster grows");
-                }
-            }
-            let is_by_steps = harms.iter().all(|harm| matches!(harm.origin, Cause::Step(_)));
-            let advice = match kind {
-                _ if weight == Weight::AwaitsNode => {
-                    Some("Check that the autoscaler may add the nodes for them.")
-                }
-                _ if is_by_steps && (weight != Weight::Usual || !self.setups.tries_scheduler) => {
-                    wording::next_step_in_scenario(kind)
-                }
-                FindingKind::LeftPending if self.setups.tries_scheduler => {
-                    Some("Check that these pods are meant to be turned away.")
-                }
-                _ => None,
-            };
-            finding.next_step = advice.map_or(finding.next_step, Into::into);
-            if kind == FindingKind::WorkloadDown
-                && !self.with.history.dump.has_kind(&"PodDisruptionBudget".into())
+            let mut owners = pods_by_owner(&harms);
+            owners.retain(|owner, pods| known.has(&whole, (Some(owner), pods.len()), pods));
+            let (old, new): (Vec<_>, Vec<_>) =
+                harms.iter().partition(|it| owners.contains_key(&it.owner));
+            for (harms, known) in
+                [(new, false), (old, true)].into_iter().filter(|it| !it.0.is_empty())
             {
-                finding.next_step += " The dump has no budgets; if the cluster has, dump them too.";
+                findings.added.push(Finding { known, ..self.finding_of(&harms) });
             }
-            findings.push(finding, weight == Weight::Prior);
         }
+    }
+
+    /// For one or more harms of one kind and weight.
+    fn finding_of(&self, harms: &[&Harm]) -> Finding {
+        let (Harm { kind, weight, .. }, owners) = (harms[0], pods_by_owner(harms));
+        let pods =
+            harms.iter().filter_map(|harm| harm.pod.as_ref()).unique().cloned().collect_vec();
+        let subjects = match kind {
+            FindingKind::BlockedStep => harms.iter().map(|harm| harm.origin).unique().count(),
+            _ => owners.len(),
+        };
+        let mut finding = self.trial.finding(*kind, wording::message(*kind, pods.len(), subjects));
+        let touched = owners
+            .into_iter()
+            .map(|(it, pods)| Touched { workload: it.clone(), pod_count: pods.len() });
+        (finding.pods, finding.workloads, finding.causes) =
+            (pods, touched.collect(), wording::causes(harms));
+        self.weigh(&mut finding, *weight);
+        if finding.severity > Severity::Note {
+            finding.incidents = wording::incidents(harms);
+        }
+        let is_by_steps = harms.iter().all(|harm| matches!(harm.origin, Cause::Step(_)));
+        let advice = match kind {
+            _ if *weight == Weight::AwaitsNode => {
+                Some("Check that the autoscaler may add the nodes for them.")
+            }
+            _ if is_by_steps && (*weight != Weight::Usual || !self.setups.tries_scheduler) => {
+                wording::next_step_in_scenario(*kind)
+            }
+            FindingKind::LeftPending if self.setups.tries_scheduler => {
+                Some("Check that these pods are meant to be turned away.")
+            }
+            _ => None,
+        };
+        finding.next_step = advice.map_or(finding.next_step, Into::into);
+        if *kind == FindingKind::WorkloadDown
+            && !self.with.history.dump.has_kind(&"PodDisruptionBudget".into())
+        {
+            finding.next_step += " The dump has no budgets; if the cluster has, dump them too.";
+        }
+        finding
+    }
+
+    fn weigh(&self, finding: &mut Finding, weight: Weight) {
+        let is_default = !self.trial.severities.contains_key(&finding.kind);
+        let (at_most_warn, end) = (finding.severity.min(Severity::Warn), finding.message.len() - 1);
+        let (severity, clause) = match weight {
+            Weight::Greater if is_default => (finding.severity.max(Severity::Warn), String::new()),
+            Weight::Lesser if is_default => (at_most_warn, String::new()),
+            Weight::Usual | Weight::Prior | Weight::Greater | Weight::Lesser => return,
+            Weight::AlsoWithout => {
+                (at_most_warn, format!(", with {} or without", self.setups.subject.name))
+            }
+            Weight::ByDesign => (at_most_warn, ", as the plugin declares that it may".into()),
+            Weight::AwaitsNode => (at_most_warn, " until the cluster grows".into()),
+        };
+        finding.severity = severity;
+        finding.message.insert_str(end, &clause);
     }
 
     /// The originals of the waiting pods that a further node, like one that there is, would take.
@@ -305,6 +328,14 @@ impl Case<'_> {
             ..self.trial.finding(FindingKind::NotConverged, message)
         })
     }
+}
+
+fn pods_by_owner<'a>(harms: &[&'a Harm]) -> IndexMap<&'a String, Vec<&'a String>> {
+    let mut owners = IndexMap::<_, Vec<_>>::new();
+    for harm in harms.iter().unique_by(|harm| (&harm.owner, &harm.pod)) {
+        owners.entry(&harm.owner).or_default().extend(&harm.pod);
+    }
+    owners
 }
 
 /// How many evictions each plugin made, the most first.

@@ -1,15 +1,22 @@
 //! A run's history in the report's terms.
 
+use std::collections::BTreeMap;
+
 use indexmap::IndexMap;
 use indexmap::map::Entry;
+use itertools::Itertools;
 
 use super::history::{Displacement, History, Sequel};
 use super::run::Run;
-use super::{Eviction, Outcome, Placement, Preemption, Round, Scheduling, StepReport, StepStatus};
+use super::{
+    Blocker, Displaced, End, Eviction, Outcome, Placement, Preemption, Round, Scheduling,
+    StepReport, StepStatus,
+};
+use crate::cluster::Resource;
 use crate::sandbox::{Failure, PluginUsage, Runner};
 use crate::scheduler::pending_pods;
-use crate::simulation::Step;
-use crate::simulation::log::{Cause, Removal};
+use crate::simulation::log::{Cause, Deletion, Removal};
+use crate::simulation::{Blockage, Step};
 
 impl History<'_> {
     pub(super) fn start(&self) -> Scheduling {
@@ -29,14 +36,85 @@ impl History<'_> {
     }
 
     pub(super) fn steps(&self, steps: &[Step]) -> Vec<StepReport> {
-        let reports = steps.iter().zip(&self.run.steps).map(|(step, end)| StepReport {
-            step: step.title.clone(),
-            status: if end.obstacle.is_some() { StepStatus::Blocked } else { StepStatus::Done },
-            start_seconds: self.seconds(end.began),
-            seconds: end.ended.since(end.began).as_secs(),
-            why: end.obstacle.as_ref().map(|it| it.why.clone()),
-        });
+        let evicted =
+            self.displacements.values().filter(|it| it.deletion.removal == Removal::Evicted);
+        let evictions = evicted.counts_by(|it| it.cause);
+        let reports =
+            steps.iter().zip(&self.run.steps).enumerate().map(|(index, (step, end))| StepReport {
+                evictions: evictions.get(&Cause::Step(index)).copied().unwrap_or_default(),
+                step: step.title.clone(),
+                status: if end.obstacle.is_some() { StepStatus::Blocked } else { StepStatus::Done },
+                start_seconds: self.seconds(end.began),
+                seconds: end.ended.since(end.began).as_secs(),
+                why: end.obstacle.as_ref().map(|it| it.why.clone()),
+                blockers: end.obstacle.iter().flat_map(|it| self.blockers(it)).collect(),
+            });
         reports.collect()
+    }
+
+    fn blockers(&self, blockage: &Blockage) -> impl Iterator<Item = Blocker> {
+        blockage.blockers.iter().map(|it| {
+            let (namespace, objection) =
+                (&*self.cluster.pod_record(it.pod).namespace, it.objection.as_ref());
+            let budgets = objection.iter().flat_map(|it| &it.budgets);
+            Blocker {
+                pod: self.cluster.pod_key(it.pod),
+                workload: self.api.controllers[self.api.workload_of(it.pod)].title(),
+                node: self.node_name(it.node).into(),
+                budgets: budgets.map(|name| format!("{namespace}/{name}")).collect(),
+                current_healthy: objection.map(|it| it.counts.0),
+                desired_healthy: objection.map(|it| it.counts.1),
+                why: it.why.clone(),
+            }
+        })
+    }
+
+    pub(super) fn displaced(&self) -> Vec<Displaced> {
+        let is_listed = |it: &&Displacement| {
+            matches!(it.cause, Cause::Step(_) | Cause::ScaleDown(_))
+                && it.deletion.was_active
+                && it.deletion.removal != Removal::Surplus
+        };
+        let listed = self.displacements.values().filter(is_listed).map(|it| {
+            let (Deletion { pod, removal, node, .. }, sequel) = (it.deletion, self.sequel(it));
+            Displaced {
+                seconds: self.seconds(it.at),
+                pod: self.cluster.pod_key(pod),
+                original: self.cluster.pod_key(self.original(pod)),
+                node: node.map(|node| self.node_name(node).into()),
+                by: self.remover(removal, it.cause),
+                preempted_by: match removal {
+                    Removal::PreemptedBy(preemptor, _) => Some(self.cluster.pod_key(preemptor)),
+                    _ => None,
+                },
+                outcome: sequel.outcome,
+                to: sequel.to.map(|to| self.node_name(to).into()),
+                message: sequel.obstacle,
+            }
+        });
+        listed.collect()
+    }
+
+    pub(super) fn end(&self) -> End {
+        let (mut pending, mut missing) = (0, BTreeMap::<&Resource, i64>::new());
+        for (pod, why) in self.waiting() {
+            pending += 1;
+            if self.api.pod(pod).cause != Cause::Dump
+                && why.diagnosis().is_some_and(|it| it.lacks_room())
+            {
+                let demands =
+                    self.cluster.pod_record(pod).demands.iter().map(|(name, it)| (name, it.held));
+                for (resource, amount) in
+                    demands.chain([(&Resource::Pods, 1)]).filter(|it| it.1 > 0)
+                {
+                    let sum = missing.entry(resource).or_default();
+                    *sum = sum.saturating_add(amount);
+                }
+            }
+        }
+        let missing =
+            missing.into_iter().map(|(it, sum)| (it.to_string(), it.quantity(sum).to_string()));
+        End { pending, nodes_in_use: self.api.nodes_in_use(), missing_room: missing.collect() }
     }
 
     pub(super) fn rounds(&self) -> Vec<Round> {
@@ -115,7 +193,9 @@ impl History<'_> {
 pub(super) fn failures(run: &Run) -> Vec<Failure> {
     let mut all: Vec<Failure> = Vec::new();
     let of_cycles = run.reports().map(|report| report.failures.clone());
-    for mut failures in of_cycles.chain([run.simulation.framework().failures()]) {
+    for mut failures in of_cycles
+        .chain([run.simulation.framework().failures(), run.simulation.scaling_failures.clone()])
+    {
         let key = |it: &Failure| (it.plugin.clone(), it.point, it.kind);
         failures.retain(|failure| !all.iter().any(|known| key(known) == key(failure)));
         all.extend(failures);

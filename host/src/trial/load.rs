@@ -62,6 +62,7 @@ pub(super) fn nodes(before: &Cluster, after: &Cluster) -> Vec<NodeLoad> {
         zone: zone_of(after, node).into(),
         before: load_of_present(before, &[node]),
         after: load_of_present(after, &[node]),
+        is_gone: !after.has_node(node),
     };
     all_nodes(after).map(of_node).collect()
 }

@@ -21,7 +21,9 @@
 //! ```
 
 mod availability;
+mod baseline;
 mod comparison;
+mod cores;
 mod events;
 mod finding;
 mod harm;
@@ -42,22 +44,25 @@ use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 
+pub use baseline::Baseline;
 pub use events::{Event, EventKind};
-pub use finding::{Finding, FindingKind, Severity, Verdict};
+pub use finding::{Finding, FindingKind, OtherFinding, Severity, Touched, Verdict};
 pub use report::{
-    Comparison, Difference, Eviction, Fate, Load, NodeLoad, Outcome, Placement, Preemption, Report,
-    Round, Scheduling, Scope, Seeds, State, StepReport, StepStatus, Subject, Totals, WorkloadRow,
-    ZoneLoad,
+    Blocker, Comparison, Difference, Displaced, End, Eviction, Fate, Load, NodeLoad, Outcome,
+    Placement, Preemption, Report, Round, Scheduling, Scope, Seeds, State, StepReport, StepStatus,
+    Subject, Totals, WorkloadRow, ZoneLoad,
 };
 
-pub(crate) use self::run::Ending;
+pub(crate) use self::cores::side_by_side;
+pub(crate) use self::finding::Incident;
+pub(crate) use self::run::{Detail, Ground, Play, Played};
 use crate::descheduler::{Fences, Policy};
 use crate::input::Document;
 use crate::sandbox::{Component, on_guest_thread};
 use crate::scheduler::Config;
 use crate::simulation::READY_AFTER;
-pub use crate::simulation::{Nodes, Scenario};
-use crate::{Cluster, Error, Host, InputError, Result};
+pub use crate::simulation::{Autoscaler, Nodes, Scenario};
+use crate::{Cluster, Host, InputError, Result};
 
 /// The most rounds that a trial can be given. Each is kept for the report.
 const MAX_ROUNDS: usize = 1000;
@@ -74,12 +79,18 @@ pub struct Trial<'a> {
     policy: Option<&'a Policy>,
     config: Option<&'a Config>,
     scenario: Option<&'a Scenario>,
+    autoscaler: Option<&'a Autoscaler>,
+    baseline: Option<&'a Baseline>,
+    /// The subject's name, if this only gives the setting for a question's steps.
+    question: Option<&'static str>,
     plugins: Vec<String>,
     /// An error here is from serializing args, and waits for the run.
     args: BTreeMap<String, Result<Document, InputError>>,
     now: Option<SystemTime>,
     seed: u64,
     seeds: usize,
+    /// Also where the first leaves nothing to chance.
+    tries_every_seed: bool,
     ready_after: Duration,
     fences: Fences,
     rounds: usize,
@@ -99,11 +110,15 @@ impl<'a> Trial<'a> {
             policy: None,
             config: None,
             scenario: None,
+            autoscaler: None,
+            baseline: None,
+            question: None,
             plugins: Vec::new(),
             args: BTreeMap::new(),
             now: None,
             seed: 0,
             seeds: 1,
+            tries_every_seed: false,
             ready_after: READY_AFTER,
             fences: Fences::default(),
             rounds: 10,
@@ -130,6 +145,32 @@ impl<'a> Trial<'a> {
     /// Sets the steps to take, beside whatever the descheduler does.
     pub fn scenario(self, scenario: &'a Scenario) -> Self {
         Self { scenario: Some(scenario), ..self }
+    }
+
+    /// Lets an autoscaler add and remove nodes.
+    pub fn autoscaler(self, autoscaler: &'a Autoscaler) -> Self {
+        Self { autoscaler: Some(autoscaler), ..self }
+    }
+
+    /// Lets only those findings fail the trial that an earlier report does not have.
+    pub fn baseline(self, baseline: &'a Baseline) -> Self {
+        Self { baseline: Some(baseline), ..self }
+    }
+
+    /// The same setting for a question that brings its own steps, such as `the drain`. All that
+    /// is given takes part in each run, and nothing is compared with a run without it.
+    pub(crate) fn for_question(&self, name: &'static str) -> Self {
+        Self { question: Some(name), scenario: None, ..self.clone() }
+    }
+
+    pub(crate) fn without_autoscaler(self) -> Self {
+        Self { autoscaler: None, ..self }
+    }
+
+    /// The same with the clock and every seed of another, to be compared with that.
+    pub(crate) fn on_terms_of(&self, other: &Self, cluster: &Cluster) -> Self {
+        let now = other.now.or_else(|| Some(cluster.default_now().into()));
+        Self { now, seed: other.seed, seeds: other.seeds, tries_every_seed: true, ..self.clone() }
     }
 
     /// Puts one of the host's plugins on trial, at every point that it serves.
@@ -251,19 +292,27 @@ impl<'a> Trial<'a> {
     /// If there is no subject, if the number of rounds or seeds is out of range, if a plugin is
     /// named that the host lacks, if one refuses its args, or if a step cannot be taken.
     pub fn run(&self, cluster: &Cluster) -> Result<Report> {
-        Ok(self.run_to_end(cluster)?.report)
+        Ok(self.run_reading(cluster, |_| ())?.0)
     }
 
-    pub(crate) fn run_to_end(&self, cluster: &Cluster) -> Result<Ending> {
-        if !(1..=MAX_SEEDS).contains(&self.seeds) {
-            let message = format!("a trial has 1 to {MAX_SEEDS} seeds, not {}", self.seeds);
-            return Err(Error::Invalid(message));
-        }
-        if !(1..=MAX_ROUNDS).contains(&self.rounds) {
-            let message = format!("a trial has 1 to {MAX_ROUNDS} rounds, not {}", self.rounds);
-            return Err(Error::Invalid(message));
-        }
-        on_guest_thread(|| self.run_seeds(cluster))
+    /// Also gives what `read` takes from the run that the report shows.
+    pub(crate) fn run_reading<T: Send>(
+        &self,
+        cluster: &Cluster,
+        read: impl Fn(&mut Played) -> T + Sync,
+    ) -> Result<(Report, T)> {
+        on_guest_thread(|| {
+            let steps = self.scenario.map(Scenario::steps).transpose()?.unwrap_or_default();
+            Ground::new(self.clone(), cluster)?.worst((&steps).into(), |mut played| {
+                let more = read(&mut played);
+                Ok((played.report, more))
+            })
+        })
+    }
+
+    /// Whether something is done to the cluster beside what plugins do.
+    fn has_own_events(&self) -> bool {
+        self.scenario.is_some() || self.autoscaler.is_some() || self.question.is_some()
     }
 }
 

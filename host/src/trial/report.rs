@@ -1,8 +1,12 @@
 //! What a trial found. Pods are written `namespace/name`.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
 use serde::Serialize;
 
-use super::{Event, Finding, FindingKind, Verdict};
+use super::{Event, Finding, FindingKind, OtherFinding, Verdict};
 use crate::descheduler::{Note, Refused};
 use crate::sandbox::{Aim, Failure, PluginUsage, Timings};
 
@@ -21,6 +25,8 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// What was wrong in the dump, or also goes wrong without the subject. These are all notes.
     pub already_wrong: Vec<Finding>,
+    /// The warnings and faults that only other seeds have, which a baseline covers too.
+    pub in_other_seeds: Vec<OtherFinding>,
     /// What was on trial.
     pub subject: Subject,
     /// What the verdict covers.
@@ -38,8 +44,12 @@ pub struct Report {
     pub start: Scheduling,
     /// The descheduler's rounds. There are none without a policy or a plugin that evicts.
     pub rounds: Vec<Round>,
+    /// The pods that steps and the autoscaler displaced, in order.
+    pub displaced: Vec<Displaced>,
     /// The running pods scheduled anew, if a scheduler plugin had nothing else to place.
     pub replay: Option<Scheduling>,
+    /// The cluster at the end, after any replay.
+    pub end: End,
     /// All that happened, in order. A replay is not among it.
     pub events: Vec<Event>,
     /// How the run differs from the same one without the subject.
@@ -67,6 +77,14 @@ impl Report {
     /// The row of the workload `Kind namespace/name`.
     pub fn workload(&self, name: &str) -> Option<&WorkloadRow> {
         self.workloads.iter().find(|row| row.workload == name)
+    }
+
+    /// The workloads that lost ready pods, the worst hit first.
+    pub(crate) fn hurt_workloads(&self) -> impl ExactSizeIterator<Item = &WorkloadRow> {
+        let harm = |row: &&WorkloadRow| {
+            Reverse((row.outage_seconds, row.lost(), Reverse(row.lowest_ready)))
+        };
+        self.workloads.iter().filter(|row| row.is_hurt()).sorted_by_key(harm)
     }
 
     /// The evictions of all rounds, in order.
@@ -111,6 +129,8 @@ pub struct Scope {
     pub guard: bool,
     /// Whether the cluster was said to grow on demand.
     pub autoscaled: bool,
+    /// Whether an autoscaler was simulated.
+    pub autoscaler: bool,
     /// The only namespaces in which the descheduler could evict. Empty for all.
     pub namespaces: Vec<String>,
     /// The most that it could evict in any hour.
@@ -149,8 +169,72 @@ pub struct StepReport {
     pub start_seconds: u64,
     /// How long it took from there until the cluster had settled.
     pub seconds: u64,
+    /// How many pods it evicted.
+    pub evictions: usize,
     /// What blocked it.
     pub why: Option<String>,
+    /// Each pod that kept a drain from ending.
+    pub blockers: Vec<Blocker>,
+}
+
+/// A pod that keeps its node from being emptied.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Blocker {
+    /// The pod.
+    pub pod: String,
+    /// Its workload, as `Kind namespace/name`.
+    pub workload: String,
+    /// Its node.
+    pub node: String,
+    /// The budgets that refuse its eviction, as `namespace/name`. With none, it does not end.
+    pub budgets: Vec<String>,
+    /// How many healthy pods the first of them has.
+    pub current_healthy: Option<i64>,
+    /// How many it needs.
+    pub desired_healthy: Option<i64>,
+    /// The same in a sentence.
+    pub why: String,
+}
+
+/// One pod that a step or the autoscaler displaced, and what came of it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Displaced {
+    /// When, on the virtual clock.
+    pub seconds: u64,
+    /// The pod, which may be the replacement of an earlier one.
+    pub pod: String,
+    /// The name that it or its original has in the dump.
+    pub original: String,
+    /// The node that it was on.
+    pub node: Option<String>,
+    /// Who removed it, such as a step or `a taint`.
+    pub by: String,
+    /// The pod that took its room, if it was preempted.
+    pub preempted_by: Option<String>,
+    /// What became of the replacement.
+    pub outcome: Outcome,
+    /// The node that the replacement got.
+    pub to: Option<String>,
+    /// Why it got none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+}
+
+/// A cluster at the end of a run.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct End {
+    /// The pods that the scheduler has found no node for.
+    pub pending: usize,
+    /// The nodes that run more than DaemonSets and static pods.
+    pub nodes_in_use: usize,
+    /// What the pods request that the run has left pending for lack of room, by resource.
+    pub missing_room: BTreeMap<String, String>,
 }
 
 /// Whether a step could end.
@@ -177,6 +261,11 @@ pub struct WorkloadRow {
     pub ready: usize,
     /// Those that have no node at the end.
     pub pending: usize,
+    /// Those that are ready in the dump.
+    pub ready_at_start: usize,
+    /// Each change of that number, as its time in seconds and the new number.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ready_over_time: Vec<(u64, usize)>,
     /// The fewest that were ready at any moment.
     pub lowest_ready: usize,
     /// Those that the scheduler preempted.
@@ -186,6 +275,25 @@ pub struct WorkloadRow {
     /// Whether the run did anything to it.
     #[serde(skip)]
     pub(crate) is_touched: bool,
+    /// It has a pod for each node, and so loses one with each node.
+    #[serde(skip)]
+    pub(crate) is_per_node: bool,
+    /// How much of its time without a ready pod is the run's doing.
+    #[serde(skip)]
+    pub(crate) outage_seconds: u64,
+}
+
+impl WorkloadRow {
+    /// How many of the ready pods that it lost have not come back.
+    pub(crate) fn lost(&self) -> usize {
+        self.ready_at_start.min(self.wanted).saturating_sub(self.ready)
+    }
+
+    /// Whether the run took ready pods from it.
+    pub(crate) fn is_hurt(&self) -> bool {
+        !self.is_per_node
+            && (self.lowest_ready < self.ready_at_start.min(self.wanted) || self.preempted > 0)
+    }
 }
 
 /// One cycle of the descheduler, and the scheduling of the replacements.
@@ -369,6 +477,8 @@ pub struct NodeLoad {
     pub before: Load,
     /// At the end.
     pub after: Load,
+    #[serde(skip)]
+    pub(crate) is_gone: bool,
 }
 
 /// One zone before and after a trial.

@@ -54,6 +54,18 @@ fn serves_any(plugin: &Plugin, wanted: impl Fn(Point) -> bool) -> bool {
 
 impl Trial<'_> {
     pub(super) fn setups(&self) -> Result<Setups> {
+        let mut setups = self.setups_of_subject()?;
+        if let Some(name) = self.question {
+            (setups.subject.name, setups.without, setups.tries_scheduler) =
+                (name.into(), None, false);
+            if matches!(setups.with.descheduling, Descheduling::Probe(_)) {
+                setups.with.descheduling = Descheduling::Nothing;
+            }
+        }
+        Ok(setups)
+    }
+
+    fn setups_of_subject(&self) -> Result<Setups> {
         if let Some(stray) = self.args.keys().find(|name| !self.plugins.contains(name)) {
             return Err(Error::Invalid(format!(
                 "there are args for {stray}, which is not on trial"
@@ -81,7 +93,7 @@ impl Trial<'_> {
         let is_alone = made_policy.is_some()
             && self.config.is_none()
             && of_scheduler.is_empty()
-            && self.scenario.is_none();
+            && !self.has_own_events();
         let strip =
             |profile| self.plugins.iter().fold(profile, |it: Profile, name| it.without(name));
         let without = (!is_alone).then(|| Setup {
@@ -100,7 +112,9 @@ impl Trial<'_> {
     fn setups_without_plugins(&self) -> Result<Setups> {
         let config = self.config.cloned().unwrap_or_default();
         let (name, descheduling, without) = match (self.policy, self.config) {
-            (None, _) if self.scenario.is_some() => ("the scenario", Descheduling::Nothing, None),
+            (None, _) if self.scenario.is_some() || self.question.is_some() => {
+                ("the scenario", Descheduling::Nothing, None)
+            }
             (Some(policy), _) if self.scenario.is_some() => {
                 ("the scenario with the policy", Descheduling::Rounds(policy.clone()), None)
             }
@@ -109,6 +123,9 @@ impl Trial<'_> {
                 let default =
                     Setup { descheduling: Descheduling::Nothing, config: Config::default() };
                 ("the configuration", Descheduling::Nothing, Some(default))
+            }
+            (None, None) if self.autoscaler.is_some() => {
+                ("the autoscaler", Descheduling::Nothing, None)
             }
             (None, None) => {
                 let message =

@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::FindingKind;
 use super::harm::Harm;
+use super::{FindingKind, Incident};
 use crate::text::{count, shorten};
 
 /// The most causes that a finding spells out.
@@ -20,8 +20,7 @@ pub(super) fn causes(harms: &[&Harm]) -> Vec<String> {
     classes.sort_by_key(|_, harms| Reverse(harms.len()));
     let lines = classes.values().take(CAUSES).map(|harms| {
         let Harm { pod, cause, kind, .. } = harms[0];
-        let is_about_owner = matches!(kind, FindingKind::WorkloadDown | FindingKind::BlockedStep);
-        let Some(pod) = pod.as_ref().filter(|_| !is_about_owner) else {
+        let Some(pod) = pod.as_ref().filter(|_| !is_about_owner(*kind)) else {
             let line = match harms.iter().map(|harm| &harm.owner).unique().count() - 1 {
                 0 => cause.clone(),
                 more => format!("{cause}; likewise {}", count(more, "other workload")),
@@ -46,6 +45,22 @@ pub(super) fn causes(harms: &[&Harm]) -> Vec<String> {
         .count();
     let noun = if harms.iter().all(|harm| harm.pod.is_some()) { "pod" } else { "case" };
     lines.chain((rest > 0).then(|| format!("{}: other causes", count(rest, noun)))).collect()
+}
+
+pub(super) fn incidents(harms: &[&Harm]) -> Vec<Incident> {
+    let is_one_outage =
+        |a: &&Harm, b: &&Harm| a.kind == FindingKind::WorkloadDown && a.cause == b.cause;
+    let incidents = harms.chunk_by(is_one_outage).map(|harms| {
+        let Harm { pod, cause, kind, .. } = harms[0];
+        let named = pod.as_ref().filter(|_| !is_about_owner(*kind)).map(|pod| format!("{pod}: "));
+        let pods = harms.iter().filter_map(|harm| harm.pod.clone()).collect();
+        Incident { pods, cause: shorten(named.unwrap_or_default() + cause, CAUSE_BYTES) }
+    });
+    incidents.collect()
+}
+
+fn is_about_owner(kind: FindingKind) -> bool {
+    matches!(kind, FindingKind::WorkloadDown | FindingKind::BlockedStep)
 }
 
 /// The sentence for a finding about this many pods of this many workloads or steps.
@@ -86,7 +101,12 @@ pub(super) fn message(kind: FindingKind, pods: usize, owners: usize) -> String {
         FindingKind::DoNotDisrupt => format!("{pods} {was} disrupted against {its} annotation."),
         FindingKind::HeldBack => format!("{pods} {is} held back by a plugin."),
         FindingKind::UnknownOutcome => format!("What becomes of {pods} cannot be told."),
+        FindingKind::AutoscalerLoop => format!(
+            "The autoscaler adds and removes the nodes of {} in turn.",
+            count(owners, "pool")
+        ),
         FindingKind::PluginFailed
+        | FindingKind::DoesNotFit
         | FindingKind::BoundReached
         | FindingKind::ConfigRefused
         | FindingKind::MassEviction
@@ -160,6 +180,11 @@ pub(super) fn next_step(kind: FindingKind) -> &'static str {
         FindingKind::UnknownOutcome => {
             "Give the trial what each cause names, or check these pods by other means."
         }
+        FindingKind::AutoscalerLoop => {
+            "Raise the pool's min, or keep the descheduler from evictions that need a new node, as \
+             nodeFit and --guard do."
+        }
+        FindingKind::DoesNotFit => "Make room or raise the limit that is named, or ask for less.",
         FindingKind::ConfigRefused => "Mend the configuration before you give it to a scheduler.",
         FindingKind::BoundReached => {
             "Look at the last events for what goes on, or try a shorter scenario or more --rounds."

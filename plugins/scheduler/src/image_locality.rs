@@ -13,6 +13,7 @@ const AMPLE: i64 = 1000 * MIB;
 
 pub struct ImageLocality {
     by_containers: Memo<Images>,
+    nodes: usize,
     minor_version: u32,
 }
 
@@ -29,13 +30,18 @@ impl Plugin for ImageLocality {
     fn new(_: NoArgs, handle: &Handle) -> Result<Self> {
         Ok(Self {
             by_containers: Memo::default(),
+            nodes: present_nodes(handle),
             minor_version: handle.kubernetes_minor_version(),
         })
     }
 }
 
+fn present_nodes(handle: &Handle) -> usize {
+    handle.nodes().filter(|node| !node.is_removed()).count()
+}
+
 impl Images {
-    fn of(handle: &Handle, pod: Pod, volumes: &[String]) -> Self {
+    fn of(handle: &Handle, pod: Pod, volumes: &[String], nodes: usize) -> Self {
         let containers = pod.containers();
         let names = containers.iter().map(|container| &container.image).chain(volumes);
         let pulled = names.filter_map(|name| {
@@ -43,7 +49,7 @@ impl Images {
             let tag = if is_tagged { "" } else { ":latest" };
             let image = handle.find_image(&[name, tag].concat())?;
             // A rare image counts for less, or its few nodes would draw every such pod.
-            let share = image.nodes.len() as f64 / handle.node_count() as f64;
+            let share = image.nodes.len() as f64 / nodes as f64;
             Some((image.nodes, (image.size_bytes as f64 * share) as i64))
         });
         Self { containers: containers.len() as i64, pulled: pulled.collect() }
@@ -57,7 +63,7 @@ impl Score for ImageLocality {
         // Image volumes count from 1.36, and raise the bytes that earn the top score from 1.37.
         let volumes = if self.minor_version >= 36 { pod.image_volumes() } else { [].into() };
         let more = if self.minor_version >= 37 { volumes.len() as i64 } else { 0 };
-        let of_pod = || Images::of(handle, pod, &volumes);
+        let of_pod = || Images::of(handle, pod, &volumes, self.nodes);
         let images = match volumes.is_empty() {
             true => self.by_containers.get(pod, &[PodValue::Containers], of_pod),
             false => &mut of_pod(),
@@ -77,5 +83,12 @@ impl Score for ImageLocality {
             *score = MAX_SCORE * counted / (ample - NEGLIGIBLE);
         }
         Ok(scores)
+    }
+}
+
+impl WatchNodes for ImageLocality {
+    fn on_nodes(&mut self, handle: &Handle, _: &[Node]) -> Result<()> {
+        (self.by_containers, self.nodes) = (Memo::default(), present_nodes(handle));
+        Ok(())
     }
 }

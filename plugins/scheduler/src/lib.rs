@@ -18,7 +18,7 @@ mod volumes;
 
 use kubetrial_guest::PodField as Field;
 use kubetrial_guest::QueueingHint::{AffinityChanged, PodLeft, PodLeftNode, SpreadChanged};
-use kubetrial_guest::{Declarations, PodsWith, QueueingHint};
+use kubetrial_guest::{Declarations, Handle, Node, PodsWith, QueueingHint, Result, WatchNodes};
 
 use binder::DefaultBinder;
 use gates::SchedulingGates;
@@ -60,49 +60,70 @@ const fn ignores_pods(fields: &'static [Field]) -> Declarations {
     counts_pods(fields, &[]).ignores_other_pods()
 }
 
+/// For plugins that keep nothing of nodes. A new instance would have to read all pods again.
+macro_rules! outlive_changes_to_nodes {
+    ($($plugin:ty),*) => {$(
+        impl WatchNodes for $plugin {
+            fn on_nodes(&mut self, _: &Handle, _: &[Node]) -> Result<()> {
+                Ok(())
+            }
+        }
+    )*};
+}
+
+outlive_changes_to_nodes!(
+    SchedulingGates,
+    PrioritySort,
+    NodeName,
+    NodePorts,
+    NodeResourcesFit,
+    DefaultPreemption,
+    NodeResourcesBalancedAllocation
+);
+
 kubetrial_guest::export!(
-    SchedulingGates: PreEnqueue { declares: Declarations::new().cured_by(&[]).never_holds_back() },
-    PrioritySort: QueueSort,
-    NodeUnschedulable: PreFilter + Filter { declares: ignores_pods(&[Field::Tolerations]) },
-    NodeName: PreFilter + Filter { declares: ignores_pods(&[]) },
-    TaintToleration: PreFilter + Filter + Score { declares: ignores_pods(&[Field::Tolerations]) },
-    NodeAffinity: PreFilter + Filter + PreScore + Score {
+    SchedulingGates: PreEnqueue + WatchNodes { declares: Declarations::new().cured_by(&[]).never_holds_back() },
+    PrioritySort: QueueSort + WatchNodes,
+    NodeUnschedulable: PreFilter + Filter + WatchNodes { declares: ignores_pods(&[Field::Tolerations]) },
+    NodeName: PreFilter + Filter + WatchNodes { declares: ignores_pods(&[]) },
+    TaintToleration: PreFilter + Filter + Score + WatchNodes { declares: ignores_pods(&[Field::Tolerations]) },
+    NodeAffinity: PreFilter + Filter + PreScore + Score + WatchNodes {
         declares: ignores_pods(&[Field::NodeAffinity]),
     },
-    NodePorts: PreFilter + Filter + FilterNeeds {
+    NodePorts: PreFilter + Filter + FilterNeeds + WatchNodes {
         declares: counts_pods(&[Field::HostPorts], &[PodLeftNode]).only_for(PodsWith::HostPorts),
     },
-    NodeResourcesFit: Filter + FilterNeeds + Score {
+    NodeResourcesFit: Filter + FilterNeeds + Score + WatchNodes {
         declares: counts_pods(&[Field::Requests], &[PodLeftNode]),
     },
-    VolumeRestrictions: PreFilter + Filter + FilterNeeds {
+    VolumeRestrictions: PreFilter + Filter + FilterNeeds + WatchNodes {
         grants: [CLAIMS],
         declares: counts_pods(VOLUME_FIELDS, &[PodLeft]).only_for(PodsWith::Volumes),
     },
-    NodeVolumeLimits: PreFilter + Filter + WatchPods + WatchObjects {
+    NodeVolumeLimits: PreFilter + Filter + WatchPods + WatchObjects + WatchNodes {
         grants: [CLAIMS, VOLUMES, CLASSES, DRIVERS, "read:CSINode", "read:VolumeAttachment"],
         declares: counts_pods(VOLUME_FIELDS, &[PodLeftNode]).only_for(PodsWith::Volumes),
     },
-    VolumeBinding: PreFilter + Filter + PreScore + Score + Reserve + WatchObjects {
+    VolumeBinding: PreFilter + Filter + PreScore + Score + Reserve + WatchObjects + WatchNodes {
         grants: [CLAIMS, VOLUMES, CLASSES, DRIVERS, "read:CSIStorageCapacity", "bind-claims"],
         declares: ignores_pods(VOLUME_FIELDS).only_for(PodsWith::Volumes),
     },
-    VolumeZone: PreFilter + Filter {
+    VolumeZone: PreFilter + Filter + WatchNodes {
         grants: [CLAIMS, VOLUMES],
         declares: ignores_pods(VOLUME_FIELDS).only_for(PodsWith::Volumes),
     },
-    PodTopologySpread: PreFilter + PreFilterExtensions + Filter + FilterNeeds + PreScore + Score {
+    PodTopologySpread: PreFilter + PreFilterExtensions + Filter + FilterNeeds + PreScore + Score + WatchNodes {
         grants: SELECTORS,
         declares: counts_pods(SPREAD_FIELDS, &[SpreadChanged]),
     },
-    InterPodAffinity: PreFilter + PreFilterExtensions + Filter + FilterNeeds + PreScore + Score {
+    InterPodAffinity: PreFilter + PreFilterExtensions + Filter + FilterNeeds + PreScore + Score + WatchNodes {
         declares: counts_pods(
             &[Field::PodAffinity, Field::Namespace, Field::Labels],
             &[AffinityChanged],
         ),
     },
-    DefaultPreemption: PostFilter { declares: counts_pods(&[Field::Priority], &[]) },
-    NodeResourcesBalancedAllocation: PreScore + Score,
-    ImageLocality: Score,
+    DefaultPreemption: PostFilter + WatchNodes { declares: counts_pods(&[Field::Priority], &[]) },
+    NodeResourcesBalancedAllocation: PreScore + Score + WatchNodes,
+    ImageLocality: Score + WatchNodes,
     DefaultBinder: Bind,
 );

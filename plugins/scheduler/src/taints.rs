@@ -80,3 +80,10 @@ impl Score for TaintToleration {
         Ok(scores)
     }
 }
+
+impl WatchNodes for TaintToleration {
+    fn on_nodes(&mut self, _: &Handle, _: &[Node]) -> Result<()> {
+        self.by_tolerations = Memo::default();
+        Ok(())
+    }
+}

@@ -50,3 +50,16 @@ impl Filter for NodeUnschedulable {
         Ok(only(&self.open, nodes, "node(s) were unschedulable"))
     }
 }
+
+impl WatchNodes for NodeUnschedulable {
+    fn on_nodes(&mut self, handle: &Handle, nodes: &[Node]) -> Result<()> {
+        for &node in nodes {
+            match node.is_unschedulable() {
+                true => self.open.remove(node),
+                false => self.open.insert(node),
+            }
+        }
+        self.any_cordoned = self.open.len() < handle.node_count();
+        Ok(())
+    }
+}

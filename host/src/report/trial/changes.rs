@@ -8,7 +8,7 @@ use super::course::{STEP_HEADINGS, WORKLOAD_HEADINGS};
 use super::summary::{OUTCOMES, change, percent};
 use crate::report::layout::{ROWS, heading, rest, table};
 use crate::text::{Plain, count, shorten, thousands};
-use crate::trial::{Eviction, Load, NodeLoad, Report, Round};
+use crate::trial::{Eviction, Load, NodeLoad, Report, Round, WorkloadRow};
 
 /// How many rows stand for a list that is too long to show.
 const SAMPLE: usize = 10;
@@ -20,7 +20,12 @@ pub(super) fn all(f: &mut Formatter<'_>, report: &Report) -> fmt::Result {
         rounds(f, &report.rounds)?;
         first_round(f, first + 1, &report.rounds[first].evictions)?;
     }
-    listing(f, "Workloads that were touched", WORKLOAD_HEADINGS, report.workload_rows())?;
+    listing(
+        f,
+        "Workloads that were touched",
+        WORKLOAD_HEADINGS,
+        report.touched_workloads().map(WorkloadRow::cells),
+    )?;
     comparison(f, report)?;
     nodes(f, &report.nodes)?;
     zones(f, report)

@@ -7,21 +7,18 @@ pub(super) mod summary;
 use std::fmt::{self, Display, Formatter};
 
 use itertools::Itertools;
-use textwrap::{Options, WordSeparator, WordSplitter, WrapAlgorithm};
 
 use self::summary::USAGE_HEADINGS;
-use super::layout::{self, heading, some_of, table};
+use super::layout::{self, heading, paragraph, table};
 use crate::sandbox::Bundle;
-use crate::text::{Plain, count};
-use crate::trial::{Finding, Report, Severity};
-
-const WIDTH: usize = 100;
+use crate::text::{Plain, count, some_of};
+use crate::trial::{Finding, Report};
 
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         paragraph(f, &format!("{}  ", self.verdict.name().to_uppercase()), &self.headline())?;
         paragraph(f, "      ", &self.story())?;
-        self.story_of_seeds().iter().try_for_each(|it| paragraph(f, "      ", it))?;
+        self.seeds.story(self.verdict).iter().try_for_each(|it| paragraph(f, "      ", it))?;
         for finding in &self.findings {
             writeln!(f)?;
             self::finding(f, finding)?;
@@ -45,29 +42,14 @@ impl Display for Report {
     }
 }
 
-/// Writes text after a label, with further lines indented as far.
-fn paragraph(f: &mut Formatter<'_>, label: &str, text: &str) -> fmt::Result {
-    let indent = " ".repeat(label.len());
-    let layout = Options::new(WIDTH).initial_indent(label).subsequent_indent(&indent);
-    // A pod's name stays whole, so that it can be searched for and copied. The rest is spelled out
-    // because another crate's choice of features would change the defaults.
-    let layout =
-        layout.word_separator(WordSeparator::AsciiSpace).wrap_algorithm(WrapAlgorithm::FirstFit);
-    let layout = layout.break_words(false).word_splitter(WordSplitter::NoHyphenation);
-    writeln!(f, "{}", textwrap::fill(&Plain(text).to_string(), layout))
-}
-
 fn finding(f: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {
-    let Finding { kind, severity, message, pods, causes, next_step } = finding;
-    paragraph(f, &format!("{severity}  "), &format!("{kind}: {message}"))?;
+    let Finding { kind, message, pods, causes, next_step, .. } = finding;
+    paragraph(f, &format!("{}  ", finding.label()), &format!("{kind}: {message}"))?;
     if pods.len() > 1 {
         paragraph(f, "      pods  ", &some_of(pods.iter().map(String::as_str)))?;
     }
     causes.iter().try_for_each(|cause| paragraph(f, "      why   ", cause))?;
-    match severity {
-        Severity::Note => Ok(()),
-        Severity::Warn | Severity::Fail => paragraph(f, "      next  ", next_step),
-    }
+    if finding.counts() { paragraph(f, "      next  ", next_step) } else { Ok(()) }
 }
 
 fn prior_finding(f: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {

@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
+use crate::cluster::KubernetesVersion;
 use crate::sandbox::PluginUsage;
 use crate::text::{count, thousands};
 use crate::trial::{
-    Comparison, Fate, Outcome, Report, Round, Scheduling, Seeds, Severity, State, Verdict,
+    Comparison, Fate, Finding, Outcome, Report, Round, Scheduling, Scope, Seeds, Severity, State,
+    Verdict,
 };
 
 pub(in crate::report) const OUTCOMES: [Outcome; 5] =
@@ -73,6 +75,54 @@ impl Fate {
     }
 }
 
+impl Seeds {
+    pub(in crate::report) fn story(self, verdict: Verdict) -> Option<String> {
+        let Self { tried, failed, warned, shown, is_certain } = self;
+        let (did, alike) = match verdict {
+            _ if is_certain => {
+                return Some("Nothing was left to chance, so one seed stands for all.".into());
+            }
+            _ if tried < 2 => return None,
+            Verdict::Pass => ("passed", tried),
+            Verdict::Warn => ("warned", warned),
+            Verdict::Fail => ("failed", failed),
+        };
+        Some(format!("{alike} of {tried} seeds {did}; --seed {shown} repeats this one."))
+    }
+}
+
+impl Scope {
+    /// The limits of the verdict.
+    pub(in crate::report) fn coverage(
+        &self,
+        verdict: Verdict,
+        version: KubernetesVersion,
+        has_rounds: bool,
+    ) -> String {
+        let interval = Duration::try_from_secs_f64(self.interval_seconds).unwrap_or(Duration::MAX);
+        let rounds = has_rounds.then(|| {
+            let rounds = count(self.max_rounds, "round");
+            format!("up to {rounds} of {}", humantime::format_duration(interval))
+        });
+        let terms = [
+            Some(self.now.clone()),
+            rounds,
+            Some(format!("seed {}", self.seed)),
+            Some(format!("Kubernetes {version}")),
+            self.guard.then(|| "with the guard".into()),
+            self.autoscaled.then(|| "autoscaled".into()),
+            self.autoscaler.then(|| "with the autoscaler".into()),
+            (!self.namespaces.is_empty())
+                .then(|| format!("only in {}", self.namespaces.join(" and "))),
+            self.max_evictions_per_hour.map(|most| format!("at most {most} an hour")),
+            self.pause_while_pending.then(|| "pausing while pending".into()),
+        ];
+        let verdict = if verdict == Verdict::Pass { "pass" } else { "verdict" };
+        let terms = terms.into_iter().flatten().join(", ");
+        format!("This {verdict} covers this dump, these args and this clock: {terms}.")
+    }
+}
+
 impl Report {
     /// Whether filters were asked about every pod, for want of a plugin that evicts.
     fn is_probe(&self) -> bool {
@@ -83,9 +133,12 @@ impl Report {
     /// The verdict in a sentence.
     pub(in crate::report) fn headline(&self) -> String {
         let name = &self.subject.name;
-        let has_fault = self.findings.iter().any(|finding| finding.severity == Severity::Fail);
+        let has_fault = self.findings.iter().any(|it| it.counts() && it.severity == Severity::Fail);
         match self.verdict {
             Verdict::Pass => format!("No harm from {name} was found on this cluster."),
+            Verdict::Warn if !self.findings.iter().any(Finding::counts) => {
+                format!("No harm from {name} was found that the baseline lacks.")
+            }
             Verdict::Warn => format!("Read the warnings before you run {name} on this cluster."),
             Verdict::Fail if has_fault => format!("Do not run {name} on this cluster as it is."),
             Verdict::Fail => format!("The warnings about {name} were set to fail the trial."),
@@ -128,43 +181,8 @@ impl Report {
         story.join(" ")
     }
 
-    pub(in crate::report) fn story_of_seeds(&self) -> Option<String> {
-        let Seeds { tried, failed, warned, shown, is_certain } = self.seeds;
-        let (did, alike) = match self.verdict {
-            _ if is_certain => {
-                return Some("Nothing was left to chance, so one seed stands for all.".into());
-            }
-            _ if tried < 2 => return None,
-            Verdict::Pass => ("passed", tried),
-            Verdict::Warn => ("warned", warned),
-            Verdict::Fail => ("failed", failed),
-        };
-        Some(format!("{alike} of {tried} seeds {did}; --seed {shown} repeats this one."))
-    }
-
-    /// The limits of the verdict.
     pub(in crate::report) fn coverage(&self) -> String {
-        let scope = &self.scope;
-        let interval = Duration::try_from_secs_f64(scope.interval_seconds).unwrap_or(Duration::MAX);
-        let rounds = (!self.rounds.is_empty()).then(|| {
-            let rounds = count(scope.max_rounds, "round");
-            format!("up to {rounds} of {}", humantime::format_duration(interval))
-        });
-        let terms = [
-            Some(scope.now.clone()),
-            rounds,
-            Some(format!("seed {}", scope.seed)),
-            Some(format!("Kubernetes {}", self.kubernetes_version)),
-            scope.guard.then(|| "with the guard".into()),
-            scope.autoscaled.then(|| "autoscaled".into()),
-            (!scope.namespaces.is_empty())
-                .then(|| format!("only in {}", scope.namespaces.join(" and "))),
-            scope.max_evictions_per_hour.map(|most| format!("at most {most} an hour")),
-            scope.pause_while_pending.then(|| "pausing while pending".into()),
-        ];
-        let verdict = if self.verdict == Verdict::Pass { "pass" } else { "verdict" };
-        let terms = terms.into_iter().flatten().join(", ");
-        format!("This {verdict} covers this dump, these args and this clock: {terms}.")
+        self.scope.coverage(self.verdict, self.kubernetes_version, !self.rounds.is_empty())
     }
 
     /// What the run is compared with, such as `without PackTight`.

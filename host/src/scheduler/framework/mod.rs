@@ -5,6 +5,7 @@ mod binding;
 mod choice;
 mod equivalence;
 mod extenders;
+mod feasibility;
 mod gaps;
 mod journal;
 mod nodes;
@@ -35,6 +36,7 @@ use self::preemption::{Outlook, Residents};
 use self::profile::{Member, Profile};
 pub(crate) use self::queue::{Queue, Retries};
 use self::rejections::Rejections;
+pub(crate) use self::rejections::Tally;
 use self::services::Requests;
 use self::waiting::WaitingRoom;
 use super::Config;
@@ -101,6 +103,8 @@ struct Core {
     residents: RefCell<Residents>,
     /// That of the search for victims which the current PostFilter plugin has asked for.
     outlook: RefCell<Option<Rc<Outlook>>>,
+    /// Whether that search could take any pod of lower priority.
+    takes_any_lower: Cell<bool>,
     /// How often that plugin has asked for a search or a what-if.
     questions: Cell<usize>,
     requests: RefCell<Requests>,
@@ -152,6 +156,7 @@ impl Framework {
             rejections: RefCell::default(),
             residents: RefCell::default(),
             outlook: RefCell::default(),
+            takes_any_lower: Cell::new(false),
             questions: Cell::new(0),
             requests: RefCell::default(),
             waiting: RefCell::default(),
@@ -284,7 +289,6 @@ impl Core {
     }
 
     fn follow_nodes(&self) {
-        self.residents.take();
         self.ring.replace(nodes::across_zones(&self.world.cluster()).repeat(2).into());
         self.move_start(0);
     }

@@ -115,6 +115,11 @@ impl Diagnosis {
         self.plugins.iter().any(|plugin| plugin == RESOURCES_FIT)
     }
 
+    /// The first plugin or extender that objected.
+    pub fn objector(&self) -> Option<&str> {
+        self.plugins.first().map(String::as_str)
+    }
+
     /// The plugin that keeps the pod back whatever the nodes are like, as a gang or a quota does.
     pub fn held_by(&self) -> Option<&str> {
         self.holder.as_deref()

@@ -41,6 +41,8 @@ pub(super) struct PostFiltered {
     pub reasons: Vec<String>,
     /// If all that was done is one search for victims of lower priority.
     pub outlook: Option<Rc<Outlook>>,
+    /// All that was done is one search, which could take any pod of lower priority.
+    pub takes_any_lower: bool,
 }
 
 impl Core {
@@ -62,6 +64,7 @@ impl Core {
         let is_plain = self.questions.get() == 1
             && self.members_for(pod, profile, Point::PostFilter).count() == 1;
         answer.outlook = self.outlook.take().filter(|_| is_plain);
+        answer.takes_any_lower = self.takes_any_lower.take() && is_plain;
         answer
     }
 

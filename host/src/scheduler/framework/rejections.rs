@@ -25,6 +25,13 @@ impl Objection {
     }
 }
 
+/// How many nodes a plugin turned down for one reason.
+pub(crate) struct Tally {
+    pub plugin: String,
+    pub reason: String,
+    pub nodes: usize,
+}
+
 /// What stands for the nodes that have no objection of their own.
 #[derive(Clone, Debug, Default)]
 pub(super) enum Rest {
@@ -63,14 +70,35 @@ impl Rejections {
         self.nodes.push((node, self.table.len() as u32 - 1));
     }
 
-    /// For a pod that fits none of the cluster's nodes, in kube-scheduler's words.
-    pub fn diagnose(&self, node_count: usize) -> Diagnosis {
+    /// Each objection with the number of nodes that it is about.
+    fn counted(&self, node_count: usize) -> Vec<(&Objection, usize)> {
         let mut tally = vec![0; self.table.len()];
         self.nodes.iter().for_each(|(_, place)| tally[*place as usize] += 1);
         let rest =
             self.rest.objection().map(|objection| (objection, node_count - self.nodes.len()));
-        let counted = self.table.iter().zip(tally).chain(rest).filter(|(_, nodes)| *nodes > 0);
-        let counted = counted.collect_vec();
+        self.table.iter().zip(tally).chain(rest).filter(|(_, nodes)| *nodes > 0).collect()
+    }
+
+    /// For a pod that fits none of the cluster's nodes, the commonest first.
+    pub fn tallies(&self, node_count: usize) -> Vec<Tally> {
+        let reasons =
+            self.counted(node_count).into_iter().flat_map(|(Objection { by, status }, nodes)| {
+                let reasons = status.reasons.iter().map(String::as_str).pad_using(1, |_| "");
+                reasons.map(move |reason| ((&**by, reason), nodes))
+            });
+        let sums = reasons.into_grouping_map().sum().into_iter();
+        sums.sorted_by_key(|(said, nodes)| (std::cmp::Reverse(*nodes), *said))
+            .map(|((plugin, reason), nodes)| Tally {
+                plugin: plugin.into(),
+                reason: reason.into(),
+                nodes,
+            })
+            .collect()
+    }
+
+    /// For a pod that fits none of the cluster's nodes, in kube-scheduler's words.
+    pub fn diagnose(&self, node_count: usize) -> Diagnosis {
+        let counted = self.counted(node_count);
         let summary = match &self.rest {
             Rest::Everywhere(objection) => objection.status.reasons.join(", "),
             _ => {

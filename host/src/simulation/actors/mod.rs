@@ -1,6 +1,7 @@
 //! The parts of a control plane. Each follows the log and its own timers, and changes the cluster
 //! through the API. None knows of another.
 
+pub(super) mod autoscaler;
 mod budgets;
 pub(super) mod descheduler;
 mod drain;
@@ -21,6 +22,7 @@ use self::scheduler::Scheduler;
 use self::workloads::Workloads;
 use super::api::{Api, Timer};
 use super::controllers::Inventory;
+use super::what_if::WhatIf;
 use crate::cluster::Time;
 use crate::sandbox::World;
 use crate::scheduler::{Config, Framework, Retries};
@@ -62,6 +64,10 @@ impl ControlPlane {
         &self.scheduler.framework
     }
 
+    pub(super) fn what_if(&mut self) -> WhatIf<'_> {
+        WhatIf { api: &mut self.api, framework: &self.scheduler.framework }
+    }
+
     /// Does all that takes no time.
     pub(super) fn react(&mut self) {
         let Self { api, kubelet, workloads, budgets, scheduler, seen } = self;
@@ -87,7 +93,7 @@ impl ControlPlane {
         self.scheduler.queue.retries = Retries::Now;
     }
 
-    /// Fires every timer whose time has come. Steps and cycles look at the clock themselves.
+    /// Fires every timer whose time has come. Steps, cycles and scans look at the clock themselves.
     pub(super) fn fire_timers(&mut self) {
         let (api, mut fired) = (&mut self.api, 0);
         while let Some((timer, cause)) = api.timeline.pop(api.now()) {
@@ -100,7 +106,8 @@ impl ControlPlane {
                 Timer::Sync(controller) => self.workloads.enqueue(controller),
                 Timer::Budgets => self.budgets.catch_up(api),
                 Timer::Scheduler => self.scheduler.notice_time(cause),
-                Timer::Retry(_) | Timer::Wait(_) | Timer::NextTimedStep | Timer::Cycle => {}
+                Timer::Retry(_) | Timer::NodeStart(_) | Timer::Wait(_) | Timer::NextTimedStep => {}
+                Timer::Cycle | Timer::ScaleUp | Timer::ScaleDown => {}
             }
         }
         if fired > 1 {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use itertools::Itertools;
 
-use super::drain::Drain;
+use super::drain::{Blocker, Drain};
 use crate::InputError;
 use crate::cluster::{NodeId, PodId, Time};
 use crate::input::Document;
@@ -27,13 +27,13 @@ pub(crate) struct StepEnd {
 #[derive(Clone)]
 pub(crate) struct Blockage {
     pub why: String,
-    pub pods: Vec<PodId>,
+    pub blockers: Vec<Blocker>,
 }
 
 /// What a step that has begun waits for, beside a cluster that has settled.
 enum Work {
     Nothing,
-    Drain(Drain),
+    Drain(Box<Drain>),
     Rollout(ControllerId),
     Wait(Time),
 }
@@ -97,6 +97,13 @@ impl<'a> Steps<'a> {
         if self.under_way.is_empty() || !api.is_settled() {
             return false;
         }
+        let mut gives_up = |index: &usize| match self.under_way.get_mut(index) {
+            Some((_, Work::Drain(drain))) => drain.give_up_nodes(api),
+            _ => false,
+        };
+        if self.drains.iter().any(&mut gives_up) {
+            return true;
+        }
         let mut has_ended = false;
         for index in self.under_way.keys().rev().copied().collect_vec() {
             let (began, work) = &self.under_way[&index];
@@ -126,7 +133,7 @@ impl<'a> Steps<'a> {
         let cut_short = |index| {
             let began = self.under_way.get(&index).map_or(now, |(began, _)| *began);
             let why = "the run reached a bound before this step could end".into();
-            StepEnd { began, ended: now, obstacle: Some(Blockage { why, pods: Vec::new() }) }
+            StepEnd { began, ended: now, obstacle: Some(Blockage { why, blockers: Vec::new() }) }
         };
         self.ends
             .iter()
@@ -140,11 +147,21 @@ impl Work {
     fn obstacle(&self, api: &Api) -> Option<Blockage> {
         match self {
             Self::Nothing | Self::Wait(_) => None,
-            Self::Drain(drain) => drain.obstacle(api).map(|(why, pods)| Blockage { why, pods }),
+            Self::Drain(drain) => {
+                let blockers = drain.blockers(api);
+                let why = match blockers.as_slice() {
+                    [] => return None,
+                    [only] => only.why.clone(),
+                    [first, rest @ ..] => {
+                        format!("{}; and {} in the way", first.why, count(rest.len(), "more pod"))
+                    }
+                };
+                Some(Blockage { why, blockers })
+            }
             Self::Rollout(id) => api.unfinished_rollout(*id).map(|done| {
                 let wanted = count(api.controllers[*id].wanted, "pod");
                 let why = format!("the rollout stalls with {done} of {wanted} updated and ready");
-                Blockage { why, pods: Vec::new() }
+                Blockage { why, blockers: Vec::new() }
             }),
         }
     }
@@ -167,6 +184,11 @@ fn missing<'a>(
         Some(meant) => error.help(format_args!("did you mean {meant}?")),
         None => error.help("name one that the dump has, or that an earlier step makes"),
     }
+}
+
+fn no_template(place: &Document, workload: &ObjectName) -> InputError {
+    let error = place.error(format_args!("the dump has no template or pod of {workload}"));
+    error.help("take a dump that has its object")
 }
 
 impl Taker<'_> {
@@ -203,16 +225,21 @@ impl Taker<'_> {
                     matches!(it, Deployment | StatefulSet | DaemonSet)
                 })?;
                 if !self.api.restart(id, cause) {
-                    let error =
-                        body.error(format_args!("the dump has no template or pod of {workload}"));
-                    return Err(error.help("take a dump that has its object"));
+                    return Err(no_template(body, workload));
                 }
                 return Ok(Work::Rollout(id));
             }
+            Action::Patch(workload, spec) => {
+                let id =
+                    self.workload(workload, "patched", |it| it != ControllerKind::StaticPod)?;
+                if !self.api.patch(id, spec, cause) {
+                    return Err(no_template(body, workload));
+                }
+            }
             Action::Apply(objects) => {
                 let applied =
-                    self.api.apply(objects.iter().map(Document::without_nulls).collect(), cause);
-                applied.map_err(|(place, why)| objects[place].error(why))?;
+                    self.api.apply(objects.iter().map(|it| it.1.clone()).collect(), cause);
+                applied.map_err(|(place, why)| objects[place].0.error(why))?;
             }
             Action::Delete(names) => {
                 if let Some(name) = names.iter().find(|name| !self.api.delete_object(name, cause)) {
@@ -231,7 +258,9 @@ impl Taker<'_> {
     fn change_nodes(&mut self, action: &NodeAction, nodes: Vec<NodeId>) -> Work {
         let (api, cause) = (&mut *self.api, Cause::Step(self.index));
         match action {
-            NodeAction::Drain => return Work::Drain(Drain::new(api, self.index, nodes)),
+            NodeAction::Drain(options) => {
+                return Work::Drain(Drain::new(api, cause, nodes, *options).into());
+            }
             NodeAction::Cordon => api.cordon(&nodes, cause),
             NodeAction::Uncordon => api.uncordon(&nodes, cause),
             NodeAction::Taint(changes) => api.taint(&nodes, changes, cause),
@@ -279,9 +308,9 @@ impl Taker<'_> {
                 matching.iter().sorted_by_key(|node| &cluster.node_record(*node).name).collect()
             }
         };
-        if nodes.is_empty() {
+        if let (NodeChoice::Matching(selector), []) = (choice, nodes.as_slice()) {
             let error = body.get("selector").error("no node matches");
-            return Err(error.help("compare it with the labels of the dump's nodes"));
+            return Err(error.help(cluster.hint_for(selector)));
         }
         Ok(nodes.into_iter().unique().filter(|node| cluster.has_node(*node)).collect())
     }

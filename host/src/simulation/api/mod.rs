@@ -4,9 +4,11 @@ mod claims;
 mod drafts;
 mod nodes;
 mod objects;
+mod patch;
 mod pods;
 
 use std::cell::Ref;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -14,11 +16,12 @@ use rustc_hash::FxHashMap;
 pub(super) use self::drafts::Seat;
 pub(super) use self::nodes::TaintChange;
 pub(super) use self::objects::ObjectName;
+pub(crate) use self::patch::merge;
 use super::controllers::{ControllerId, Controllers, Inventory, TemplateId};
 use super::log::{Cause, Change, Entry, Removal};
 use super::timeline::Timeline;
 use crate::admission::Admission;
-use crate::cluster::{Cluster, Draft, NodeId, PodId, PodRecord, Time};
+use crate::cluster::{Cluster, Draft, NodeId, PodId, PodRecord, Resource, Time};
 use crate::sandbox::World;
 use crate::scheduler::MOST_PODS;
 
@@ -40,8 +43,13 @@ pub(super) enum Timer {
     Sync(ControllerId),
     Budgets,
     Scheduler,
-    /// The drain of this step tries its evictions again.
-    Retry(usize),
+    /// The drain with this cause tries its evictions again.
+    Retry(Cause),
+    /// A node is ready that a drain with this cause waits for, or else one of the autoscaler's.
+    NodeStart(Cause),
+    /// The autoscaler's scan, while pods wait.
+    ScaleUp,
+    ScaleDown,
     Wait(usize),
     NextTimedStep,
     Cycle,
@@ -50,12 +58,13 @@ pub(super) enum Timer {
 impl Timer {
     /// Whether the cluster counts as settled while it is set.
     pub fn is_from_outside(self) -> bool {
-        matches!(self, Self::Wait(_) | Self::NextTimedStep | Self::Cycle)
+        matches!(self, Self::Wait(_) | Self::NextTimedStep | Self::Cycle | Self::ScaleDown)
     }
 
     /// Whether it matters which of two such timers fires first. The others only mark a moment.
     pub fn bears_on_order(self) -> bool {
-        !self.is_from_outside() && !matches!(self, Self::Retry(_) | Self::Budgets | Self::Scheduler)
+        use Timer::{Collect, Ready, Stop, Sync, TaintEviction};
+        matches!(self, Ready(_) | Stop(_) | TaintEviction(_) | Collect(_) | Sync(_))
     }
 }
 
@@ -124,6 +133,20 @@ impl Api {
         };
         api.make_claims_of_pending_pods();
         api
+    }
+
+    /// A copy of the cluster as it stands, with nothing logged and nothing due.
+    pub(super) fn fork(&self) -> Self {
+        Self {
+            world: self.world.fork(self.now()),
+            controllers: self.controllers.clone(),
+            log: Vec::new(),
+            timeline: Timeline::new(self.world.seed()),
+            admission: self.admission.clone(),
+            most_entries: MOST_ENTRIES,
+            pods: self.pods.clone(),
+            drafts: self.drafts.clone(),
+        }
     }
 
     pub(crate) fn now(&self) -> Time {
@@ -201,13 +224,34 @@ impl Api {
     }
 
     /// How many nodes run something that could be elsewhere, and so cannot be given back.
-    pub(super) fn nodes_in_use(&self) -> usize {
+    pub(crate) fn nodes_in_use(&self) -> usize {
         let cluster = self.cluster();
         let holds_node = |pod: &PodId| {
             cluster.pod_record(*pod).is_active()
                 && !self.controllers[self.pod(*pod).controller].kind.is_per_node()
         };
         cluster.node_ids().filter(|node| cluster.pods_on(*node).iter().any(holds_node)).count()
+    }
+
+    /// The node's pods that any node like it would have too.
+    pub(super) fn daemons_on(&self, node: NodeId) -> Vec<PodId> {
+        let mut pods = self.pods_on(node);
+        pods.retain(|pod| {
+            self.is_active(*pod) && self.controllers[self.pod(*pod).controller].kind.is_per_node()
+        });
+        pods
+    }
+
+    /// What a new node like this one would have free.
+    pub(crate) fn room_when_empty(&self, node: NodeId) -> BTreeMap<Resource, i64> {
+        let (cluster, daemons) = (self.cluster(), self.daemons_on(node));
+        let held = |resource: &Resource| match resource {
+            Resource::Pods => daemons.len() as i64,
+            _ => (daemons.iter().map(|pod| self.pod_record(*pod).demand(resource).held))
+                .fold(0, i64::saturating_add),
+        };
+        let allocatable = cluster.node_record(node).allocatable.iter();
+        allocatable.map(|(it, all)| (it.clone(), all.saturating_sub(held(it)).max(0))).collect()
     }
 
     /// Whether a kubelet runs the node's pods.

@@ -144,7 +144,7 @@ impl Api {
         like: NodeId,
         count: usize,
         cause: Cause,
-    ) {
+    ) -> Vec<NodeId> {
         let mut model = self.node_object(like);
         keep_taints(&mut model, |taint| !text(&taint["key"]).starts_with(LIFECYCLE));
         let stem = self.cluster().node_record(like).name.clone();
@@ -174,6 +174,7 @@ impl Api {
                 added.iter().for_each(|node| left_out.insert(*node));
             }
         }
+        added
     }
 
     /// A node that is there keeps its status, unless the object has one.

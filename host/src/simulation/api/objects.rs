@@ -31,6 +31,12 @@ impl ObjectName {
     pub fn namespace_or_default(&self) -> &str {
         if self.namespace.is_empty() { "default" } else { &self.namespace }
     }
+
+    /// As a manifest, which unlike a name in words has the group of a custom kind.
+    pub fn in_full(&self) -> Value {
+        let metadata = json!({"namespace": self.namespace, "name": self.name});
+        json!({"apiVersion": self.kind.api_version(), "kind": self.kind.name(), "metadata": metadata})
+    }
 }
 
 impl std::fmt::Display for ObjectName {
@@ -72,7 +78,7 @@ impl Api {
         }
     }
 
-    fn announce(&mut self, id: ControllerId, cause: Cause) {
+    pub(super) fn announce(&mut self, id: ControllerId, cause: Cause) {
         self.controllers[id].cause = cause;
         self.controllers[id].deployment.is_passive = false;
         self.record(Change::Updated(id), cause);
@@ -84,22 +90,7 @@ impl Api {
         self.announce(id, cause);
     }
 
-    /// What `kubectl rollout restart` does. False if there is nothing to make pods of.
-    pub(in crate::simulation) fn restart(&mut self, id: ControllerId, cause: Cause) -> bool {
-        let earlier = &self.controllers[self.controllers[id].template];
-        let Some(mut written) = earlier.written(&self.cluster(), None) else { return false };
-        let mark = json!({"kubectl.kubernetes.io/restartedAt": self.now().to_string()});
-        put(&mut written, &["metadata", "annotations"], &mark);
-        let template = earlier.followed_by(Source::Made(Arc::new(written.clone())));
-        if !template.is_from_pod {
-            self.edit_controller(id, |it| put(it, &["spec"], &json!({"template": written})));
-        }
-        self.begin_rollout(id, template, cause);
-        self.announce(id, cause);
-        true
-    }
-
-    fn begin_rollout(&mut self, id: ControllerId, mut template: Template, cause: Cause) {
+    pub(super) fn begin_rollout(&mut self, id: ControllerId, mut template: Template, cause: Cause) {
         let controller = &self.controllers[id];
         let earlier = controller.template;
         match controller.kind {
@@ -265,7 +256,7 @@ impl Api {
         Ok(())
     }
 
-    fn apply_pod(&mut self, mut pod: Value, cause: Cause) {
+    pub(super) fn apply_pod(&mut self, mut pod: Value, cause: Cause) {
         let (namespace, name) =
             (namespace_of(&pod).to_owned(), text(&pod["metadata"]["name"]).to_owned());
         let namesake = self.cluster().find_pod(&namespace, &name);

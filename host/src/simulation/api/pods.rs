@@ -199,6 +199,17 @@ impl Api {
         }
     }
 
+    /// For a what-if: takes away the pods that will soon have gone.
+    pub(in crate::simulation) fn finish_terminations(&self) {
+        let mut cluster = self.world.cluster_mut();
+        let ends_soon = |pod: &PodId| {
+            cluster.pod_record(*pod).is_terminating()
+                && cluster.node_of(*pod).is_some_and(|node| cluster.node_record(node).ready)
+        };
+        let ending: Vec<_> = cluster.pod_ids().filter(ends_soon).collect();
+        ending.into_iter().for_each(|pod| cluster.remove_pod(pod));
+    }
+
     fn forget(&mut self, pod: PodId, cause: Cause) {
         self.admission.release(self.world.cluster().pod_record(pod));
         self.release_claims(pod, cause);

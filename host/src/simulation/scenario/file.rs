@@ -1,42 +1,32 @@
-//! Reads a scenario's file. A key that it does not know is an error, since a step that does less
-//! than it was meant to could pass.
+//! Reads a scenario's file.
 
 use std::path::Path;
-use std::time::Duration;
 
 use itertools::Itertools;
-use serde_json::Value;
 
-use super::{Action, NodeAction, NodeChoice, Step};
-use crate::InputError;
+use super::{Action, AfterDrain, DrainOptions, NodeAction, NodeChoice, OnBlocked, Step};
 use crate::admission::json::text;
+use crate::admission::keys;
 use crate::cluster::{Effect, Kind, Taint, is_label_key};
 use crate::input::{Document, Source};
 use crate::scheduler::MOST_PODS;
 use crate::simulation::api::{ObjectName, TaintChange};
 use crate::simulation::controllers::ControllerKind;
-use crate::text::{count, nearest, shorten, thousands};
+use crate::simulation::fields::{
+    Result, duration, given, list, name, names, number, only_keys, read_file, selector,
+};
+use crate::text::{count, shorten};
 
-type Result<T> = std::result::Result<T, InputError>;
-
-const API_VERSION: &str = "kubetrial/v1";
 const MOST_STEPS: usize = 100_000;
 const MOST_ADDED_NODES: usize = 10_000;
 const NODE_KEYS: &[&str] = &["nodes", "selector"];
-const VERBS: [&str; 14] = [
+const VERBS: [&str; 15] = [
     "evict", "drain", "cordon", "uncordon", "taint", "fail", "recover", "remove", "add", "scale",
-    "restart", "apply", "delete", "wait",
+    "restart", "patch", "apply", "delete", "wait",
 ];
 
 pub(super) fn read(source: &Source, folder: &Path) -> Result<Vec<Step>> {
-    let file = Document::read_kind(source, "Scenario")?;
-    only_keys(&file, &["apiVersion", "kind", "metadata", "steps"])?;
-    let version = file.get("apiVersion");
-    if !version.value().is_null() && version.value() != API_VERSION {
-        return Err(version
-            .error(format_args!("expected {API_VERSION}"))
-            .help("a later kubetrial may read it"));
-    }
+    let file = read_file(source, "Scenario", &["steps"])?;
     extend(Vec::new(), list(&file.get("steps"), "steps")?, folder)
 }
 
@@ -70,17 +60,6 @@ pub(super) fn extend(
     Ok(steps)
 }
 
-fn only_keys(map: &Document, known: &[&str]) -> Result<()> {
-    let expected = format!("expected {}", known.join(", "));
-    let entries =
-        map.value().as_object().ok_or_else(|| map.error("this is no map").help(&expected))?;
-    let Some(stray) = entries.keys().find(|key| !known.contains(&key.as_str())) else {
-        return Ok(());
-    };
-    let meant = nearest(stray, known.iter().copied()).map(|meant| format!("did you mean {meant}?"));
-    Err(map.get(stray).error("unknown key").help(meant.unwrap_or(expected)))
-}
-
 fn step(written: &Document, folder: &Path) -> Result<Step> {
     only_keys(written, &[&VERBS[..], &["at"]].concat())?;
     let verbs = VERBS.into_iter().filter(|verb| written.value().get(verb).is_some());
@@ -104,7 +83,12 @@ fn action(verb: &str, body: &Document, folder: &Path) -> Result<(Action, String)
         Ok((Action::OnNodes(action, choice), subject))
     };
     match verb {
-        "drain" => on_nodes(NodeAction::Drain, NODE_KEYS),
+        "drain" => {
+            const KEYS: &[&str] =
+                &["nodes", "selector", "parallel", "surge", "then", "startup", "onBlocked"];
+            only_keys(body, KEYS)?;
+            on_nodes(NodeAction::Drain(drain_options(body)?), KEYS)
+        }
         "cordon" => on_nodes(NodeAction::Cordon, NODE_KEYS),
         "uncordon" => on_nodes(NodeAction::Uncordon, NODE_KEYS),
         "fail" => on_nodes(NodeAction::Fail, NODE_KEYS),
@@ -142,11 +126,25 @@ fn action(verb: &str, body: &Document, folder: &Path) -> Result<(Action, String)
             let workload = reference(&body.get("workload"))?;
             Ok((Action::Restart(workload.clone()), workload.to_string()))
         }
+        "patch" => {
+            only_keys(body, &["workload", "spec"])?;
+            let (workload, spec) = (reference(&body.get("workload"))?, body.get("spec"));
+            if !spec.value().is_object() {
+                return Err(spec.error("expected a part of a pod's spec"));
+            }
+            keys::unknown_in_spec(&spec).into_iter().next().map_or(Ok(()), Err)?;
+            Ok((Action::Patch(workload.clone(), spec.value().clone()), workload.to_string()))
+        }
         "apply" => {
             let objects = objects(body, folder)?;
-            let names: Vec<_> = objects.iter().map(manifest_name).try_collect()?;
-            objects.iter().try_for_each(check_size)?;
-            Ok((Action::Apply(objects), names.iter().join(", ")))
+            let names: Vec<ObjectName> = objects.iter().map(manifest_name).try_collect()?;
+            let workloads = objects
+                .iter()
+                .zip(&names)
+                .filter(|(_, it)| ControllerKind::of(&it.kind) != ControllerKind::Unknown);
+            workloads.map(|(object, _)| object.get("spec")).try_for_each(check_size)?;
+            let objects = objects.into_iter().map(|it| (it.clone(), it.without_nulls()));
+            Ok((Action::Apply(objects.collect()), names.iter().join(", ")))
         }
         "delete" => {
             let name = |it: &Document| {
@@ -163,65 +161,37 @@ fn action(verb: &str, body: &Document, folder: &Path) -> Result<(Action, String)
     }
 }
 
-fn given(value: Document) -> Option<Document> {
-    Some(value).filter(|it| !it.value().is_null())
-}
-
-fn list(value: &Document, of: &str) -> Result<Vec<Document>> {
-    let elements = value.elements().collect_vec();
-    match elements.is_empty() {
-        true => Err(value.error(format_args!("expected a list of one or more {of}"))),
-        false => Ok(elements),
-    }
-}
-
-fn name(value: &Document, what: &str) -> Result<String> {
-    match value.value() {
-        Value::String(name) if !name.is_empty() => Ok(name.clone()),
-        Value::Number(number) => Ok(number.to_string()),
-        _ => Err(value.error(format_args!("expected {what}"))),
-    }
-}
-
-fn names(value: &Document, of: &str) -> Result<Vec<String>> {
-    list(value, of)?.iter().map(|it| name(it, "a name")).collect()
-}
-
-fn number(value: &Document, most: usize) -> Result<usize> {
-    let number =
-        value.value().as_u64().and_then(|it| usize::try_from(it).ok()).filter(|it| *it <= most);
-    number.ok_or_else(|| {
-        value.error(format_args!("expected a whole number from 0 to {}", thousands(most)))
-    })
-}
-
-fn duration(value: &Document) -> Result<Duration> {
-    let time = match value.value() {
-        Value::String(text) => humantime::parse_duration(text).ok(),
-        other => other.as_f64().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
-    };
-    time.ok_or_else(|| value.error("expected a time such as 90s or 1h30m, or a number of seconds"))
-}
-
 fn nodes(body: &Document) -> Result<(NodeChoice, String)> {
     match (given(body.get("nodes")), given(body.get("selector"))) {
         (Some(nodes), None) => {
             let names = names(&nodes, "names of nodes")?;
             Ok((NodeChoice::Named(names.clone()), names.join(", ")))
         }
-        (None, Some(selector)) => {
-            let text = match selector.value() {
-                Value::Object(map) if map.values().all(Value::is_string) => {
-                    map.iter().map(|(key, value)| format!("{key}={}", text(value))).join(",")
-                }
-                Value::Object(_) => selector.value().to_string(),
-                _ => name(&selector, "a label selector, such as zone=a")?,
-            };
-            let parsed = text.parse().map_err(|why| selector.error(why))?;
-            Ok((NodeChoice::Matching(parsed), text))
+        (None, Some(written)) => {
+            selector(&written).map(|(parsed, text)| (NodeChoice::Matching(parsed), text))
         }
         _ => Err(body.error("expected either `nodes` or `selector`")),
     }
+}
+
+fn drain_options(body: &Document) -> Result<DrainOptions> {
+    let count = |key| given(body.get(key)).map(|it| number(&it, MOST_ADDED_NODES)).transpose();
+    let (parallel, surge) = (count("parallel")?.unwrap_or(1), count("surge")?.unwrap_or(0));
+    if parallel == 0 {
+        return Err(body.get("parallel").error("expected 1 or more"));
+    }
+    let then = match body.get("then").decode::<Option<AfterDrain>>()?.value {
+        None if surge == 0 => AfterDrain::Nothing,
+        None | Some(AfterDrain::Remove) => AfterDrain::Remove,
+        Some(then) if surge == 0 => then,
+        Some(_) => {
+            return Err(body.get("then").error("a surge removes each node that it replaces"));
+        }
+    };
+    let startup = given(body.get("startup")).map(|it| duration(&it)).transpose()?;
+    let on_blocked = body.get("onBlocked").decode::<Option<OnBlocked>>()?.value;
+    let (startup, on_blocked) = (startup.unwrap_or_default(), on_blocked.unwrap_or_default());
+    Ok(DrainOptions { parallel, surge, then, startup, on_blocked })
 }
 
 fn taints(body: &Document) -> Result<Vec<TaintChange>> {
@@ -290,13 +260,9 @@ fn manifest_name(object: &Document) -> Result<ObjectName> {
     })
 }
 
-fn check_size(object: &Document) -> Result<()> {
-    if ControllerKind::of(&manifest_name(object)?.kind) == ControllerKind::Unknown {
-        return Ok(());
-    }
-    let sizes = ["replicas", "parallelism"]
-        .into_iter()
-        .filter_map(|key| given(object.get("spec").get(key)));
+/// For the spec of a workload.
+pub(crate) fn check_size(spec: Document) -> Result<()> {
+    let sizes = ["replicas", "parallelism"].into_iter().filter_map(|key| given(spec.get(key)));
     sizes.into_iter().try_for_each(|size| number(&size, MOST_PODS).map(drop))
 }
 

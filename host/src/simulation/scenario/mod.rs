@@ -6,10 +6,13 @@ use std::path::Path;
 use std::time::Duration;
 
 use itertools::Itertools;
-use serde::Serialize;
+use serde::ser::Error;
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 
+pub(crate) use self::file::check_size;
 use super::api::{ObjectName, TaintChange};
+use super::fields::API_VERSION;
 use crate::claims::DEVICE_GROUP;
 use crate::cluster::{Kind, Selector};
 use crate::input::{Document, Source};
@@ -21,7 +24,7 @@ const BUILT: &str = "the scenario";
 /// Steps to take on a cluster, each once the one before has settled or is blocked.
 ///
 /// Pods are written `namespace/name`, and workloads and other objects `Kind namespace/name`. A
-/// mistake in a step that was built in code is an error of the run.
+/// mistake in a step that was built in code is an error of the run. It serializes as a file.
 ///
 /// ```
 /// use std::time::Duration;
@@ -41,7 +44,7 @@ pub struct Scenario {
 
 /// The nodes that a step of a [`Scenario`] is about.
 #[derive(Clone, Debug)]
-pub struct Nodes(Value);
+pub struct Nodes(pub(crate) Value);
 
 impl Nodes {
     /// These, in this order.
@@ -148,15 +151,17 @@ impl Scenario {
         self.step("restart", json!({"workload": workload.as_ref()}))
     }
 
+    /// Merges this into the spec of a workload's pods, and has those made again that have no node.
+    pub fn patch(self, workload: impl AsRef<str>, spec: impl Serialize) -> Self {
+        let body =
+            serde_json::to_value(spec).map(|it| json!({"workload": workload.as_ref(), "spec": it}));
+        self.try_step("patch", body)
+    }
+
     /// Creates objects, each in place of any that has its name.
-    pub fn apply(mut self, objects: impl IntoIterator<Item = impl Serialize>) -> Self {
-        match serde_json::to_value(objects.into_iter().collect_vec()) {
-            Ok(objects) => self.step("apply", json!({"objects": objects})),
-            Err(why) => {
-                self.built.push(Err(InputError::new(BUILT, why)));
-                self
-            }
-        }
+    pub fn apply(self, objects: impl IntoIterator<Item = impl Serialize>) -> Self {
+        let objects = serde_json::to_value(objects.into_iter().collect_vec());
+        self.try_step("apply", objects.map(|objects| json!({"objects": objects})))
     }
 
     /// Deletes objects, with all that they own.
@@ -169,9 +174,28 @@ impl Scenario {
         self.step("wait", json!({"for": written(time)}))
     }
 
-    fn step(mut self, verb: &str, body: Value) -> Self {
-        let at = self.next_at.take().map(written);
-        self.built.push(Ok(json!({verb: body, "at": at})));
+    pub(crate) fn drain_with(self, nodes: &Nodes, options: DrainOptions) -> Self {
+        let DrainOptions { parallel, surge, then, startup, on_blocked } = options;
+        let keys = json!({
+            "parallel": (parallel != 1).then_some(parallel),
+            "surge": (surge > 0).then_some(surge),
+            "then": (then != AfterDrain::Nothing).then_some(then),
+            "startup": (!startup.is_zero()).then(|| written(startup)),
+            "onBlocked": (on_blocked != OnBlocked::Stop).then_some(on_blocked),
+        });
+        let mut body = nodes.0.clone();
+        super::api::merge(&mut body, &keys);
+        self.step("drain", body)
+    }
+
+    fn step(self, verb: &str, body: Value) -> Self {
+        self.try_step(verb, Ok(body))
+    }
+
+    fn try_step(mut self, verb: &str, body: serde_json::Result<Value>) -> Self {
+        let at = self.next_at.take();
+        let step = body.map(|body| written_step(verb, body, at));
+        self.built.push(step.map_err(|why| InputError::new(BUILT, why)));
         self
     }
 
@@ -182,6 +206,19 @@ impl Scenario {
         let built = document.get("steps").elements().skip(self.read.len()).collect_vec();
         file::extend(self.read.clone(), built, Path::new(""))
     }
+}
+
+impl Serialize for Scenario {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let read = self.read.iter().map(|step| Ok(step.written()));
+        let steps: Result<Vec<_>, _> = read.chain(self.built.iter().cloned()).collect();
+        let steps = steps.map_err(S::Error::custom)?;
+        json!({"apiVersion": API_VERSION, "kind": "Scenario", "steps": steps}).serialize(serializer)
+    }
+}
+
+fn written_step(verb: &str, body: Value, at: Option<Duration>) -> Value {
+    [(verb, body)].into_iter().chain(at.map(|at| ("at", written(at).into()))).collect()
 }
 
 #[derive(Clone, Debug)]
@@ -195,9 +232,30 @@ pub(crate) struct Step {
 }
 
 impl Step {
+    /// An `apply` whose errors name the file that each object came from, or that it was made after.
+    pub(crate) fn applying(objects: Vec<(Document, Value)>, title: String) -> Option<Self> {
+        let body = objects.first()?.0.clone();
+        Some(Self { at: None, action: Action::Apply(objects), body, title })
+    }
+
+    /// It needs no other file.
+    fn written(&self) -> Value {
+        let (verb, body) = match &self.action {
+            Action::Apply(objects) => {
+                ("apply", json!({"objects": objects.iter().map(|it| &it.1).collect_vec()}))
+            }
+            Action::Delete(names) => {
+                ("delete", json!({"objects": names.iter().map(ObjectName::in_full).collect_vec()}))
+            }
+            _ => (self.body.key(), self.body.value().clone()),
+        };
+        written_step(verb, body, self.at)
+    }
+
     pub(super) fn brings_devices(&self) -> bool {
-        let is_about_devices =
-            |it: &Document| it.kind().is_some_and(|kind| Kind::from(kind).group() == DEVICE_GROUP);
+        let is_about_devices = |(_, it): &(Document, Value)| {
+            it["kind"].as_str().is_some_and(|kind| Kind::from(kind).group() == DEVICE_GROUP)
+        };
         matches!(&self.action, Action::Apply(objects) if objects.iter().any(is_about_devices))
     }
 }
@@ -206,17 +264,25 @@ impl Step {
 pub(super) enum Action {
     Evict(Vec<ObjectName>),
     OnNodes(NodeAction, NodeChoice),
-    Add { like: String, count: usize },
-    Scale { workload: ObjectName, replicas: usize },
+    Add {
+        like: String,
+        count: usize,
+    },
+    Scale {
+        workload: ObjectName,
+        replicas: usize,
+    },
     Restart(ObjectName),
-    Apply(Vec<Document>),
+    Patch(ObjectName, Value),
+    /// Each object as it is applied, after the one that was written.
+    Apply(Vec<(Document, Value)>),
     Delete(Vec<ObjectName>),
     Wait(Duration),
 }
 
 #[derive(Clone, Debug)]
 pub(super) enum NodeAction {
-    Drain,
+    Drain(DrainOptions),
     Cordon,
     Uncordon,
     Taint(Vec<TaintChange>),
@@ -229,4 +295,43 @@ pub(super) enum NodeAction {
 pub(super) enum NodeChoice {
     Named(Vec<String>),
     Matching(Selector),
+}
+
+/// How nodes are drained.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct DrainOptions {
+    /// The most nodes that are out of service at once.
+    pub parallel: usize,
+    /// The most like nodes that are there ahead of those that they replace. With 0, none come.
+    pub surge: usize,
+    pub then: AfterDrain,
+    /// How long a node takes to come, or to come back.
+    pub startup: Duration,
+    pub on_blocked: OnBlocked,
+}
+
+impl Default for DrainOptions {
+    fn default() -> Self {
+        let (then, startup, on_blocked) = Default::default();
+        Self { parallel: 1, surge: 0, then, startup, on_blocked }
+    }
+}
+
+/// What becomes of a node that has been emptied.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum AfterDrain {
+    #[default]
+    Nothing,
+    Uncordon,
+    Remove,
+}
+
+/// What becomes of the later nodes when one cannot be emptied.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum OnBlocked {
+    #[default]
+    Stop,
+    Continue,
 }

@@ -1,7 +1,7 @@
 //! The harms of single pods: those that were displaced or kept, and those that got no node.
 
 use super::{Assessor, Harm, Weight};
-use crate::cluster::{BudgetRule, PodId, PodRecord, SYSTEM_CRITICAL_PRIORITY};
+use crate::cluster::{BudgetRule, PodId, SYSTEM_CRITICAL_PRIORITY};
 use crate::descheduler::{Eviction, Refused};
 use crate::sandbox::{Aim, Cause as RefusalCause};
 use crate::scheduler::VictimChoice;
@@ -10,24 +10,6 @@ use crate::simulation::controllers::ControllerKind;
 use crate::simulation::log::{Cause, Change, Deletion, Obstacle, Removal};
 use crate::trial::FindingKind;
 use crate::trial::history::{Displacement, History};
-
-/// Annotations by which a pod asks to stay, each with the value that says so if one is needed.
-const MARKS: [(&str, Option<&str>); 5] = [
-    ("karpenter.sh/do-not-disrupt", Some("true")),
-    ("karpenter.sh/do-not-evict", Some("true")),
-    ("cluster-autoscaler.kubernetes.io/safe-to-evict", Some("false")),
-    ("descheduler.alpha.kubernetes.io/prefer-no-eviction", None),
-    // The descheduler looks only at the key, and so takes this for a leave to evict.
-    ("descheduler.alpha.kubernetes.io/evict", Some("false")),
-];
-
-fn mark_of(pod: &PodRecord) -> Option<String> {
-    MARKS.into_iter().find_map(|(key, wanted)| {
-        let value =
-            pod.annotations.get(key).filter(|value| wanted.is_none_or(|it| it == *value))?;
-        Some(format!("{key}: {value:?}"))
-    })
-}
 
 impl Assessor<'_> {
     pub(super) fn left_pending(&self) -> impl Iterator<Item = Harm> {
@@ -79,7 +61,7 @@ impl Assessor<'_> {
             }
             let record = self.history.cluster.pod_record(it.deletion.pod);
             if matches!(it.deletion.removal, Removal::Evicted | Removal::PreemptedBy(..))
-                && let Some(mark) = mark_of(record)
+                && let Some(mark) = record.do_not_disrupt_mark()
             {
                 let cause = format!("{}, though it has the annotation {mark}", culprit());
                 harms.push(harm(FindingKind::DoNotDisrupt, cause).class(mark));

@@ -3,6 +3,7 @@
 mod displaced;
 mod excuse;
 mod loops;
+mod scaling;
 mod unknown;
 mod workloads;
 
@@ -76,6 +77,7 @@ impl Assessor<'_> {
     /// At most one harm of a kind and class for each pod.
     pub fn harms(&self) -> Vec<Harm> {
         let mut harms = self.loops();
+        harms.extend(self.autoscaler_loops());
         harms.extend(self.left_pending());
         self.of_displacements(&mut harms);
         self.of_workloads(&mut harms);

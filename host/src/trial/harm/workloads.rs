@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::{Assessor, Harm, Weight};
 use crate::cluster::PodId;
+use crate::simulation::Blockage;
 use crate::simulation::controllers::{Controller, ControllerId, ControllerKind};
 use crate::simulation::log::{Cause, Change};
 use crate::text::count;
@@ -49,23 +49,24 @@ impl Assessor<'_> {
                 harms.extend(self.stalled_rollout(id));
             }
         }
-        for (index, blockage) in
-            run.steps.iter().enumerate().filter_map(|(at, end)| Some((at, end.obstacle.as_ref()?)))
-        {
-            let (origin, step) = (Cause::Step(index), self.history.author(Cause::Step(index)));
-            let harm = self.of_owner(
-                FindingKind::BlockedStep,
-                step.clone(),
-                origin,
-                format!("{step}: {}", blockage.why),
-            );
-            let harm = harm.weight_if(!run.is_complete(), Weight::Lesser);
-            let pods = blockage
-                .pods
-                .iter()
-                .map(|pod| Some(self.history.cluster.pod_key(self.history.original(*pod))));
-            harms.extend(pods.pad_using(1, |_| None).map(|pod| Harm { pod, ..harm.clone() }));
+        for (index, end) in run.steps.iter().enumerate() {
+            let blocked =
+                end.obstacle.iter().flat_map(|it| self.of_blockage(Cause::Step(index), it));
+            harms.extend(blocked.map(|harm| harm.weight_if(!run.is_complete(), Weight::Lesser)));
         }
+    }
+
+    fn of_blockage(&self, origin: Cause, Blockage { why, blockers }: &Blockage) -> Vec<Harm> {
+        let (kind, step) = (FindingKind::BlockedStep, self.history.author(origin));
+        if blockers.is_empty() {
+            return vec![self.of_owner(kind, step.clone(), origin, format!("{step}: {why}"))];
+        }
+        let harms = blockers.iter().map(|it| {
+            let class =
+                it.objection.as_ref().map_or(self.history.node_name(it.node), |it| &it.message);
+            self.of_pod(kind, it.pod, origin, format!("{step}: {}", it.why)).class(class)
+        });
+        harms.collect()
     }
 
     /// Whether its pods serve for as long as they run, which a Job's and a bare one do not.
@@ -95,7 +96,7 @@ impl Assessor<'_> {
     fn of_outage(&self, outage: &Outage, harms: &mut Vec<Harm>) {
         let (history, &Outage { workload, pod, cause: origin, at, wanted, length, .. }) =
             (self.history, outage);
-        if !self.is_service(workload, pod) {
+        if !self.is_service(workload, pod) || wanted == 0 {
             return;
         }
         let title = history.api.controllers[workload].title();

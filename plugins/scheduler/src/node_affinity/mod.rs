@@ -9,6 +9,7 @@ use crate::common::memo::Memo;
 use crate::common::{filter_as_batch, scale_to_highest, score_as_batch, skip_if};
 
 pub struct NodeAffinity {
+    args: args::Args,
     /// What the profile's added affinity allows and prefers.
     allowed: NodeSet,
     preferences: Vec<(NodeSet, i64)>,
@@ -42,6 +43,7 @@ impl Plugin for NodeAffinity {
             allowed: args.allowed(handle)?,
             preferences: args.preferences(handle)?,
             by_affinity: Memo::default(),
+            args,
         })
     }
 }
@@ -146,5 +148,12 @@ impl Score for NodeAffinity {
         scores.iter_mut().for_each(|score| *score = (*score).max(0));
         scale_to_highest(&mut scores);
         Ok(scores)
+    }
+}
+
+impl WatchNodes for NodeAffinity {
+    fn on_nodes(&mut self, handle: &Handle, _: &[Node]) -> Result<()> {
+        *self = Self::new(std::mem::take(&mut self.args), handle)?;
+        Ok(())
     }
 }

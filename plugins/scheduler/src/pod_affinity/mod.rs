@@ -194,3 +194,10 @@ impl Score for InterPodAffinity {
         Ok(scores)
     }
 }
+
+impl WatchNodes for InterPodAffinity {
+    fn on_nodes(&mut self, _: &Handle, _: &[Node]) -> Result<()> {
+        (self.found, self.current) = Default::default();
+        Ok(())
+    }
+}

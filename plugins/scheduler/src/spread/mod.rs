@@ -71,3 +71,10 @@ impl PodTopologySpread {
         Ok((!constraints.list.is_empty()).then(|| Rc::clone(constraints)))
     }
 }
+
+impl WatchNodes for PodTopologySpread {
+    fn on_nodes(&mut self, _: &Handle, _: &[Node]) -> Result<()> {
+        (self.hard, self.soft, self.counted, self.recounted) = Default::default();
+        Ok(())
+    }
+}

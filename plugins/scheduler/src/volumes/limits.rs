@@ -75,6 +75,7 @@ pub struct NodeVolumeLimits {
     nodes: Vec<Books>,
     /// The node of each VolumeAttachment, once they have been listed.
     attachments: Option<BTreeMap<String, Node>>,
+    known_nodes: usize,
     found: Found<Vec<Wanted>>,
 }
 
@@ -241,5 +242,17 @@ impl Filter for NodeVolumeLimits {
             }
         }
         Ok(statuses)
+    }
+}
+
+impl WatchNodes for NodeVolumeLimits {
+    fn on_nodes(&mut self, handle: &Handle, nodes: &[Node]) -> Result<()> {
+        // A new node may have the name that a CSINode or a VolumeAttachment has been waiting for.
+        nodes.iter().for_each(|node| books_of(&mut self.nodes, *node).drivers = None);
+        if nodes.iter().any(|node| node.index() >= self.known_nodes) {
+            self.attachments = None;
+        }
+        self.known_nodes = handle.node_count();
+        Ok(())
     }
 }

@@ -104,3 +104,10 @@ impl FilterNeeds for VolumeRestrictions {
         ])
     }
 }
+
+impl WatchNodes for VolumeRestrictions {
+    fn on_nodes(&mut self, _: &Handle, _: &[Node]) -> Result<()> {
+        self.0 = Found::default();
+        Ok(())
+    }
+}

@@ -79,3 +79,10 @@ impl Filter for VolumeZone {
         })
     }
 }
+
+impl WatchNodes for VolumeZone {
+    fn on_nodes(&mut self, _: &Handle, _: &[Node]) -> Result<()> {
+        self.0 = Found::default();
+        Ok(())
+    }
+}

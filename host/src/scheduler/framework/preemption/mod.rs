@@ -280,6 +280,7 @@ impl<'a> Search<'a> {
     fn choose(self) -> Result<Result<Candidate, Status>, Stopped> {
         let Self { core, pod, mut candidates, mut refusals, needs, lasting, mut outlook, .. } =
             self;
+        core.takes_any_lower.set(matches!(self.eligible, Eligible::Below(_)));
         if candidates.is_empty() {
             needs.room().for_each(|(place, resource, amount)| {
                 outlook.at(place).room.push((resource, amount))

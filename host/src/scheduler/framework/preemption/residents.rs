@@ -114,14 +114,21 @@ fn add_up(cluster: &Cluster, so_far: Amounts, pods: &[Resident]) -> Amounts {
     std::array::from_fn(|at| so_far[at].saturating_add(held_by(cluster, pods, &COMMON[at])))
 }
 
-/// By node. It must be emptied when the nodes change.
 #[derive(Default)]
-pub(in crate::scheduler::framework) struct Residents(Vec<Tenancy>);
+pub(in crate::scheduler::framework) struct Residents {
+    by_node: Vec<Tenancy>,
+    /// How many changes to nodes it has followed.
+    node_changes: usize,
+}
 
 impl Residents {
     pub(super) fn on(&mut self, cluster: &Cluster, node: NodeId) -> &Tenancy {
-        self.0.resize_with(cluster.node_count(), Default::default);
-        let (tenancy, revision) = (&mut self.0[node.index()], cluster.pods_revision(node));
+        self.by_node.resize_with(cluster.node_count(), Default::default);
+        for changed in &cluster.changed_nodes()[self.node_changes..] {
+            self.by_node[changed.index()].revision = None;
+        }
+        self.node_changes = cluster.changed_nodes().len();
+        let (tenancy, revision) = (&mut self.by_node[node.index()], cluster.pods_revision(node));
         if tenancy.revision.replace(revision) != Some(revision) {
             tenancy.list(cluster, node);
         }

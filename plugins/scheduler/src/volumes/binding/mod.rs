@@ -240,3 +240,10 @@ impl Reserve for VolumeBinding {
     /// The host unbinds the claims, and tells of the volumes that are spare again.
     fn unreserve(&mut self, _: &Handle, _: Pod, _: Node) {}
 }
+
+impl WatchNodes for VolumeBinding {
+    fn on_nodes(&mut self, _: &Handle, _: &[Node]) -> Result<()> {
+        (self.stock, self.found) = Default::default();
+        Ok(())
+    }
+}

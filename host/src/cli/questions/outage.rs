@@ -1,0 +1,56 @@
+//! `kubetrial outage`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::{AutoscalerArgs, Extras, HostArgs, QuestionArgs, VerdictArgs};
+use crate::cluster::Selector;
+use crate::questions::outage::{Each, Outage};
+use crate::trial::Trial;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  kubetrial outage --each node --cluster examples/cluster.yaml --severity workload-down=warn
+  kubetrial outage --each zone --cluster examples/cluster.yaml -o html > outage.html || echo it fails")]
+pub(in crate::cli) struct Args {
+    /// What fails in each case: a zone, a node, or the nodes with one value of a label
+    #[arg(long, value_name = "zone|node|LABEL", default_value = "zone")]
+    each: String,
+
+    /// Fail only nodes that match
+    #[arg(short = 'l', long, value_name = "SELECTOR")]
+    selector: Option<Selector>,
+
+    #[command(flatten)]
+    question: QuestionArgs,
+
+    #[command(flatten)]
+    autoscaler: AutoscalerArgs,
+
+    #[command(flatten)]
+    verdict: VerdictArgs,
+
+    #[command(flatten)]
+    host: HostArgs,
+}
+
+impl Args {
+    fn outage<'a>(&self, trial: &Trial<'a>) -> Outage<'a> {
+        let each = match self.each.as_str() {
+            "zone" => Each::Zone,
+            "node" => Each::Node,
+            label => Each::Label(label.into()),
+        };
+        Outage::new(trial, each).among(self.selector.clone().unwrap_or_default())
+    }
+}
+
+pub(in crate::cli) fn run(args: Args) -> Result<ExitCode> {
+    let Args { autoscaler, verdict, host, .. } = &args;
+    args.question.answer_cases(
+        Extras { autoscaler, verdict, host },
+        |trial, cluster| Ok(args.outage(trial).cases(cluster)?.len()),
+        |trial, cluster| args.outage(trial).run(cluster),
+    )
+}
