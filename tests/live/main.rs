@@ -3,6 +3,7 @@
 //! Each test starts a control plane of its own on loopback, and they take turns.
 
 mod deployment;
+mod drain;
 mod failover;
 mod faults;
 mod harness;

@@ -175,6 +175,12 @@ manifest! {
     }
 }
 
+impl Spread {
+    pub(crate) fn heeds_taints(&self) -> bool {
+        self.node_taints_policy.as_deref() == Some("Honor")
+    }
+}
+
 impl PodRecord {
     pub(crate) fn labels(&self) -> &Labels {
         &self.group.labels

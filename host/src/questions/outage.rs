@@ -77,7 +77,7 @@ pub struct Case {
     pub seeds: Seeds,
     /// Those that lose ready pods, the worst hit first. DaemonSets are left out.
     pub workloads: Vec<WorkloadRow>,
-    /// What the pods request that stay pending for lack of room, by resource.
+    /// What the pods request for which no node that suits is left, by resource.
     pub missing_room: BTreeMap<String, String>,
 }
 

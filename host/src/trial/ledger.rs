@@ -15,7 +15,7 @@ use super::{
 use crate::cluster::Resource;
 use crate::sandbox::{Failure, PluginUsage, Runner};
 use crate::scheduler::pending_pods;
-use crate::simulation::log::{Cause, Deletion, Removal};
+use crate::simulation::log::{Cause, Deletion, Obstacle, Removal};
 use crate::simulation::{Blockage, Step};
 
 impl History<'_> {
@@ -99,9 +99,9 @@ impl History<'_> {
         let (mut pending, mut missing) = (0, BTreeMap::<&Resource, i64>::new());
         for (pod, why) in self.waiting() {
             pending += 1;
-            if self.api.pod(pod).cause != Cause::Dump
-                && why.diagnosis().is_some_and(|it| it.lacks_room())
-            {
+            let found_no_node =
+                matches!(why, Obstacle::Unschedulable(it) if it.held_by().is_none());
+            if found_no_node && self.api.pod(pod).cause != Cause::Dump {
                 let demands =
                     self.cluster.pod_record(pod).demands.iter().map(|(name, it)| (name, it.held));
                 for (resource, amount) in

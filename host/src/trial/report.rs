@@ -233,7 +233,7 @@ pub struct End {
     pub pending: usize,
     /// The nodes that run more than DaemonSets and static pods.
     pub nodes_in_use: usize,
-    /// What the pods request that the run has left pending for lack of room, by resource.
+    /// What the pods request for which the run has left no node that suits, by resource.
     pub missing_room: BTreeMap<String, String>,
 }
 

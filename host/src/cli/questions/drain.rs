@@ -44,6 +44,10 @@ pub(in crate::cli) struct Args {
     #[arg(long)]
     cordon_first: bool,
 
+    /// If the drain fails, try at most this many fixes [default: 4, and 0 above 50,000 pods]
+    #[arg(long, value_name = "N")]
+    fixes: Option<u8>,
+
     #[command(flatten)]
     question: QuestionArgs,
 
@@ -71,6 +75,7 @@ pub(in crate::cli) fn run(args: Args) -> Result<ExitCode> {
             .surge(args.surge.into())
             .parallel(args.parallel.into())
             .node_startup(args.node_startup);
+        let drain = args.fixes.map(usize::from).into_iter().fold(drain, Drain::fixes);
         let drain = if args.uncordon { drain.uncordon() } else { drain };
         if args.cordon_first { drain.cordon_first() } else { drain }.run(cluster)
     })

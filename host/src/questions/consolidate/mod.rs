@@ -27,8 +27,10 @@ use crate::{Cluster, Result, progress};
 const PODS_OF_ALL_RETRIES: usize = 2_000_000;
 /// On a larger cluster none is.
 const MOST_PODS_FOR_RETRIES: usize = 20_000;
-/// A plan that fails gives up one in so many of its nodes as room, and twice as many each time.
-const FIRST_CUT: usize = 32;
+/// A plan that lacks room gives up one in so many of its nodes, and twice as many each time.
+const FIRST_CUT: usize = 16;
+/// After so many attempts any plan that fails does, so that the search ends soon.
+const PATIENT_ATTEMPTS: usize = 6;
 const LAST_NODE: &str = "it is the last node";
 
 /// Looks for nodes that can be drained and removed.
@@ -170,8 +172,14 @@ fn scenario(cluster: &Cluster, plan: &[NodeId]) -> Scenario {
     }
 }
 
-/// Something wrong with a plan, and the node whose drain did it if that is known.
-type Objection = (Option<NodeId>, String);
+/// Something wrong with a plan.
+struct Objection {
+    /// The one whose drain did it, if that is known.
+    node: Option<NodeId>,
+    why: String,
+    /// Keeping that node may then only pass the trouble on to another.
+    is_about_room: bool,
+}
 
 struct Search<'a> {
     ground: &'a Ground<'a>,
@@ -215,8 +223,8 @@ impl Search<'_> {
                 continue;
             }
             let (report, objections) = self.attempt(&plan)?;
-            match objections.into_iter().find_or_first(|(blamed, _)| *blamed == Some(node)) {
-                Some((_, why)) => _ = self.kept.insert(node, why),
+            match objections.into_iter().find_or_first(|it| it.node == Some(node)) {
+                Some(Objection { why, .. }) => _ = self.kept.insert(node, why),
                 None => (self.plan, trial, _) = (plan, report, self.kept.remove(&node)),
             }
         }
@@ -228,29 +236,36 @@ impl Search<'_> {
     }
 
     fn cut_until_sound(&mut self) -> Result<trial::Report> {
-        let mut one_in = FIRST_CUT;
+        let (mut one_in, mut attempts) = (FIRST_CUT, 0);
         loop {
             progress::step(format_args!(
                 "trying a plan without {}",
                 count(self.plan.len(), "node")
             ));
             let (report, objections) = self.attempt(&self.plan)?;
-            let Some((_, first)) = objections.first().cloned().filter(|_| !self.plan.is_empty())
-            else {
+            let (Some(first), Some(&last)) = (objections.first(), self.plan.last()) else {
                 return Ok(report);
             };
-            let before = self.plan.len();
-            for (node, why) in objections.into_iter().filter_map(|(node, why)| Some((node?, why))) {
-                self.keep(node, why);
+            let (before, first) = (self.plan.len(), first.why.clone());
+            attempts += 1;
+            tracing::debug!("a plan without {before} nodes fails: {first}");
+            let mut needs_cut = attempts >= PATIENT_ATTEMPTS;
+            for Objection { node, why, is_about_room } in objections {
+                needs_cut |= is_about_room;
+                node.into_iter().for_each(|node| self.keep(node, why.clone()));
             }
-            if let Some(&last) = self.plan.last().filter(|_| self.plan.len() == before) {
+            if self.plan.len() == before {
+                needs_cut = true;
                 self.keep(last, first);
             }
-            let last = self.plan.iter().rev().take(self.plan.len() / one_in);
-            for node in last.copied().collect_vec() {
-                self.keep(node, "it is left as room, since a tighter plan failed".into());
+            if needs_cut {
+                for node in
+                    self.plan.iter().rev().take(self.plan.len() / one_in).copied().collect_vec()
+                {
+                    self.keep(node, "it is left as room, since a tighter plan failed".into());
+                }
+                one_in = (one_in / 2).max(2);
             }
-            one_in = (one_in / 2).max(2);
         }
     }
 
@@ -309,11 +324,12 @@ impl Search<'_> {
             .iter()
             .filter(|it| self.ground.fails_on(it) || it.counts() && !is_accepted(it.kind))
         {
+            let is_about_room = finding.kind == FindingKind::LeftPending;
             objections.extend(finding.incidents.iter().map(|Incident { pods, cause }| {
                 let last = pods.iter().filter_map(|pod| home(dump.pod(pod).ok()?.id)).max();
-                (last.map(|(_, node)| node), cause.clone())
+                Objection { node: last.map(|(_, node)| node), why: cause.clone(), is_about_room }
             }));
-            objections.push((None, finding.message.clone()));
+            objections.push(Objection { node: None, why: finding.message.clone(), is_about_room });
         }
         for entry in &api.log {
             if let Change::Deleted(it) = entry.change
@@ -322,7 +338,8 @@ impl Search<'_> {
             {
                 let [pod, victim] =
                     [api.pod(preemptor).original, it.pod].map(|pod| api.cluster().pod_key(pod));
-                objections.push((Some(node), format!("{pod} would preempt {victim}")));
+                let why = format!("{pod} would preempt {victim}");
+                objections.push(Objection { node: Some(node), why, is_about_room: true });
             }
         }
         objections

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use crate::cluster::{NodeId, PodId, Resource};
+use crate::cluster::{Effect, NodeId, PodId, Resource, Taint};
 use crate::progress;
 use crate::scheduler::{Gap, Outcome, Scheduled};
 use crate::simulation::{Api, Remover, WhatIf};
@@ -99,6 +99,11 @@ struct Destinations {
 }
 
 impl Destinations {
+    fn add_staying(&mut self, node: NodeId) {
+        self.nodes.insert(0, node);
+        self.staying += 1;
+    }
+
     /// The node stays from now on. The next search begins after it, which spreads the pods as a
     /// scheduler would, and skips the nodes that have just been found full.
     fn take(&mut self, node: NodeId) {
@@ -128,6 +133,15 @@ pub(super) fn pack(what_if: &WhatIf, candidates: &[Candidate], staying: Vec<Node
             packing.kept.push((*node, "it takes pods of the nodes that go".into()));
             continue;
         }
+        if let Some(pod) = pods.iter().find(|pod| tolerates_cordon(what_if.api, **pod)) {
+            let pod = what_if.api.cluster().pod_key(*pod);
+            to.add_staying(*node);
+            packing.kept.push((
+                *node,
+                format!("{pod} tolerates a cordon, so it may land on a node that goes"),
+            ));
+            continue;
+        }
         let mut after = to.clone();
         let place = |pod| {
             let mut scheduled = what_if.framework.first_feasible(pod, &after.nodes);
@@ -144,13 +158,21 @@ pub(super) fn pack(what_if: &WhatIf, candidates: &[Candidate], staying: Vec<Node
                 packing.removable.push(*node);
             }
             Err(scheduled) => {
-                to.nodes.insert(0, *node);
-                to.staying += 1;
+                to.add_staying(*node);
                 packing.kept.push((*node, why_unmoved(what_if.api, &scheduled)));
             }
         }
     }
     packing
+}
+
+fn tolerates_cordon(api: &Api, pod: PodId) -> bool {
+    let cordon = Taint {
+        key: "node.kubernetes.io/unschedulable".into(),
+        value: String::new(),
+        effect: Effect::NoSchedule,
+    };
+    api.pod_record(pod).tolerations.tolerate(&cordon)
 }
 
 fn doubt(scheduled: &Scheduled) -> Option<&str> {

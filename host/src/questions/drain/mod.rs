@@ -18,8 +18,9 @@ use crate::simulation::{AfterDrain, DrainOptions, OnBlocked};
 use crate::trial::{self, Blocker, Detail, Ground, Nodes, Played, Scenario, Trial, Verdict};
 use crate::{Cluster, Error, Result, progress};
 
-/// The most fixes that are tried, each with the changes of the one before.
-const MOST_FIXES: usize = 4;
+const FIXES: usize = 4;
+/// On a larger cluster each fix takes seconds, so by default none is tried.
+const MOST_PODS_FOR_FIXES: usize = 50_000;
 
 /// Drains nodes as kubectl does. Past a node that is blocked it goes on with the next.
 #[derive(Clone, Debug)]
@@ -29,6 +30,7 @@ pub struct Drain<'a> {
     nodes: Vec<Nodes>,
     options: DrainOptions,
     cordons_first: bool,
+    fixes: Option<usize>,
 }
 
 /// What a drain comes to. It displays as the text report and serializes as the JSON one.
@@ -47,6 +49,8 @@ pub struct Report {
     pub scenario: Scenario,
     /// For a drain that fails, the fixes that were tried. Only the last can work.
     pub fixes: Vec<Fix>,
+    /// The changes that would have been tried next, if the fixes ran out.
+    pub untried_changes: Vec<String>,
     #[serde(skip)]
     pub(crate) options: DrainOptions,
 }
@@ -84,6 +88,7 @@ impl<'a> Drain<'a> {
             nodes: vec![nodes],
             options,
             cordons_first: false,
+            fixes: None,
         }
     }
 
@@ -123,6 +128,12 @@ impl<'a> Drain<'a> {
         Self { cordons_first: true, ..self }
     }
 
+    /// Sets the most fixes to try, each with the changes of the one before. The default is 4, and
+    /// 0 above 50,000 pods.
+    pub fn fixes(self, most: usize) -> Self {
+        Self { fixes: Some(most), ..self }
+    }
+
     /// Plays out the drain, and if it fails, the likely fixes.
     ///
     /// # Errors
@@ -142,15 +153,17 @@ impl<'a> Drain<'a> {
             Plan::new(nodes.into_iter().unique().collect(), self.options, self.cordons_first);
         on_guest_thread(|| {
             let (ground, scenario) = (Ground::new(self.trial.clone(), cluster)?, plan.scenario());
-            let (mut trial, (seconds, next)) =
+            let (mut trial, (seconds, mut next)) =
                 ground.worst((&scenario.steps()?).into(), |played| {
                     let more = (duration(&played), plan.mended(&ground, &played));
                     Ok((played.report, more))
                 })?;
-            let fixes = try_fixes(&ground, next)?;
+            let by_size = if cluster.pod_count() > MOST_PODS_FOR_FIXES { 0 } else { FIXES };
+            let fixes = try_fixes(&ground, &mut next, self.fixes.unwrap_or(by_size))?;
+            let untried_changes = next.as_ref().map(Plan::changes).unwrap_or_default();
             trial.timings = ground.timings();
             let (drained_nodes, options) = (plan.nodes.clone(), self.options);
-            Ok(Report { trial, drained_nodes, seconds, scenario, fixes, options })
+            Ok(Report { trial, drained_nodes, seconds, scenario, fixes, untried_changes, options })
         })
     }
 }
@@ -183,9 +196,9 @@ fn duration(Played { simulation, .. }: &Played) -> u64 {
     last.map_or(0, |entry| entry.at.since(simulation.start).as_secs())
 }
 
-fn try_fixes(ground: &Ground, mut next: Option<Plan>) -> Result<Vec<Fix>> {
+fn try_fixes(ground: &Ground, next: &mut Option<Plan>, most: usize) -> Result<Vec<Fix>> {
     let mut fixes = Vec::new();
-    while let Some(plan) = next.take().filter(|_| fixes.len() < MOST_FIXES) {
+    while let Some(plan) = next.take_if(|_| fixes.len() < most) {
         progress::step(format_args!("trying fix {}", fixes.len() + 1));
         let scenario = plan.scenario();
         let read = |played: Played| match played.report.verdict {
@@ -197,7 +210,7 @@ fn try_fixes(ground: &Ground, mut next: Option<Plan>) -> Result<Vec<Fix>> {
             progress::unsaid(|| ground.each_seed((&steps).into(), Detail::Findings, read))?.pop();
         let failure = last.flatten();
         fixes.push(Fix { works: failure.is_none(), changes: plan.changes(), scenario });
-        next = failure.flatten();
+        *next = failure.flatten();
     }
     Ok(fixes)
 }

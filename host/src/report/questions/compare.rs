@@ -12,12 +12,12 @@ use crate::trial::Verdict;
 const HEADINGS: [&str; 9] = [
     "variant",
     "verdict",
-    "seeds failed",
+    "failed",
     "evictions",
     "downtime",
     "pending",
-    "nodes in use",
-    "cpu/memory ±",
+    "nodes",
+    "imbalance",
     "findings",
 ];
 
@@ -43,12 +43,12 @@ impl Outlined for Report {
             [
                 it.name.clone(),
                 it.verdict.to_string(),
-                thousands(it.seeds.failed),
+                format!("{}/{}", it.seeds.failed, it.seeds.tried),
                 thousands(it.evictions),
                 span(it.down_seconds),
                 thousands(it.pending),
                 thousands(it.nodes_in_use),
-                format!("{}/{}%", it.balance.cpu, it.balance.memory),
+                format!("{:.1}%", it.balance.cpu.midpoint(it.balance.memory)),
                 findings.map(|it| it.kind).unique().join(", "),
             ]
         };

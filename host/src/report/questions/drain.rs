@@ -105,16 +105,25 @@ impl Report {
     }
 
     fn next_step(&self) -> Option<String> {
-        let Some(last) = self.fixes.last() else {
-            return gravest(&self.trial.findings).map(|it| it.next_step.clone());
-        };
-        let more = last.changes.len().saturating_sub(CHANGES);
-        let more = (more > 0)
-            .then(|| format!("and {} (-o json has them all)", count(more, "more change")));
-        let changes = last.changes.iter().take(CHANGES).chain(&more).join("; ");
-        Some(match last.works {
-            true => format!("This was tried, and works: {changes}."),
-            false => format!("No fix was found. This was not enough: {changes}."),
-        })
+        match (self.fixes.last(), self.untried_changes.as_slice()) {
+            (Some(fix), _) if fix.works => {
+                Some(format!("This was tried, and works: {}.", listed(&fix.changes)))
+            }
+            (Some(fix), []) => {
+                Some(format!("No fix was found. This was not enough: {}.", listed(&fix.changes)))
+            }
+            (None, []) => gravest(&self.trial.findings).map(|it| it.next_step.clone()),
+            (_, changes) => {
+                let flag = self.fixes.len() + 4;
+                Some(format!("This may work, and --fixes {flag} tries it: {}.", listed(changes)))
+            }
+        }
     }
+}
+
+fn listed(changes: &[String]) -> String {
+    let more = changes.len().saturating_sub(CHANGES);
+    let more =
+        (more > 0).then(|| format!("and {} (-o json has them all)", count(more, "more change")));
+    changes.iter().take(CHANGES).chain(&more).join("; ")
 }

@@ -11,9 +11,9 @@ use crate::text::{Plain, count, shorten};
 use crate::trial::Severity;
 
 /// The lines that all tables share, unless each would then have fewer than the least.
-const TABLE_LINES: usize = 24;
+const TABLE_LINES: usize = 20;
 const LEAST_ROWS: usize = 3;
-const FINDINGS: usize = 4;
+const FINDINGS: usize = 3;
 const PROSE_BYTES: usize = 260;
 
 macro_rules! display_outline {

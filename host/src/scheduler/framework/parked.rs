@@ -149,8 +149,11 @@ impl Parked {
         node.into_iter().filter(|_| !self.pods.is_empty()).for_each(|node| self.freed.insert(node));
     }
 
-    pub fn take_all(&mut self) -> Vec<PodId> {
-        self.pods.drain(..).map(|(pod, _)| pod).collect()
+    pub fn take_if(&mut self, is_woken: impl Fn(PodId, &Hints) -> bool) -> Vec<PodId> {
+        self.pods
+            .extract_if(.., |pod, (hints, _)| is_woken(*pod, hints))
+            .map(|(pod, _)| pod)
+            .collect()
     }
 
     /// Takes out the pods that an event since their parking may have helped, and the nodes with

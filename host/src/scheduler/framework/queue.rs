@@ -129,9 +129,31 @@ impl Queue {
 
     /// The nodes have changed, or other objects have.
     pub(crate) fn notice_change(&mut self) {
-        self.misfits.clear();
         self.core.follow_nodes();
-        for pod in self.parked.take_all() {
+        let pods = self.parked.take_if(|_, _| true);
+        self.try_afresh(pods);
+    }
+
+    /// A cordon only takes a node away. That can help a pod whose spreading heeds taints, or one
+    /// that a plugin has turned down without saying what helps.
+    pub(crate) fn notice_cordon(&mut self) {
+        let pods = self.parked.take_if(|pod, hints| {
+            hints.cures.contains(&QueueingHint::Anything)
+                || self
+                    .core
+                    .world
+                    .cluster()
+                    .pod_record(pod)
+                    .spread
+                    .iter()
+                    .any(|it| it.heeds_taints())
+        });
+        self.try_afresh(pods);
+    }
+
+    fn try_afresh(&mut self, pods: Vec<PodId>) {
+        self.misfits.clear();
+        for pod in pods {
             let entry = self.entry(pod);
             (entry.tries, entry.preemptions) = (0, 0);
             self.due.push(pod);

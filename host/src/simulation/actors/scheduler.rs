@@ -9,7 +9,7 @@ use crate::scheduler::{
     self, Config, Framework, Options, Outcome, Queue, Retries, Scheduled, Victims,
 };
 use crate::simulation::api::{Api, Timer};
-use crate::simulation::log::{Assumption, Cause, Change, Entry, Obstacle, Removal};
+use crate::simulation::log::{Assumption, Cause, Change, Entry, NodeChange, Obstacle, Removal};
 use crate::{Host, Result};
 
 pub(super) struct Scheduler {
@@ -19,7 +19,13 @@ pub(super) struct Scheduler {
     obstacles: FxHashMap<PodId, Rc<Obstacle>>,
     /// What last changed the cluster, and so answers for what a pod of the dump does when it wakes.
     latest: Cause,
-    has_other_surroundings: bool,
+    surroundings: Option<Surroundings>,
+}
+
+/// What has happened to nodes and other objects since the queue was last told.
+enum Surroundings {
+    Cordoned,
+    Changed,
 }
 
 impl Scheduler {
@@ -29,7 +35,7 @@ impl Scheduler {
         let mut queue = framework.queue();
         scheduler::pending_pods(&api.cluster()).into_iter().for_each(|pod| queue.add(pod));
         let obstacles = FxHashMap::default();
-        Ok(Self { queue, framework, obstacles, latest: Cause::Dump, has_other_surroundings: false })
+        Ok(Self { queue, framework, obstacles, latest: Cause::Dump, surroundings: None })
     }
 
     pub fn observe(&mut self, api: &Api, entry: &Entry) {
@@ -43,7 +49,10 @@ impl Scheduler {
             }
             Change::Deleted(_) => self.queue.notice_deletion(),
             Change::Gone(pod) if api.pod(pod).node.is_some() => self.queue.notice_departure(pod),
-            Change::Node(..) | Change::Objects => self.has_other_surroundings = true,
+            Change::Node(_, NodeChange::Cordoned) => {
+                _ = self.surroundings.get_or_insert(Surroundings::Cordoned)
+            }
+            Change::Node(..) | Change::Objects => self.surroundings = Some(Surroundings::Changed),
             _ => return,
         }
         self.latest = entry.cause;
@@ -56,8 +65,10 @@ impl Scheduler {
 
     /// Whether there was anything to do.
     pub fn act(&mut self, api: &mut Api) -> bool {
-        if std::mem::take(&mut self.has_other_surroundings) {
-            self.queue.notice_change();
+        match self.surroundings.take() {
+            Some(Surroundings::Cordoned) => self.queue.notice_cordon(),
+            Some(Surroundings::Changed) => self.queue.notice_change(),
+            None => {}
         }
         let Some(Scheduled { pod, outcome, nominations, not_modelled, .. }) =
             self.queue.next_outcome()

@@ -131,6 +131,7 @@ impl Api {
             drafts: FxHashMap::default(),
             world,
         };
+        api.taint_unready_nodes();
         api.make_claims_of_pending_pods();
         api
     }

@@ -91,6 +91,26 @@ impl Api {
         self.put_nodes(edited.collect(), change, cause);
     }
 
+    /// For the start of a run, in which the dump may show a node before its controller has acted.
+    pub(super) fn taint_unready_nodes(&self) {
+        let cluster = self.cluster();
+        let lacks_taint = |node: &NodeId| {
+            let record = cluster.node_record(*node);
+            !record.ready
+                && !record.taints.iter().any(|it| [UNREACHABLE, NOT_READY].contains(&&*it.key))
+        };
+        let tainted = cluster.node_ids().filter(lacks_taint).filter_map(|node| {
+            let mut object = self.node_object(node);
+            set_taint(&mut object, NOT_READY, Effect::NoSchedule, true);
+            parse(object).ok()
+        });
+        let tainted: Vec<_> = tainted.collect();
+        drop(cluster);
+        if !tainted.is_empty() {
+            self.world.cluster_mut().put_nodes(tainted);
+        }
+    }
+
     pub(in crate::simulation) fn cordon(&mut self, nodes: &[NodeId], cause: Cause) {
         self.update_nodes(nodes, NodeChange::Cordoned, cause, |it| set_unschedulable(it, true));
     }

@@ -199,15 +199,15 @@ impl Api {
         }
     }
 
-    /// For a what-if: takes away the pods that will soon have gone.
-    pub(in crate::simulation) fn finish_terminations(&self) {
+    /// For a what-if: gives preemptors the room that they are waiting for.
+    pub(in crate::simulation) fn remove_victims(&self) {
         let mut cluster = self.world.cluster_mut();
-        let ends_soon = |pod: &PodId| {
+        let is_victim = |pod: &PodId| {
             cluster.pod_record(*pod).is_terminating()
-                && cluster.node_of(*pod).is_some_and(|node| cluster.node_record(node).ready)
+                && matches!(self.pod(*pod).removal, Some(Removal::PreemptedBy(..)))
         };
-        let ending: Vec<_> = cluster.pod_ids().filter(ends_soon).collect();
-        ending.into_iter().for_each(|pod| cluster.remove_pod(pod));
+        let victims: Vec<_> = cluster.pod_ids().filter(is_victim).collect();
+        victims.into_iter().for_each(|pod| cluster.remove_pod(pod));
     }
 
     fn forget(&mut self, pod: PodId, cause: Cause) {

@@ -171,8 +171,15 @@ impl Controller {
     }
 }
 
-/// A kind as it is written, a namespace and a name.
-type Key = (String, Arc<str>, String);
+/// A kind as it is written, a namespace and a name, in one text.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Key(String);
+
+impl Key {
+    fn new(kind: &str, namespace: &str, name: &str) -> Self {
+        Self([kind, namespace, name].join("\0"))
+    }
+}
 
 #[derive(Clone, Default)]
 pub(crate) struct Controllers {
@@ -187,7 +194,7 @@ impl Controllers {
     }
 
     pub(crate) fn find(&self, kind: &str, namespace: &str, name: &str) -> Option<ControllerId> {
-        self.by_name.get(&(kind.into(), namespace.into(), name.into())).copied()
+        self.by_name.get(&Key::new(kind, namespace, name)).copied()
     }
 
     /// A controller that wants nothing yet.
@@ -198,7 +205,7 @@ impl Controllers {
         reference: Owner,
     ) -> ControllerId {
         let (id, namespace) = (ControllerId(self.all.len() as u32), Arc::<str>::from(namespace));
-        let key = (reference.kind.clone(), Arc::clone(&namespace), reference.name.clone());
+        let key = Key::new(&reference.kind, &namespace, &reference.name);
         Arc::make_mut(&mut self.by_name).entry(key).or_insert(id);
         let template = self.add_template(Template::default());
         self.all.push(Controller {

@@ -44,7 +44,11 @@ struct Reader<'a> {
 impl Inventory {
     pub(crate) fn of(cluster: &Cluster) -> Self {
         let owners = vec![None; cluster.pod_count()];
-        let inventory = Self { controllers: Controllers::default(), owners, warnings: Vec::new() };
+        let mut controllers = Controllers::default();
+        // They are large, so that moving them as they grow would cost as much as making them.
+        controllers.all.reserve(cluster.pod_count() / 2);
+        controllers.templates.reserve(cluster.pod_count() / 2);
+        let inventory = Self { controllers, owners, warnings: Vec::new() };
         let mut reader = Reader { cluster, inventory, objects: FxHashMap::default() };
         ControllerKind::NAMES.into_iter().for_each(|kind| reader.read_objects(kind));
         reader.read_pods();

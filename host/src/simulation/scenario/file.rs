@@ -15,7 +15,7 @@ use crate::simulation::controllers::ControllerKind;
 use crate::simulation::fields::{
     Result, duration, given, list, name, names, number, only_keys, read_file, selector,
 };
-use crate::text::{count, shorten};
+use crate::text::{count, shorten, some_of};
 
 const MOST_STEPS: usize = 100_000;
 const MOST_ADDED_NODES: usize = 10_000;
@@ -165,7 +165,7 @@ fn nodes(body: &Document) -> Result<(NodeChoice, String)> {
     match (given(body.get("nodes")), given(body.get("selector"))) {
         (Some(nodes), None) => {
             let names = names(&nodes, "names of nodes")?;
-            Ok((NodeChoice::Named(names.clone()), names.join(", ")))
+            Ok((NodeChoice::Named(names.clone()), some_of(names.iter().map(String::as_str))))
         }
         (None, Some(written)) => {
             selector(&written).map(|(parsed, text)| (NodeChoice::Matching(parsed), text))

@@ -161,7 +161,7 @@ impl ScaleUp {
     /// Puts each pod on the first node that takes it, and adds a node where there is none.
     fn plan(&mut self, what_if: &mut WhatIf, pods: &[PodId], mut room: Vec<usize>) -> Vec<Order> {
         let WhatIf { api, framework } = what_if;
-        api.finish_terminations();
+        api.remove_victims();
         self.starting.iter().for_each(|(_, order)| _ = self.templates[order.template].add_to(api));
         let mut nodes = api.cluster().node_ids().collect_vec();
         let (mut orders, mut of_no_use) = (Vec::new(), FxHashSet::default());

@@ -15,7 +15,7 @@ use self::daemon_set::DaemonSets;
 use crate::cluster::PodId;
 use crate::simulation::api::{Api, Seat, Timer};
 use crate::simulation::controllers::{ControllerId, ControllerKind};
-use crate::simulation::log::{Change, Entry, Removal};
+use crate::simulation::log::{Change, Entry, NodeChange, Removal};
 
 pub(super) struct Workloads {
     queue: VecDeque<ControllerId>,
@@ -68,6 +68,8 @@ impl Workloads {
                 self.daemon_sets.follow(api, id);
                 self.enqueue_with_parent(api, id);
             }
+            // A DaemonSet's pods tolerate that.
+            Change::Node(_, NodeChange::Cordoned | NodeChange::Uncordoned) => {}
             Change::Node(..) => {
                 for id in self.daemon_sets.ids() {
                     api.controllers[id].cause = entry.cause;
