@@ -59,6 +59,12 @@ class Inputs:
         compact = self.compact(nodes)
         return self._kept(f"{nodes}.yaml", lambda out: write_yaml(out, compact))
 
+    def nodes_of_pool(self, nodes: int, pool: str) -> list[str]:
+        """The names of those that take pods."""
+        objects = (json.loads(item) for item in items_of(self.compact(nodes)) if b'"kind":"Node"' in item)
+        members = (it for it in objects if it["kind"] == "Node" and it["metadata"]["name"].startswith(pool))
+        return sorted(it["metadata"]["name"] for it in members if not it.get("spec", {}).get("unschedulable"))
+
     def pending(self, kind, nodes, pods):
         """Empty nodes and pending pods. The kind is `plain`, `rules`, `claims` or `devices`."""
 

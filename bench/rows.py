@@ -272,6 +272,26 @@ def trial(bench):
     )
 
 
+def questions(bench: Bench) -> Iterator[Line]:
+    dump, cycle_seconds = bench.inputs.compact(bench.nodes), bench.broad().run_seconds
+    drained = bench.inputs.nodes_of_pool(bench.nodes, "general")[: max(bench.nodes // 100, 1)]
+    asked: list[tuple[str, list[object], int]] = [
+        (f"Draining {len(drained)} nodes", ["drain", *drained], 3),
+        ("Fitting 100 replicas", ["fit", BROAD.with_name("release.yaml")], 3),
+        ("Why a pod is pending", ["why", "shop/large", "--cluster", BROAD.with_name("pending.yaml")], 3),
+        ("The outage of each zone", ["outage", "--each", "zone"], 60),
+        ("Consolidating", ["consolidate"], 60),
+    ]
+    for work, arguments, times in asked:
+        ours = bench.report(
+            [*arguments, "--cluster", dump, "--seed", "0"],
+            lambda report: report["verdict"],
+            bench.options.repeats if times < 10 else 1,
+            statuses=(0, 1),
+        )
+        yield within(f"{work} ({ours.outcome}), against one cycle", ours.run_seconds, cycle_seconds, times)
+
+
 def forms(bench):
     def compare(form, run):
         if run.outcome != bench.broad().outcome:
@@ -325,5 +345,5 @@ def fake(bench):
 
 ROWS = {
     row.__name__: row
-    for row in (cycle, process, nodefit, schedule, claims, stranger, trial, forms, growth, sandbox, demo, fake)
+    for row in (cycle, process, nodefit, schedule, claims, stranger, trial, questions, forms, growth, sandbox, demo, fake)
 }

@@ -74,4 +74,6 @@ mod manual {
     struct Trials;
     #[doc = include_str!("../../docs/scenarios.md")]
     struct Scenarios;
+    #[doc = include_str!("../../docs/questions.md")]
+    struct Questions;
 }

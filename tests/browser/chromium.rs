@@ -124,6 +124,29 @@ impl Page {
         self.call("Input.insertText", json!({"text": text}));
     }
 
+    /// Presses and releases a key of the keyboard: `Tab` or `Enter`.
+    pub fn press(&mut self, key: &str) {
+        let (code, text) = if key == "Tab" { (9, "") } else { (13, "\r") };
+        for kind in ["keyDown", "keyUp"] {
+            let event =
+                json!({"type": kind, "key": key, "windowsVirtualKeyCode": code, "text": text});
+            self.call("Input.dispatchKeyEvent", event);
+        }
+    }
+
+    /// Makes the window as wide as a small phone's.
+    pub fn narrow(&mut self) {
+        let screen = json!({"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": false});
+        self.call("Emulation.setDeviceMetricsOverride", screen);
+    }
+
+    /// The cells of the table in a section.
+    pub fn rows(&mut self, id: &str) -> Vec<Vec<String>> {
+        let rows = format!("[...document.querySelectorAll('#{id} tbody tr')]");
+        let script = format!("{rows}.map((row) => [...row.cells].map((it) => it.textContent))");
+        serde_json::from_value(self.evaluate(&script)).unwrap()
+    }
+
     /// Uncaught errors, refusals by the content policy, and requests for anything but the page.
     pub fn complaints(&self) -> Vec<&Value> {
         let is_complaint = |event: &&Value| match event["method"].as_str() {

@@ -1,6 +1,8 @@
 //! The HTML report in a real browser.
 
+mod access;
 mod chromium;
+mod tables;
 
 use chromium::Page;
 use kubetrial::testing::{node, pod};

@@ -53,18 +53,18 @@ fn continuous_integration_runs_the_rules_that_are_shown() {
 fn configurations_and_dumps_are_accepted() {
     let desk = Desk::default();
     let schedule = "kubetrial schedule --cluster cluster.json --pod deployment.yaml";
-    let (scenarios, configs): (Vec<_>, Vec<_>) =
-        in_language("yaml").into_iter().partition(|it| it.page == "docs/scenarios.md");
-    for scenario in scenarios {
-        desk.0.write("shown.yaml", scenario.text);
-        let trial =
-            "kubetrial trial --cluster examples/cluster.yaml --scenario shown.yaml --seed 0";
-        assert_says(desk.run(trial), "Steps");
-    }
-    for config in configs {
-        desk.0.write("shown.yaml", config.text);
-        let flags = "--config shown.yaml --skip-extenders --plugin cool_nodes.wasm";
-        assert_says(desk.run(&format!("{schedule} {flags}")), "Placed ");
+    let trial = "kubetrial trial --cluster examples/cluster.yaml --seed 0";
+    let config = "--config shown.yaml --skip-extenders --plugin cool_nodes.wasm";
+    for Example { page, text, .. } in in_language("yaml") {
+        desk.0.write("shown.yaml", text);
+        let (command, answer) = match page.as_str() {
+            "docs/scenarios.md" => (format!("{trial} --scenario shown.yaml"), "Steps"),
+            "docs/autoscaler.md" => {
+                (format!("{trial} --autoscaler shown.yaml -o json || true"), "node-removed")
+            }
+            _ => (format!("{schedule} {config}"), "Placed "),
+        };
+        assert_says(desk.run(&command), answer);
     }
     // That page has the Lease's ledger, which its own test reads.
     for dump in in_language("json").into_iter().filter(|it| it.page != "docs/running-live.md") {
@@ -81,7 +81,9 @@ fn the_world_that_is_shown_is_the_python_examples() {
 
 #[test]
 fn the_examples_in_the_help_succeed() {
-    for command in ["trial", "deschedule", "schedule", "demo", "inspect", "plugins", "new"] {
+    let questions = ["drain", "outage", "fit", "why", "consolidate", "compare"];
+    let others = ["trial", "deschedule", "schedule", "demo", "inspect", "plugins", "new"];
+    for command in others.into_iter().chain(questions) {
         let help = kubetrial([command, "--help"]).exits(0).stdout;
         let (_, examples) = help.split_once("Examples:\n").expect(&help);
         assert_says(examples, &format!("kubetrial {command}"));

@@ -21,8 +21,8 @@ profiles:
     plugins: {deschedule: {enabled: [PodLifeTime]}, balance: {enabled: [HighNodeUtilization]}}
 ";
 
-/// Their own keys are a user's or a plugin's.
-const FREE_FORM: [&str; 3] = ["args", "argsSchema", "scores"];
+/// Their own keys are a user's, a plugin's or a file format's.
+const FREE_FORM: [&str; 5] = ["args", "argsSchema", "scores", "missingRoom", "scenario"];
 
 /// A line for each flag, such as `trial --rounds`.
 fn flags() -> BTreeSet<String> {
@@ -84,6 +84,12 @@ fn keys() -> BTreeSet<String> {
         format!("trial {SAMPLE} --scenario blocked.yaml"),
         // On another clock than it expects, this plugin panics.
         "trial contract.wasm --cluster contract.yaml".into(),
+        format!("drain node-a1 node-b1 node-c1 node-a2 {SAMPLE}"),
+        format!("outage {SAMPLE}"),
+        format!("fit examples/deployment.yaml {SAMPLE}"),
+        format!("why {SAMPLE} --cluster examples/pending.yaml"),
+        format!("consolidate {SAMPLE} --prices examples/prices.yaml"),
+        format!("compare {SAMPLE} --policy policy.yaml --policy busy.yaml"),
         "inspect contract.wasm".into(),
         "plugins".into(),
     ];

@@ -1,6 +1,6 @@
 //! The autoscaler.
 
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use kubetrial::descheduler::Profile;
 use kubetrial::testing::{node, pod};
@@ -82,11 +82,10 @@ fn the_pool_and_the_zone_grow_that_suit_the_pod() {
 
 #[test]
 fn empty_nodes_go_together_and_others_one_by_one_down_to_the_min() {
-    let dump = Dump::of(&["busy", "e1", "e2", "idle1", "idle2"]).app("big", "2", &["busy"]).app(
-        "web",
-        "500m",
-        &["idle1", "idle2"],
-    );
+    let dump = Dump::of(&["busy", "e1", "e2", "idle1", "idle2"])
+        .app("big", "2", &["busy"])
+        .app("one", "500m", &["idle1"])
+        .app("two", "500m", &["idle2"]);
     let report = scaled(&dump, &pool(0, 9), trial());
     assert_eq!(comings_and_goings(&report)[..3], ["600 -e1", "600 -e2", "640 -idle1"]);
     assert_eq!((report.end.nodes_in_use, report.verdict), (1, Verdict::Pass), "{report}");
@@ -146,7 +145,7 @@ fn a_drain_waits_for_the_node_that_a_replacement_needs() {
 #[test]
 fn a_pool_that_grows_for_each_eviction_and_shrinks_again_is_a_loop() {
     // The replacement finds no room while the pod terminates, and has it before the new node comes.
-    let old = json!({"metadata": {"creationTimestamp": "1969-12-31T00:00:00Z"}});
+    let old = json!({"metadata": {"creationTimestamp": "1970-01-01T01:00:00Z"}});
     let dump = Dump::of(&["a"]).with(node("small").allocatable("cpu", "1")).app_with(
         "web",
         "3",
@@ -157,14 +156,15 @@ fn a_pool_that_grows_for_each_eviction_and_shrinks_again_is_a_loop() {
         .plugin("PodLifeTime")
         .args("PodLifeTime", json!({"maxPodLifeTimeSeconds": 1800}))
         .into();
-    let report = scaled(&dump, &pool(1, 3), trial().policy(&policy));
+    let trial = trial().now(UNIX_EPOCH + Duration::from_hours(24)).policy(&policy);
+    let report = scaled(&dump, &pool(1, 3), trial.clone());
     assert_eq!(report.verdict, Verdict::Fail);
     assert_says(
         &report.finding(FindingKind::AutoscalerLoop).unwrap().causes[0],
         "PodLifeTime's eviction",
     );
 
-    let once = scaled(&dump, &pool(1, 3), trial().policy(&policy).rounds(1));
+    let once = scaled(&dump, &pool(1, 3), trial.rounds(1));
     assert_eq!(
         (comings_and_goings(&once).len(), once.finding(FindingKind::AutoscalerLoop)),
         (2, None)

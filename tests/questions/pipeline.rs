@@ -84,6 +84,21 @@ fn an_outage_is_held_against_its_baseline_case_by_case_and_a_release_by_workload
     fit(6, &known).exits(1);
 }
 
+/// Users keep reports as baselines, so this text must never change, and every release must read it.
+const STORED: &str = r#"{"cases": [{"name": "a",
+  "findings": [{"kind": "left-pending", "severity": "fail", "pods": ["shop/web-old"],
+                "workloads": [{"workload": "ReplicaSet shop/web", "podCount": 1}]}],
+  "inOtherSeeds": [{"kind": "left-pending", "severity": "fail", "workload": "ReplicaSet shop/api", "podCount": 1},
+                   {"kind": "of-a-later-release", "severity": "fail"}]}]}"#;
+
+#[test]
+fn a_stored_baseline_is_read_whole() {
+    let stored = format!("@baseline.json={STORED}");
+    let outage = |dump: Dump| dump.ask(&["outage", "--each", "node", "--baseline", &stored]);
+    outage(stranded(&["a"]).app("api", "1", &["a"])).exits(0);
+    outage(stranded(&["a"]).app("other", "1", &["a"])).exits(1);
+}
+
 #[test]
 fn a_report_of_the_first_release_serves_but_no_other_file_and_no_failure_is_known() {
     let scenario = "@drain.yaml=steps: [{drain: {nodes: [a]}}]";

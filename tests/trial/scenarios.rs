@@ -105,6 +105,36 @@ fn version_1_is_read_whole_and_the_builder_has_the_same_steps() {
     assert_eq!((built.steps, built.workloads), (read.steps, read.workloads));
 }
 
+/// Likewise, with the other keys of version 1.
+const VERSION_1_UPGRADE: &str = "
+steps:
+  - drain: {nodes: [a, b], parallel: 1, then: uncordon, startup: 2m, onBlocked: continue}
+  - drain: {nodes: [a], surge: 1}
+  - patch: {workload: Deployment shop/web, spec: {containers: [{name: main, resources: {requests: {cpu: 500m}}}]}}
+";
+
+#[test]
+fn a_drain_can_upgrade_in_place_or_replace_and_a_patch_rolls_out() {
+    let scenario = Scenario::from_yaml(VERSION_1_UPGRADE).unwrap();
+    let report = play(scenario.clone(), shop("1"));
+    // Each node takes its pods' 30 s to empty, and two minutes to come back.
+    assert_eq!(report.steps[0].seconds, 300, "{report}");
+    let left = report.nodes.iter().filter(|it| it.after.pod_count > 0);
+    let left: Vec<_> = left.map(|it| (it.name.as_str(), it.after.cpu_percent)).collect();
+    assert_eq!(left, [("a-1", 12.5), ("b", 12.5)]);
+
+    let written = Scenario::from_yaml(&json!(scenario).to_string()).unwrap();
+    assert_eq!(play(written, shop("1")).steps, report.steps);
+}
+
+#[test]
+fn no_pod_goes_to_an_unready_node_that_the_dump_shows_without_its_taint() {
+    let down = json!({"status": {"conditions": [{"type": "Ready", "status": "False"}]}});
+    let cluster = cluster().with(node("a")).with(node("down").merge(&down));
+    let report = play(Scenario::new().drain(&on("a")), cluster.with(pod("shop/web").on("a")));
+    assert_eq!((report.verdict, report.end.pending), (Verdict::Fail, 1), "{report}");
+}
+
 #[test]
 fn a_bad_step_gets_an_error_that_names_it() {
     for (step, phrase) in [
@@ -128,6 +158,11 @@ fn a_bad_step_gets_an_error_that_names_it() {
         ("apply: {files: [missing.yaml]}", "there is no file"),
         ("apply: {objects: [{kind: Pod}]}", "the object's name"),
         ("delete: {objects: [Service shop/web]}", "there is no Service shop/web"),
+        ("drain: {nodes: [a], parallel: 0}", "1 or more"),
+        ("drain: {nodes: [a], surge: 1, then: uncordon}", "a surge removes"),
+        ("drain: {nodes: [a], onBlocked: skip}", "continue"),
+        ("patch: {workload: Deployment shop/web, spec: 3}", "a part of a pod's spec"),
+        ("patch: {workload: Deployment shop/web, spec: {nodeSelectr: {}}}", "nodeSelector"),
         ("wait: {for: soon}", "a time such as"),
         ("{at: 1s, wait: {for: 1s}}", "earlier than a step before"),
     ] {

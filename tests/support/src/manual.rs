@@ -79,6 +79,7 @@ impl Default for Desk {
         desk.copy(repository("examples"), "examples");
         desk.copy(repository("host/templates/new/descheduler/cluster.yaml"), "cluster.json");
         desk.copy(repository("examples/policies/tidy.yaml"), "policy.yaml");
+        desk.copy(repository("examples/policies/balance.yaml"), "other.yaml");
         desk.copy(repository("examples/deployment.yaml"), "deployment.yaml");
         desk.copy(repository("examples/plugins/cool-nodes/scheduler.yaml"), "scheduler.yaml");
         desk.0.write("drain.yaml", "steps: [{wait: {for: 1m}}]");

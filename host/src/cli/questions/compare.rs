@@ -22,8 +22,8 @@ use crate::trial::Scenario;
 #[command(after_help = "The flag that repeats is what varies.
 
 Examples:
-  kubetrial compare --policy examples/policies/tidy.yaml --policy examples/policies/balance.yaml --cluster examples/cluster.yaml
-  kubetrial compare plugin.wasm --args 'maxRestarts: 3' --args 'maxRestarts: 300' --cluster cluster.json")]
+  kubetrial compare --cluster cluster.json --policy policy.yaml --policy other.yaml
+  kubetrial compare plugin.wasm --cluster cluster.json --args 'maxRestarts: 3' --args 'maxRestarts: 9'")]
 pub(in crate::cli) struct Args {
     #[command(flatten)]
     subject: SubjectArgs,

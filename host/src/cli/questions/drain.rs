@@ -14,7 +14,7 @@ use crate::trial::Nodes;
 #[command(group = ArgGroup::new("drained").args(["nodes", "selector"]).required(true).multiple(true))]
 #[command(after_help = "Examples:
   kubetrial drain node-a1 --cluster examples/cluster.yaml
-  kubetrial drain --selector topology.kubernetes.io/zone=zone-a --surge 1 --cluster examples/cluster.yaml")]
+  kubetrial drain -l topology.kubernetes.io/zone=zone-a --surge 1 --cluster examples/cluster.yaml")]
 pub(in crate::cli) struct Args {
     /// The nodes, in the order of their drains
     #[arg(value_name = "NODE")]

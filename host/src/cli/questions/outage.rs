@@ -11,8 +11,8 @@ use crate::trial::Trial;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  kubetrial outage --each node --cluster examples/cluster.yaml --severity workload-down=warn
-  kubetrial outage --each zone --cluster examples/cluster.yaml -o html > outage.html || echo it fails")]
+  kubetrial outage --cluster cluster.json --each node -o html > outage.html || echo it fails
+  kubetrial outage --cluster cluster.json --each node --severity workload-down=warn")]
 pub(in crate::cli) struct Args {
     /// What fails in each case: a zone, a node, or the nodes with one value of a label
     #[arg(long, value_name = "zone|node|LABEL", default_value = "zone")]

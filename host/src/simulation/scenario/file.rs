@@ -245,10 +245,10 @@ fn object_name(kind: Kind, key: &str) -> ObjectName {
 }
 
 fn reference(value: &Document) -> Result<ObjectName> {
-    let (kind, key) = text(value.value()).split_whitespace().collect_tuple().ok_or_else(|| {
+    let (kind, key) = text(value.value()).trim().split_once(' ').ok_or_else(|| {
         value.error("expected `Kind namespace/name`").help("for example, Deployment shop/web")
     })?;
-    Ok(object_name(kind.into(), key))
+    Ok(object_name(kind.into(), key.trim_start()))
 }
 
 fn manifest_name(object: &Document) -> Result<ObjectName> {
