@@ -345,5 +345,19 @@ def fake(bench):
 
 ROWS = {
     row.__name__: row
-    for row in (cycle, process, nodefit, schedule, claims, stranger, trial, questions, forms, growth, sandbox, demo, fake)
+    for row in (
+        cycle,
+        process,
+        nodefit,
+        schedule,
+        claims,
+        stranger,
+        trial,
+        questions,
+        forms,
+        growth,
+        sandbox,
+        demo,
+        fake,
+    )
 }
