@@ -5,11 +5,12 @@ import os
 import shutil
 import statistics
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Optional, TypeVar
 
+import live
 import renamed
 import upstream
 from control_plane import ControlPlane
@@ -19,6 +20,7 @@ from measure import Failed, measure
 BROAD, NODEFIT = (REPOSITORY / "bench" / name for name in ("broad.yaml", "nodefit.yaml"))
 # What upstream's dry run of broad.yaml evicted at commit 7d2b28bf2, by the number of nodes.
 RECORDED_EVICTIONS = {500: 2526, 5000: 23003}
+T = TypeVar("T")
 
 
 class Line(NamedTuple):
@@ -119,14 +121,14 @@ class Bench:
         servers = [name for name in ("etcd", "kube-apiserver") if not (binaries and (binaries / name).exists())]
         if lacking or servers:
             names = ", ".join(lacking + servers)
-            return self.note(f"No baseline from {what}: lacking {names}. See --descheduler and --kubernetes-bin.")
+            return self.note(f"No figure from {what}: lacking {names}. See --descheduler and --kubernetes-bin.")
         folder = self.work / "control-plane"
         try:
             with ControlPlane(binaries, folder, self.options.port) as plane:
                 plane.load(dump, self.options.patience)
                 return run(plane)
         except Failed as failure:
-            return self.faults.append(f"No baseline from {what}: {failure}")
+            return self.faults.append(f"No figure from {what}: {failure}")
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
@@ -146,15 +148,14 @@ class Bench:
             )
         return cycle
 
+    def kube_scheduler(self, dump: Path, run: Callable[[Path, ControlPlane], T]) -> Optional[T]:
+        binary = self.options.kubernetes_bin and self.options.kubernetes_bin / "kube-scheduler"
+        lacking = [] if binary and binary.exists() else ["kube-scheduler"]
+        return self.baseline("kube-scheduler", lacking, dump, lambda plane: run(binary, plane))
+
     def upstream_algorithm(self, dump):
-        options = self.options
-        binary = options.kubernetes_bin and options.kubernetes_bin / "kube-scheduler"
-        return self.baseline(
-            "kube-scheduler",
-            [] if binary and binary.exists() else ["kube-scheduler"],
-            dump,
-            lambda plane: upstream.schedule(binary, plane, options.pending, options.patience),
-        )
+        pods, patience = self.options.pending, self.options.patience
+        return self.kube_scheduler(dump, lambda binary, plane: upstream.schedule(binary, plane, pods, patience))
 
     @cache
     def built(self, prefix, *arguments):
@@ -223,6 +224,39 @@ def scheduling(bench: Bench, *kinds: str) -> Iterator[Line]:
         if ours.outcome != pods:
             raise Failed(f"only {ours.outcome} of {pods} pods found a node; choose more nodes or fewer pods")
         yield faster(f"Scheduling a pod, {kind}", ours.run_seconds / pods, bench.upstream_algorithm(dump), 10)
+
+
+def binding(bench: Bench) -> Iterator[Line]:
+    options, pods = bench.options, bench.options.pending * 5
+    dump = bench.inputs.pending("plain", bench.nodes, pods)
+    bench.warm_up()
+    ours = bench.baseline(
+        "run-scheduler",
+        [],
+        dump,
+        lambda plane: live.run_scheduler(options.kubetrial, bench.environment, plane, pods, options.patience),
+    )
+    theirs = bench.kube_scheduler(dump, lambda binary, plane: live.kube_scheduler(binary, plane, pods, options.patience))
+    if ours:
+        work = f"Binding one of {pods:,} pods through an API server"
+        yield within(work, 1 / ours.pods_per_second, theirs and 1 / theirs.pods_per_second, 1)
+        yield within("The scheduler's CPU time", ours.cpu_seconds, theirs and theirs.cpu_seconds, 0.2)
+        yield within("Its peak memory", ours.peak_mib, theirs and theirs.peak_mib, 1, mebibytes)
+
+
+def run(bench: Bench) -> Iterator[Line]:
+    options, on_dump = bench.options, bench.broad()
+    ours = bench.baseline(
+        "run",
+        [],
+        bench.inputs.compact(bench.nodes),
+        lambda plane: live.run(options.kubetrial, bench.environment, plane, BROAD, options.patience),
+    )
+    if ours:
+        work = f"One live cycle of broad.yaml ({ours.evictions:,} evictions), against the dump's"
+        yield within(work, ours.seconds, on_dump.run_seconds, 2)
+        yield under("The whole process, with listing", ours.process.seconds, 60)
+        yield within("Its peak memory, against the dump's", ours.process.peak_mib, on_dump.peak_mib, 2, mebibytes)
 
 
 def stranger(bench: Bench) -> Iterator[Line]:
@@ -351,6 +385,8 @@ ROWS = {
         nodefit,
         schedule,
         claims,
+        binding,
+        run,
         stranger,
         trial,
         questions,

@@ -8,9 +8,10 @@ import subprocess
 import threading
 import time
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
-from control_plane import wait_until
+from control_plane import ControlPlane, wait_until
 from measure import Cost, Failed, last_lines, measure, progress
 
 
@@ -109,6 +110,19 @@ def deschedule(binary, plane, policy, patience):
     return Cycle(process, (last - first) % 86400, int(end[4]), doorman_cpu)
 
 
+def scheduler_command(binary: Path, plane: ControlPlane, config: Path) -> list[str]:
+    """Its metrics are on the port after the plane's three."""
+    return [
+        str(binary),
+        f"--config={config}",
+        "--bind-address=127.0.0.1",
+        f"--secure-port={plane.port + 3}",
+        f"--tls-cert-file={plane.certificate}",
+        f"--tls-private-key-file={plane.key}",
+        "--authorization-always-allow-paths=/metrics",
+    ]
+
+
 def schedule(binary, plane, pods, patience):
     """The mean of kube-scheduler's own algorithm time, in seconds, once it has tried every pod."""
     progress("running kube-scheduler")
@@ -124,15 +138,7 @@ def schedule(binary, plane, pods, patience):
             }
         )
     )
-    command = [
-        binary,
-        f"--config={config}",
-        "--bind-address=127.0.0.1",
-        f"--secure-port={port}",
-        f"--tls-cert-file={plane.certificate}",
-        f"--tls-private-key-file={plane.key}",
-        "--authorization-always-allow-paths=/metrics",
-    ]
+    command = scheduler_command(binary, plane, config)
 
     def mean():
         if scheduler.poll() is not None:

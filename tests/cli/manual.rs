@@ -67,7 +67,7 @@ fn configurations_and_dumps_are_accepted() {
         assert_says(desk.run(&command), answer);
     }
     // That page has the Lease's ledger, which its own test reads.
-    for dump in in_language("json").into_iter().filter(|it| it.page != "docs/running-live.md") {
+    for dump in in_language("json").into_iter().filter(|it| it.page != "docs/live-descheduler.md") {
         desk.0.write("shown.json", dump.text);
         assert_says(desk.run(&format!("{schedule} --cluster shown.json")), "Placed ");
     }

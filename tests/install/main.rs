@@ -4,6 +4,7 @@
 mod manual;
 mod oci;
 mod release;
+mod tokens;
 
 use std::process::Command;
 

@@ -6,11 +6,11 @@ use std::process::{Child, Command, Stdio};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use itertools::Itertools;
-use serde_json::json;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use support::{Run, Scratch, assert_says, guest};
 
-use crate::{deschedule, evicted, run};
+use crate::{deschedule, evicted, run, tokens};
 
 const LOGIN: &str = "tester:open-sesame";
 const HTPASSWD: &str = "tester:$2b$04$CU1/VyKUFjneXsx0Lx35yuklnV2NXp5MjfrNGtz8I6U1iDRZY7J0S";
@@ -24,6 +24,8 @@ struct Registry {
 enum Access {
     Open,
     Password,
+    /// Over HTTPS, with a certificate that nothing trusts.
+    Tokens,
 }
 
 fn digest(content: &[u8]) -> String {
@@ -42,9 +44,18 @@ impl Registry {
             "storage": {"filesystem": {"rootdirectory": scratch.path("storage")}},
             "http": {"addr": "127.0.0.1:0"},
         });
-        if let Access::Password = access {
-            let path = scratch.write("htpasswd", HTPASSWD);
-            config["auth"] = json!({"htpasswd": {"realm": "test", "path": path}});
+        match access {
+            Access::Open => {}
+            Access::Password => {
+                let path = scratch.write("htpasswd", HTPASSWD);
+                config["auth"] = json!({"htpasswd": {"realm": "test", "path": path}});
+            }
+            Access::Tokens => {
+                let [certificate, key] = ["tls.crt", "tls.key"].map(|name| scratch.path(name));
+                support::certificate(&certificate, &key);
+                config["http"]["tls"] = json!({"certificate": certificate, "key": key});
+                config["auth"] = json!({"token": tokens::serve(LOGIN, &certificate, &key)});
+            }
         }
         let mut process = Command::new("docker-registry")
             .args(["serve", &scratch.write("registry.yaml", format!("{config:#}"))])
@@ -53,8 +64,9 @@ impl Registry {
             .spawn()
             .expect("this test needs docker-registry; on Debian, install the package of that name");
         let mut log = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
-        let address = log
-            .find_map(|line| Some(line.split_once("listening on ")?.1.split('"').next()?.into()));
+        let address = log.find_map(|line| {
+            Some(line.split_once("listening on ")?.1.split(['"', ',']).next()?.into())
+        });
         std::thread::spawn(|| log.for_each(drop));
         Self { process, address: address.expect("the registry listens"), scratch }
     }
@@ -108,8 +120,23 @@ impl Registry {
 
     /// A command that runs the plugin at `:TAG` or `@DIGEST`, with a store and logins of its own.
     fn command(&self, version: &str) -> Command {
-        let reference = format!("oci://{}/team/plugin{version}", self.address);
-        let mut command = deschedule(&self.scratch, &reference, "Restarts", "{}");
+        self.with_own_folders(deschedule(&self.scratch, &self.reference(version), "Restarts", "{}"))
+    }
+
+    fn reference(&self, version: &str) -> String {
+        format!("oci://{}/team/plugin{version}", self.address)
+    }
+
+    /// Runs `kubetrial push`.
+    fn publish(&self, file: &str, version: &str) -> Run {
+        run(self.with_own_folders(support::command()).args([
+            "push",
+            file,
+            &self.reference(version),
+        ]))
+    }
+
+    fn with_own_folders(&self, mut command: Command) -> Command {
         command.env("KUBETRIAL_CACHE_DIR", self.scratch.path("cache"));
         command.env("DOCKER_CONFIG", self.scratch.path("docker")).env("NO_PROXY", "127.0.0.1");
         command
@@ -215,4 +242,64 @@ fn a_private_registry_takes_dockers_login() {
     works(run(command
         .current_dir(registry.scratch.path("bin"))
         .env("PATH", registry.scratch.path("bin"))));
+}
+
+#[test]
+fn push_writes_the_wasm_artifact_layout() {
+    let registry = Registry::start(Access::Open);
+    let pinned = registry.publish(&guest("restarts"), ":v1").exits(0).stdout;
+    let version = pinned.trim_end().strip_prefix(&registry.reference("")).unwrap();
+    works(registry.run(version));
+
+    let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
+    let fetch = |path: String| -> (String, Value) {
+        let request = agent.get(format!("http://{}/v2/team/plugin/{path}", registry.address));
+        let mut answer =
+            request.header("accept", "application/vnd.oci.image.manifest.v1+json").call().unwrap();
+        let body = answer.body_mut().read_to_vec().unwrap();
+        (digest(&body), serde_json::from_slice(&body).unwrap())
+    };
+    let (pin, manifest) = fetch("manifests/v1".into());
+    assert_eq!(version, format!(":v1@{pin}"));
+    assert_eq!(manifest["config"]["mediaType"], "application/vnd.wasm.config.v0+json");
+    let layer = json!({"mediaType": "application/wasm", "digest": digest(&restarts()), "size": restarts().len()});
+    assert_eq!(manifest["layers"], json!([layer]));
+    let (_, config) = fetch(format!("blobs/{}", manifest["config"]["digest"].as_str().unwrap()));
+    assert_eq!([&config["architecture"], &config["os"]], ["wasm", "wasip2"]);
+    assert_eq!(config["layerDigests"], json!([layer["digest"]]));
+    assert_says(&config["component"]["exports"], "kubetrial:plugin/");
+
+    let other = registry.scratch.write("other.wasm", "something else");
+    assert_says(registry.publish(&other, ":v1").exits(2).stderr, "this is not WebAssembly");
+    works(registry.run(":v1"));
+}
+
+#[test]
+fn a_registry_with_a_private_authority_and_a_token_service_is_pushed_to_and_pulled_from() {
+    let registry = Registry::start(Access::Tokens);
+    let (plugin, files) = (guest("restarts"), &registry.scratch);
+    assert_says(registry.publish(&plugin, ":v1").exits(2).stderr, "certs.d");
+    let authority = fs::read(files.path("tls.crt")).unwrap();
+    let authority = files.write(&format!("docker/certs.d/{}/ca.crt", registry.address), authority);
+    assert_says(registry.publish(&plugin, ":v1").exits(2).stderr, "docker login");
+
+    let log_in = |login: Value| {
+        files.write("docker/config.json", json!({"auths": {&registry.address: login}}).to_string())
+    };
+    log_in(json!({"identitytoken": "another"}));
+    assert_says(registry.run(":v1").exits(2).stderr, "docker login");
+    for (tag, login) in [
+        (":v1", json!({"auth": BASE64_STANDARD.encode(LOGIN)})),
+        (":v2", json!({"identitytoken": tokens::IDENTITY_TOKEN})),
+    ] {
+        log_in(login);
+        registry.publish(&plugin, tag).exits(0);
+        _ = fs::remove_dir_all(files.path("cache/oci"));
+        works(registry.run(tag));
+    }
+
+    // The stored copy does not hide that the registry is no longer trusted.
+    fs::remove_file(authority).unwrap();
+    assert_says(registry.run(":v2").exits(2).stderr, "not trusted");
+    works(run(registry.command(":v2").env("SSL_CERT_FILE", files.path("tls.crt"))));
 }

@@ -1,7 +1,9 @@
-//! `snapshot`, `run` and `serve` against a real control plane. Run these with `make test-live`.
+//! The live commands against a real control plane. Run these with `make test-live`.
 //!
 //! Each test starts a control plane of its own on loopback, and they take turns.
 
+mod burst;
+mod chart;
 mod deployment;
 mod drain;
 mod failover;
@@ -13,6 +15,9 @@ mod manual;
 mod replacements;
 mod roll_out;
 mod run;
+mod scheduler;
 mod serve;
+mod shadow;
+mod sharing;
 mod snapshot;
 mod usage;

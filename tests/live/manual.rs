@@ -37,6 +37,10 @@ impl Reader {
             let mut server = self.start(line);
             self.schedule_with(&server.url());
             server.terminate().exits(0);
+        } else if line.starts_with("kubetrial run-scheduler") {
+            let mut scheduler = self.start(line);
+            scheduler.logs("following ");
+            scheduler.terminate().exits(0);
         } else if line.contains("--descheduling-interval") {
             let mut run = self.start(line);
             run.logs("cycle done");
@@ -49,7 +53,7 @@ impl Reader {
     /// Runs kube-scheduler with the configuration that the manual gives for `serve`.
     fn schedule_with(&self, url: &str) {
         let Self { plane, .. } = self;
-        let mut configs = examples().into_iter().filter(|it| it.page == "docs/running-live.md");
+        let mut configs = examples().into_iter().filter(|it| it.page == "docs/extender.md");
         let config = configs.find(|it| it.language == "yaml").unwrap().text;
         assert_says(&config, &format!("http://{EXTENDER}"));
         assert_says(support::kubetrial(["serve", "--help"]).stdout, EXTENDER);
@@ -71,6 +75,7 @@ fn each_command_works_and_only_those_that_say_so_evict() {
     let reader = Reader { desk: Desk::default(), plane: Plane::start() };
     let Reader { plane, desk } = &reader;
     std::fs::create_dir_all(desk.0.path("home/.cargo/bin")).unwrap();
+    desk.copy(support::repository("charts"), "charts");
     reader.run("kubectl -n kube-system create configmap descheduler --from-file=policy.yaml");
     plane.add_drained_pods(&["shop/web-0"]);
 

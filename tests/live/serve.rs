@@ -1,5 +1,5 @@
 use std::fs::read_to_string;
-use std::io::{Read, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::net::TcpStream;
 
 use serde_json::{Value, json};
@@ -139,16 +139,32 @@ fn answers_follow_the_protocol_and_the_cluster() {
     let (status, reply) = ask("filter", &json!({"padding": " ".repeat(70_000)}));
     assert_eq!(status, 413, "{reply}");
 
-    // Two requests that never finish take both places.
-    let stalled = [(); 2].map(|()| {
-        let mut stream = TcpStream::connect(url.trim_start_matches("http://")).unwrap();
-        let head = "Host: x\r\nContent-Length: 9\r\nExpect: 100-continue";
+    // Neither requests that never finish nor idle connections keep others out.
+    let connect = || TcpStream::connect(url.trim_start_matches("http://")).unwrap();
+    let stall = |bytes: usize| {
+        let mut stream = connect();
+        let head = "Host: x\r\nContent-Length: 65536\r\nExpect: 100-continue";
         write!(stream, "POST /filter HTTP/1.1\r\n{head}\r\n\r\n").unwrap();
-        // The server asks for the body once the request has its place.
+        // The server has begun to read the body once it asks for it.
         stream.read_exact(&mut [0]).unwrap();
+        stream.write_all(&vec![b' '; bytes]).unwrap();
         stream
-    });
-    assert_eq!(ask("filter", &left).0, 429);
+    };
+    let stalled = [(); 32].map(|()| stall(9));
+    assert_eq!(ask("filter", &left).0, 200);
+    drop(stalled);
+    let idle = Vec::from_iter((0..600).map(|_| connect()));
+    assert_eq!(fetch(&format!("{url}/healthz")).0, 200);
+    idle[599].set_nonblocking(true).unwrap();
+    let still_open = (&idle[599]).read(&mut [0]).unwrap_err().kind();
+    assert_eq!(still_open, ErrorKind::WouldBlock, "the probe did not wait for their time to end");
+    drop(idle);
+
+    // Bodies are held up to the size of the most requests that may be open.
+    let agent = client(None);
+    let ask = |verb: &str, body: &Value| post(&agent, &format!("{url}/{verb}"), body);
+    let stalled = [(); 2].map(|()| stall(65_535));
+    wait_until("a refusal", || ask("filter", &left).0 == 429);
     assert_eq!(fetch(&format!("{url}/readyz")).0, 200);
     drop(stalled);
     wait_until("room", || ask("filter", &left).0 == 200);

@@ -75,7 +75,7 @@ fn a_snapshot_can_be_shared_and_says_what_it_lacks() {
     };
 
     let shared = take(&plane.admin(), &["--kind", "widgets", "--kind", "Gadget"]).exits(0);
-    for private in [PASSWORD, "managedFields", "last-applied"] {
+    for private in [PASSWORD, "\"managedFields\":", "last-applied"] {
         assert!(!shared.stdout.contains(private), "{private} is in {}", shared.stdout);
     }
     let list = shared.json();

@@ -13,6 +13,8 @@ use serde_json::{Value, json};
 pub(crate) use self::devices::{DEVICE_GROUP, has_device_claims, is_backed_by_devices};
 pub(crate) use self::immediate::Lot;
 pub(crate) use self::nodes::equip_like;
+#[cfg(feature = "cli")]
+pub(crate) use self::volumes::attachment_name;
 use crate::admission::json::{fill, namespace_of, text};
 use crate::admission::template::uid_for;
 use crate::cluster::{Cluster, Kind, PodId, PodRecord, RESOURCE_CLAIM, Selector, VOLUME_CLAIM};

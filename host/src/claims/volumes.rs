@@ -14,9 +14,9 @@ const ATTACHMENT: &str = "VolumeAttachment";
 /// A claim and a volume as they were before they were bound.
 #[derive(Clone)]
 pub(crate) struct Unbound {
-    claim: Value,
-    volume: Value,
-    pub(super) is_provisioned: bool,
+    pub claim: Value,
+    pub volume: Value,
+    pub is_provisioned: bool,
 }
 
 /// None if it names none, which is not the same as naming the empty one.
@@ -97,6 +97,12 @@ fn volume_of(cluster: &Cluster, namespace: &str, claim: &str) -> Option<Value> {
     cluster.object(VOLUME, "", claim["spec"]["volumeName"].as_str()?)
 }
 
+/// For the `spec.csi` of a volume.
+pub(crate) fn attachment_name(csi: &Value, node: &str) -> String {
+    let parts = [text(&csi["volumeHandle"]), text(&csi["driver"]), node];
+    format!("csi-{:02x}", Sha256::digest(parts.concat()).iter().format(""))
+}
+
 /// Removes the VolumeAttachments that only this pod had a use for.
 pub(super) fn detach(cluster: &mut Cluster, pod: PodId) {
     let Some(node) = cluster.node_of(pod).filter(|_| cluster.has_any(ATTACHMENT)) else { return };
@@ -112,9 +118,7 @@ pub(super) fn detach(cluster: &mut Cluster, pod: PodId) {
     let attachments =
         record.volume_claims().filter(|claim| !is_shared(claim)).filter_map(|claim| {
             let csi = &volume_of(cluster, &record.namespace, &claim)?["spec"]["csi"];
-            let parts =
-                [text(&csi["volumeHandle"]), text(&csi["driver"]), &cluster.node_record(node).name];
-            Some(format!("csi-{:02x}", Sha256::digest(parts.concat()).iter().format("")))
+            Some(attachment_name(csi, &cluster.node_record(node).name))
         });
     for name in attachments.collect_vec() {
         cluster.remove_other(&ATTACHMENT.into(), "", &name);

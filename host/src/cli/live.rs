@@ -25,14 +25,19 @@ pub(super) struct ClusterArgs {
 
 impl ClusterArgs {
     pub(super) fn open(&self) -> crate::Result<Session> {
+        self.open_or(None)
+    }
+
+    /// With a kubeconfig that stands in for the flag.
+    pub(super) fn open_or(&self, kubeconfig: Option<PathBuf>) -> crate::Result<Session> {
         Session::open(&Target {
-            kubeconfig: self.kubeconfig.clone(),
+            kubeconfig: self.kubeconfig.clone().or(kubeconfig),
             context: self.context.clone(),
         })
     }
 }
 
-// For `run` and `serve`. A doc comment here would become their description.
+// For the commands that go on running. A doc comment here would become their description.
 #[derive(clap::Args)]
 pub(super) struct ServiceArgs {
     #[command(flatten)]

@@ -7,6 +7,7 @@ mod demo;
 mod deschedule;
 mod destination;
 mod dump;
+mod election;
 mod fences;
 mod host;
 mod inspect;
@@ -17,8 +18,10 @@ mod new;
 mod oci;
 mod output;
 mod plugins;
+mod push;
 mod questions;
 mod run;
+mod run_scheduler;
 mod schedule;
 mod serve;
 mod snapshot;
@@ -90,10 +93,14 @@ enum Command {
     Plugins(plugins::Args),
     /// Make a plugin project, with a passing test
     New(new::Args),
+    /// Put a component in an OCI registry, and print its pinned reference
+    Push(push::Args),
     /// Write a dump of a live cluster
     Snapshot(snapshot::Args),
     /// Run a descheduler policy on a live cluster; a dry run without --evict
     Run(run::Args),
+    /// Run a second scheduler on a live cluster; a shadow of the first without --bind
+    RunScheduler(run_scheduler::Args),
     /// Serve scheduler plugins to an unmodified kube-scheduler, as its extender
     Serve(serve::Args),
     /// Print a completion script for a shell
@@ -122,6 +129,8 @@ pub fn main() -> ExitCode {
         Command::New(args) => new::run(args),
         Command::Snapshot(args) => snapshot::run(args),
         Command::Run(args) => run::run(args),
+        Command::RunScheduler(args) => run_scheduler::run(args),
+        Command::Push(args) => push::run(args),
         Command::Serve(args) => serve::run(args),
         Command::Completions(args) => {
             output::write(|out| out.write_all(&completions::script(&args, Cli::command())))

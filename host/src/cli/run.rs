@@ -10,17 +10,18 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use super::config::GuardArgs;
+use super::election::ElectionArgs;
 use super::fences::FenceArgs;
 use super::live::{ServiceArgs, at_least, warn_of_gaps};
 use super::output::OutputArgs;
 use super::{exit_status, terminal};
 use crate::Error;
 use crate::descheduler::{Policy, Report};
-use crate::live::descheduling::{self, Election, Mode, Settings};
+use crate::live::Election;
+use crate::live::descheduling::{self, Mode, Settings};
 
 /// Upstream's port.
 const STATUS_ADDRESS: (Ipv4Addr, u16) = (Ipv4Addr::LOCALHOST, 10258);
-const ELECTION: &str = "Leader election";
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -57,22 +58,8 @@ pub(super) struct Args {
     #[command(flatten)]
     fences: FenceArgs,
 
-    /// Evict only while holding a Lease. --max-evictions-per-hour and --pause-while-pending imply
-    /// it, since the Lease keeps their count
-    #[arg(long, help_heading = ELECTION)]
-    leader_elect: bool,
-
-    /// The Lease's name
-    #[arg(long, value_name = "NAME", default_value = "kubetrial", help_heading = ELECTION)]
-    leader_elect_resource_name: String,
-
-    /// The Lease's namespace [default: the pod's, or the context's]
-    #[arg(long, value_name = "NAME", help_heading = ELECTION)]
-    leader_elect_resource_namespace: Option<String>,
-
-    /// How long the others wait for a silent leader
-    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = at_least::<2000>, help_heading = ELECTION)]
-    leader_elect_lease_duration: Duration,
+    #[command(flatten)]
+    election: ElectionArgs,
 
     #[command(flatten)]
     service: ServiceArgs,
@@ -128,11 +115,13 @@ impl Args {
             policy.enables(plugin) || guard.as_ref().is_some_and(|config| config.uses(plugin))
         })?;
         let fences = self.fences.fences();
-        let election = (self.leader_elect || fences.need_ledger()).then(|| Election {
-            namespace: self.leader_elect_resource_namespace.clone(),
-            name: self.leader_elect_resource_name.clone(),
-            duration: self.leader_elect_lease_duration,
-        });
+        let default = Election {
+            namespace: None,
+            name: "kubetrial".into(),
+            duration: Duration::from_secs(30),
+        };
+        let election =
+            (self.election.leader_elect || fences.need_ledger()).then(|| self.election.or(default));
         let address = self.listen.or(self.descheduling_interval.map(|_| STATUS_ADDRESS.into()));
         Ok(Settings {
             host: loaded.host,

@@ -12,6 +12,7 @@ use crate::live::{Detail, Snapshot};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   kubetrial snapshot --out cluster.json.gz
+  kubetrial snapshot --anonymize --out shared.json.gz
   kubetrial snapshot --context staging --kind widgets.example.com --out cluster.json")]
 pub(super) struct Args {
     /// The file to write, compressed if its name ends in .gz [default: standard output]
@@ -22,9 +23,18 @@ pub(super) struct Args {
     #[arg(long = "kind", value_name = "KIND", value_delimiter = ',')]
     kinds: Vec<String>,
 
-    /// Keep environment values, commands, arguments, managedFields and last-applied annotations
+    /// Keep this field or annotation, though it is free text. A name that ends in * is a prefix.
+    /// May be repeated
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    keep: Vec<String>,
+
+    /// Keep everything, environment values and commands too
     #[arg(long)]
     no_scrub: bool,
+
+    /// Replace names, labels and images, everywhere alike
+    #[arg(long, conflicts_with_all = ["keep", "no_scrub"])]
+    anonymize: bool,
 
     #[command(flatten)]
     cluster: ClusterArgs,
@@ -36,7 +46,11 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
 
     let session = args.cluster.open()?;
     terminal::begin_progress();
-    let detail = if args.no_scrub { Detail::Whole } else { Detail::Scrubbed };
+    let detail = match (args.no_scrub, args.anonymize) {
+        (true, _) => Detail::Whole,
+        (_, true) => Detail::Anonymous,
+        _ => Detail::Scrubbed { keep: args.keep },
+    };
     let snapshot = Snapshot::take(&session, &args.kinds, detail)?;
     match &file {
         Some(file) => destination::save(file, &snapshot)?,

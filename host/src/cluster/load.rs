@@ -17,6 +17,7 @@ use super::object::{ObjectError, Parsed};
 use super::version::minor_of;
 use super::{Builder, Cluster, Kind, VersionSource};
 use crate::input::{Batch, Item, ObjectType, Source, read_items};
+use crate::text::count;
 use crate::{Error, InputError, Result};
 
 /// The command that saves everything that plugins commonly read.
@@ -224,6 +225,11 @@ fn note_lists(builder: &mut Builder, batch: &Batch) {
             VersionSource::Snapshot,
             list.kubernetes_version.as_deref().and_then(minor_of),
         );
+        if list.omitted_pods > 0.0 {
+            let pods = count(list.omitted_pods as usize, "pod");
+            let message = format!("this snapshot left out {pods}, whose room is taken to be free");
+            tracing::warn!("{}", InputError::new(&batch.file, message));
+        }
         if list.continues {
             let message = "this list is one page of several; make sure that the others are here";
             let place = format!("line {}", list.line);

@@ -50,6 +50,8 @@ pub(crate) struct List {
     pub taken: Option<String>,
     /// For a snapshot, the version of its API server.
     pub kubernetes_version: Option<String>,
+    /// For a snapshot, how many pods it left out because they could not be read.
+    pub omitted_pods: f64,
 }
 
 impl Batch {

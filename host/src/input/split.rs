@@ -71,6 +71,7 @@ struct ListMetadata {
     snapshot_version: Option<f64>,
     creation_timestamp: Option<String>,
     kubernetes_version: Option<String>,
+    omitted_pods: Option<f64>,
     r#continue: Option<String>,
 }
 
@@ -295,6 +296,7 @@ impl Splitter<'_> {
             listed_kinds: metadata.listed_kinds.unwrap_or_default(),
             taken: metadata.snapshot_version.and(metadata.creation_timestamp),
             kubernetes_version: metadata.kubernetes_version,
+            omitted_pods: metadata.omitted_pods.unwrap_or_default(),
             continues: metadata.r#continue.is_some_and(|token| !token.is_empty()),
         });
         Ok(())

@@ -1,22 +1,28 @@
 //! Requests to the API server, as plain JSON.
 
-use std::sync::{Arc, Mutex};
+use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
-use futures::AsyncBufRead;
-use http::{HeaderValue, Method, Request, header};
+use futures::{AsyncBufRead, TryStreamExt};
+use http::{HeaderValue, Method, Request, Response, StatusCode, header};
+use http_body_util::BodyExt;
+use kube::Config;
+use kube::client::Body;
 use kube::core::Status;
-use kube::{Client, Config};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::lock;
+use super::login::Login;
+use super::rbac::rule_for;
+use crate::network::root_cause;
 use crate::text::{Plain, shorten};
 
 /// The API server's own limit for a request.
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
 const BUSY_ATTEMPTS: u32 = 4;
+const LONGEST_RETRY_AFTER_SECONDS: u32 = 300;
 
 /// Why a request brought no answer that can be used.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -27,6 +33,12 @@ pub(crate) enum ApiError {
     /// The answer did not arrive, so the request may or may not have taken effect.
     #[error("{}", Plain(.0))]
     Unanswered(String),
+    /// No credentials could be had, so nothing was sent.
+    #[error("no credentials: {}", Plain(&shorten(.0.clone(), 1000)))]
+    NoLogin(String),
+    /// The server's certificate was not accepted, so nothing was sent.
+    #[error("{}", Plain(.0))]
+    Untrusted(String),
     /// The answer is not what was asked for.
     #[error("the answer makes no sense: {}", Plain(.0))]
     Garbled(String),
@@ -42,18 +54,16 @@ impl ApiError {
 
     /// Whether trying again is unlikely to help, because the request or its sender is at fault.
     pub(super) fn is_lasting(&self) -> bool {
-        matches!(self.code(), Some(400..=405 | 422))
+        matches!(self, Self::Untrusted(_)) || matches!(self.code(), Some(400..=405 | 422))
     }
 
     /// How long to wait before the next attempt at a read, if the server was only too busy.
     pub(super) fn retry_after(&self, attempts: u32) -> Option<Duration> {
-        match self {
-            Self::Refused(status) if status.code == 429 && attempts < BUSY_ATTEMPTS => {
-                let asked = status.details.as_ref().map_or(0, |it| it.retry_after_seconds);
-                Some(Duration::from_secs(asked.clamp(attempts, 10).into()))
-            }
-            _ => None,
-        }
+        let Self::Refused(status) = self else { return None };
+        let asked = status.details.as_ref().map_or(0, |it| it.retry_after_seconds);
+        let is_busy = status.code == 429 || status.code >= 500 && asked > 0;
+        (is_busy && attempts < BUSY_ATTEMPTS)
+            .then(|| Duration::from_secs(asked.clamp(attempts, LONGEST_RETRY_AFTER_SECONDS).into()))
     }
 
     pub(super) fn timed_out(limit: Duration) -> Self {
@@ -65,9 +75,17 @@ impl From<kube::Error> for ApiError {
     fn from(error: kube::Error) -> Self {
         match error {
             kube::Error::Api(status) => Self::Refused(status),
-            // The outer layers say no more than "client error".
+            kube::Error::Auth(error) => Self::NoLogin(error.to_string()),
             kube::Error::Service(error) => {
-                Self::Unanswered(anyhow::Error::from_boxed(error).root_cause().to_string())
+                // The outer layers say no more than "client error".
+                let cause = root_cause(&*error);
+                match cause.downcast_ref() {
+                    Some(rustls::Error::InvalidCertificate(_)) => {
+                        Self::Untrusted(cause.to_string())
+                    }
+                    _ if error.is::<kube::client::AuthError>() => Self::NoLogin(error.to_string()),
+                    _ => Self::Unanswered(cause.to_string()),
+                }
             }
             other => Self::Unanswered(other.to_string()),
         }
@@ -82,24 +100,24 @@ impl From<serde_json::Error> for ApiError {
 
 /// A client of one server. Clones share its connections.
 #[derive(Clone)]
-pub(super) struct Api {
-    config: Arc<Config>,
-    client: Arc<Mutex<Client>>,
-}
+pub(super) struct Api(Arc<Login>);
 
 impl Api {
-    /// Must be called inside the runtime.
-    pub fn new(mut config: Config) -> Result<Self, ApiError> {
+    pub fn new(mut config: Config) -> Self {
         // kube would otherwise repeat an eviction that a budget refused with 429, 15 times over.
         config.default_retry = false;
         let agent = concat!("kubetrial/", env!("CARGO_PKG_VERSION"));
         config.headers.push((header::USER_AGENT, HeaderValue::from_static(agent)));
-        let client = Client::try_from(config.clone())?;
-        Ok(Self { config: Arc::new(config), client: Arc::new(Mutex::new(client)) })
+        Self(Arc::new(Login::new(config)))
     }
 
     pub fn config(&self) -> &Config {
-        &self.config
+        &self.0.config
+    }
+
+    /// Gets the credentials now, with no limit on the time, since a person may have to give them.
+    pub async fn log_in(&self) -> Result<(), ApiError> {
+        self.0.credentials(None).await.map(drop)
     }
 
     /// Reads a path, and tries again while the server is too busy.
@@ -119,7 +137,7 @@ impl Api {
         Ok(serde_json::from_str(&self.read(path).await?)?)
     }
 
-    /// Sends a request exactly once.
+    /// Sends a request so that it takes effect at most once.
     pub async fn send(
         &self,
         method: Method,
@@ -127,9 +145,8 @@ impl Api {
         body: Option<&Value>,
         limit: Duration,
     ) -> Result<String, ApiError> {
-        let (client, request) = (self.client()?, request(method, path, body)?);
-        let answer = tokio::time::timeout(limit, exchange(&client, request)).await;
-        answer.map_err(|_| ApiError::timed_out(limit))?
+        let exchange = async { text_of(self.answer(&request(method, path, body)?).await?).await };
+        tokio::time::timeout(limit, exchange).await.map_err(|_| ApiError::timed_out(limit))?
     }
 
     /// Opens an answer that goes on arriving. The caller bounds the time.
@@ -137,37 +154,59 @@ impl Api {
         let mut request = request(Method::GET, path, None)?;
         // kube decodes only the first event of a compressed watch.
         request.headers_mut().insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-        Ok(self.client()?.request_stream(request).await?)
+        let chunks = self.answer(&request).await?.into_body().into_data_stream();
+        Ok(chunks.map_err(io::Error::other).into_async_read())
     }
 
-    /// kube refreshes tokens, but leaves a credential plugin's certificate to its user.
-    fn client(&self) -> Result<Client, ApiError> {
-        let mut client = lock(&self.client);
-        if client.valid_until().is_some_and(|end| end <= jiff::Timestamp::now()) {
-            *client = Client::try_from(Config::clone(&self.config))?;
+    /// kube's own methods take a redirect for a success, give a proxy's JSON error the code 0, and
+    /// lose `Retry-After`.
+    async fn answer(&self, request: &Request<Vec<u8>>) -> Result<Response<Body>, ApiError> {
+        let credentials = self.0.credentials(None).await?;
+        let mut answer = credentials.client.send(request.clone().map(Into::into)).await?;
+        if answer.status() == StatusCode::UNAUTHORIZED && self.0.is_renewable() {
+            let renewed = self.0.credentials(Some(&credentials)).await?;
+            answer = renewed.client.send(request.clone().map(Into::into)).await?;
         }
-        Ok(client.clone())
+        match answer.status().is_success() {
+            true => Ok(answer),
+            false => Err(ApiError::Refused(refusal(request, answer).await?.boxed())),
+        }
     }
 }
 
-/// kube's `request_text` takes a redirect for a success, and gives a proxy's JSON error the code 0.
-async fn exchange(client: &Client, request: Request<Vec<u8>>) -> Result<String, ApiError> {
-    let (head, body) = client.send(request.map(Into::into)).await?.into_parts();
-    let text = String::from_utf8_lossy(&body.collect_bytes().await?).into_owned();
-    if head.status.is_success() {
-        return Ok(text);
-    }
+async fn text_of(answer: Response<Body>) -> Result<String, ApiError> {
+    Ok(String::from_utf8_lossy(&answer.into_body().collect_bytes().await?).into_owned())
+}
+
+async fn refusal(request: &Request<Vec<u8>>, answer: Response<Body>) -> Result<Status, ApiError> {
+    let (code, pause) = (answer.status(), answer.headers().get(header::RETRY_AFTER));
+    let pause = pause.and_then(|it| it.to_str().ok()?.parse::<u32>().ok());
+    let text = text_of(answer).await?;
     let status = serde_json::from_str::<Status>(&text).ok().filter(|it| !it.message.is_empty());
-    let status = status.unwrap_or_else(|| Status::failure(text.trim(), ""));
-    Err(ApiError::Refused(status.with_code(head.status.as_u16()).boxed()))
+    let mut status = status.unwrap_or_else(|| Status::failure(text.trim(), ""));
+    if let Some(seconds) = pause {
+        let details = status.details.take().map_or_else(|| serde_json::from_str("{}"), Ok)?;
+        status.details.insert(details).retry_after_seconds = seconds;
+    }
+    if code == StatusCode::FORBIDDEN
+        && let Some(rule) = rule_for(request.method(), &request.uri().to_string())
+    {
+        status.message += &format!("; the request needs the rule {rule}");
+    }
+    Ok(status.with_code(code.as_u16()))
 }
 
 fn request(method: Method, path: &str, body: Option<&Value>) -> Result<Request<Vec<u8>>, ApiError> {
+    let media_type = match body {
+        Some(Value::Array(_)) => "application/json-patch+json",
+        _ if method == Method::PATCH => "application/strategic-merge-patch+json",
+        _ => "application/json",
+    };
     Request::builder()
         .method(method)
         .uri(path)
         .header(header::ACCEPT, "application/json")
-        .header(header::CONTENT_TYPE, "application/json")
+        .header(header::CONTENT_TYPE, media_type)
         .body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default())
         .map_err(|error| ApiError::Unanswered(format!("cannot make the request: {error}")))
 }

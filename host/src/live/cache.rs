@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use crossbeam_channel::{Receiver, Sender};
 use rayon::prelude::*;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -16,10 +17,12 @@ use super::sampling::sample;
 use super::session::Session;
 use super::watch::follow;
 use crate::cluster::object::{ObjectError, Parsed};
-use crate::cluster::{self, Builder, Cluster};
+use crate::cluster::{Builder, Cluster};
 
 /// A reader that is more pod changes behind than this starts again from a whole view.
 const JOURNAL_LENGTH: usize = 10_000;
+/// So does a follower that is so many changes behind.
+const MOST_UNREAD: usize = 200_000;
 /// How often the log repeats why the cache is stale.
 const REMINDER: Duration = Duration::from_secs(30);
 
@@ -64,9 +67,23 @@ struct State {
     mark: Mark,
     /// The keys of the pods that changed last, oldest first.
     journal: VecDeque<String>,
+    follower: Option<Sender<Change>>,
+}
+
+/// What a follower is told.
+pub(super) enum Change {
+    Pod(PodChange),
+    /// With the object's key.
+    Other(Kind, String),
+    Samples,
 }
 
 impl State {
+    fn tell(&mut self, change: impl FnOnce() -> Change) {
+        self.follower =
+            self.follower.take().filter(|it| it.len() < MOST_UNREAD && it.send(change()).is_ok());
+    }
+
     fn find(&self, kind: &Kind, key: &str) -> Option<Arc<Object>> {
         self.stores.iter().find(|store| store.kind == *kind)?.objects.get(key).cloned()
     }
@@ -95,7 +112,7 @@ impl View {
     pub fn cluster(&self) -> Result<Cluster, ObjectError> {
         let mut builder = Builder::default();
         for (kind, objects) in &self.kinds {
-            builder.note_listed(cluster::Kind::new(&kind.api_version, &kind.name));
+            builder.note_listed(kind.in_cluster());
             // In batches, because a parsed pod is far larger than what the builder keeps of it.
             for batch in objects.chunks(4096) {
                 let parsed =
@@ -154,7 +171,12 @@ impl Cache {
         };
         let stores = kinds.iter().map(store).collect();
         Self {
-            state: Mutex::new(State { stores, mark: Mark::default(), journal: VecDeque::new() }),
+            state: Mutex::new(State {
+                stores,
+                mark: Mark::default(),
+                journal: VecDeque::new(),
+                follower: None,
+            }),
             stale_after,
             health_changed: watch::Sender::new(()),
             distrusted: watch::Sender::new(()),
@@ -205,8 +227,18 @@ impl Cache {
     }
 
     pub fn view(&self) -> Result<View, Stale> {
-        let state = lock(&self.state);
-        let mark = self.judge(&state)?;
+        self.view_of(&lock(&self.state))
+    }
+
+    /// A view, and each change after it in order. They end when a kind is listed again.
+    pub fn follow(&self) -> Result<(View, Receiver<Change>), Stale> {
+        let (mut state, (sender, changes)) = (lock(&self.state), crossbeam_channel::unbounded());
+        state.follower = Some(sender);
+        Ok((self.view_of(&state)?, changes))
+    }
+
+    fn view_of(&self, state: &State) -> Result<View, Stale> {
+        let mark = self.judge(state)?;
         let copy = |store: &Store| (store.kind.clone(), store.objects.values().cloned().collect());
         let known = state.stores.iter().filter(|it| !it.has_samples || !it.objects.is_empty());
         Ok(View { kinds: known.map(copy).collect(), mark, taken: Instant::now() })
@@ -251,6 +283,7 @@ impl Cache {
         let mut state = lock(&self.state);
         state.stores[store].objects = objects;
         state.mark.listings += 1;
+        state.follower = None;
     }
 
     /// Replaces the samples of a kind of metrics, of which an object may have many.
@@ -259,6 +292,7 @@ impl Cache {
         let (objects, mut state) = (numbered.collect(), lock(&self.state));
         (state.stores[store].objects, state.stores[store].has_samples) = (objects, true);
         state.mark.other_changes += 1;
+        state.tell(|| Change::Samples);
         self.health_changed.send_replace(());
     }
 
@@ -274,9 +308,12 @@ impl Cache {
             if state.journal.len() == JOURNAL_LENGTH {
                 state.journal.pop_front();
             }
+            state.tell(|| Change::Pod((key.clone(), object)));
             state.journal.push_back(key);
             state.mark.pod_changes += 1;
         } else if before.map(|old| old.fingerprint()) != object.map(|new| new.fingerprint()) {
+            let kind = kind.clone();
+            state.tell(|| Change::Other(kind, key));
             state.mark.other_changes += 1;
         }
     }

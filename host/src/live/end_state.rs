@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use serde_json::{Value, json};
 
-use super::scrub::scrub;
-use super::snapshot::{Detail, Snapshot};
+use super::sharing::Scrubber;
+use super::snapshot::Snapshot;
 use crate::admission::json::put;
 use crate::cluster::{Cluster, Kind, Resource, Time, VersionSource};
 
@@ -40,7 +40,7 @@ impl Snapshot {
         let version =
             Some(cluster.kubernetes_version()).filter(|it| it.source() != VersionSource::Default);
         let kubernetes_version = version.map(|version| format!("v{version}"));
-        Self { kinds, taken: taken.timestamp(), detail: Detail::Scrubbed, kubernetes_version }
+        Self { kinds, ..Self::empty(taken.timestamp(), kubernetes_version) }
     }
 }
 
@@ -56,7 +56,7 @@ fn entries(kind: &Kind, objects: impl Iterator<Item = Value>) -> (String, Vec<Bo
             &[],
             &json!({"apiVersion": known.unwrap_or_else(|| kind.api_version()), "kind": kind.name()}),
         );
-        scrub(&mut object);
+        Scrubber::default().scrub(&mut object);
         object.to_string().into()
     };
     (kind.to_string(), objects.map(write).collect())

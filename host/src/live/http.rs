@@ -1,6 +1,6 @@
-//! The HTTP server of `run` and `serve`, with health and metrics endpoints.
+//! The HTTP server of the live commands, with health and metrics endpoints.
 
-use std::future::{Ready, ready};
+use std::future::ready;
 use std::io;
 use std::net::{SocketAddr, TcpListener};
 use std::path::PathBuf;
@@ -10,17 +10,15 @@ use std::time::Duration;
 use axum::Router;
 use axum::routing::get;
 use axum_server::Handle;
-use axum_server::accept::Accept;
 use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
 use http::{StatusCode, header};
 use prometheus_client::registry::Registry;
-use tokio::net::TcpStream;
 use tokio::task::JoinHandle;
 
+use super::connections::Connections;
 use super::session::Session;
 use crate::error::{Error, InputError, Result};
 
-const MOST_CONNECTIONS: usize = 512;
 const FIRST_REQUEST: Duration = Duration::from_secs(10);
 /// Longer than Go's 90 s, so that kube-scheduler never sends on a connection that we are closing.
 const IDLE: Duration = Duration::from_secs(120);
@@ -86,15 +84,15 @@ impl Server {
         tracing::info!("listening on http{}://{address}", if tls.is_some() { "s" } else { "" });
 
         let handle = Handle::new();
-        let door = Door(handle.clone());
+        let connections = Connections::default();
         let mut server = server.handle(handle.clone()).first_request_timeout(FIRST_REQUEST);
         server.http_builder().http1().header_read_timeout(IDLE);
         let service = routes.into_make_service();
         let task = match tls {
             Some(tls) => tokio::spawn(
-                server.acceptor(RustlsAcceptor::new(tls).acceptor(door)).serve(service),
+                server.acceptor(RustlsAcceptor::new(tls).acceptor(connections)).serve(service),
             ),
-            None => tokio::spawn(server.acceptor(door).serve(service)),
+            None => tokio::spawn(server.acceptor(connections).serve(service)),
         };
         Ok(Self { handle, task })
     }
@@ -127,22 +125,5 @@ impl Tls {
             }
         });
         Ok(config)
-    }
-}
-
-/// Turns connections away once there are too many.
-#[derive(Clone)]
-struct Door(Handle<SocketAddr>);
-
-impl<S> Accept<TcpStream, S> for Door {
-    type Stream = TcpStream;
-    type Service = S;
-    type Future = Ready<io::Result<(TcpStream, S)>>;
-
-    fn accept(&self, stream: TcpStream, service: S) -> Self::Future {
-        if self.0.connection_count() > MOST_CONNECTIONS {
-            return ready(Err(io::ErrorKind::ConnectionRefused.into()));
-        }
-        ready(stream.set_nodelay(true).map(|()| (stream, service)))
     }
 }

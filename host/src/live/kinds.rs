@@ -5,10 +5,11 @@ use std::{fmt, iter};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResource, APIResourceList};
 
-use super::api::{Api, ApiError};
+use super::api::{Api, ApiError, escape};
+use crate::cluster;
 
 /// A kind of object, and where the API server keeps it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Kind {
     pub api_version: Cow<'static, str>,
     pub name: Cow<'static, str>,
@@ -48,7 +49,7 @@ const CAPACITY: Kind = kind("storage.k8s.io/v1", "CSIStorageCapacity", "csistora
 const ATTACHMENT: Kind = kind("storage.k8s.io/v1", "VolumeAttachment", "volumeattachments");
 const DEVICE_CLASS: Kind = kind("resource.k8s.io/v1", "DeviceClass", "deviceclasses");
 const SLICE: Kind = kind("resource.k8s.io/v1", "ResourceSlice", "resourceslices");
-const DEVICE_CLAIM: Kind = kind("resource.k8s.io/v1", "ResourceClaim", "resourceclaims");
+pub(super) const DEVICE_CLAIM: Kind = kind("resource.k8s.io/v1", "ResourceClaim", "resourceclaims");
 const DEVICE_CLAIM_TEMPLATE: Kind =
     kind("resource.k8s.io/v1", "ResourceClaimTemplate", "resourceclaimtemplates");
 /// Most servers lack it, and the others differ in its version.
@@ -120,6 +121,21 @@ impl Kind {
     /// The path that lists this kind in all namespaces.
     pub fn path(&self) -> String {
         format!("{}/{}", version_path(&self.api_version), self.plural)
+    }
+
+    /// The path of the object with this key.
+    pub fn path_of(&self, key: &str) -> String {
+        let (version, plural) = (version_path(&self.api_version), &self.plural);
+        match key.split_once('/') {
+            Some((namespace, name)) => {
+                format!("{version}/namespaces/{}/{plural}/{}", escape(namespace), escape(name))
+            }
+            None => format!("{version}/{plural}/{}", escape(key)),
+        }
+    }
+
+    pub fn in_cluster(&self) -> cluster::Kind {
+        cluster::Kind::new(&self.api_version, &self.name)
     }
 
     pub fn is_secret(&self) -> bool {

@@ -5,18 +5,26 @@
 
 mod api;
 mod cache;
+mod connections;
 pub(crate) mod descheduling;
+mod election;
 mod end_state;
+mod events;
 pub(crate) mod extender;
 mod http;
 mod kinds;
 mod kubeconfig;
+mod lease;
 mod list;
+mod login;
 mod object;
+mod proxy;
+mod rbac;
 mod sampling;
-mod scrub;
+pub(crate) mod scheduling;
 mod servable;
 mod session;
+mod sharing;
 mod snapshot;
 mod watch;
 
@@ -24,6 +32,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use self::http::{Listen, Tls};
 pub(crate) use kubeconfig::Target;
+pub(crate) use lease::Election;
 pub(crate) use servable::check_servable;
 pub(crate) use session::Session;
 pub(crate) use snapshot::{Detail, Snapshot};

@@ -10,6 +10,7 @@ use serde::de::Error as _;
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
+use super::events::PodRef;
 use super::kinds::Kind;
 use crate::cluster::object::ObjectError;
 
@@ -75,6 +76,11 @@ impl Object {
         owners.find(|owner| owner.controller == Some(true)).map(|owner| owner.uid.as_str())
     }
 
+    pub fn reference(&self) -> PodRef {
+        let Metadata { namespace, name, uid, .. } = &self.metadata;
+        PodRef { namespace: namespace.clone(), name: name.clone(), uid: uid.clone() }
+    }
+
     pub fn is_pending(&self) -> bool {
         self.metadata.deletion_timestamp.is_none() && self.value()["status"]["phase"] == "Pending"
     }
@@ -95,7 +101,7 @@ impl Object {
         hasher.finish()
     }
 
-    fn value(&self) -> Value {
+    pub fn value(&self) -> Value {
         serde_json::from_slice(&self.json).unwrap_or_default()
     }
 }

@@ -22,6 +22,8 @@ use crate::{Host, scheduler};
 /// Its methods block, and are for plain threads: plugins never run on the runtime's own.
 pub(crate) struct Session {
     pub(super) api: Api,
+    /// None in a pod.
+    context: Option<String>,
     pub(super) stop: CancellationToken,
     /// Dropping it would wait for a name lookup or a credential plugin that hangs.
     pub(super) runtime: ManuallyDrop<Runtime>,
@@ -35,10 +37,12 @@ impl Session {
             .enable_all()
             .build()
             .map_err(|error| Error::System(format!("cannot start threads: {error}")))?;
-        let api = runtime.block_on(async {
-            Api::new(target.config().await?).map_err(|error| InputError::new("kubeconfig", error))
-        })?;
-        Ok(Self { api, stop: CancellationToken::new(), runtime: ManuallyDrop::new(runtime) })
+        let (config, context) = target.config()?;
+        let (api, runtime) = (Api::new(config), ManuallyDrop::new(runtime));
+        let session = Self { api, context, stop: CancellationToken::new(), runtime };
+        let login = session.runtime.block_on(session.api.log_in());
+        login.map_err(|error| session.failed("log in", &error))?;
+        Ok(session)
     }
 
     /// From now on SIGTERM and Ctrl-C ask for a clean stop, and a second one ends the process.
@@ -116,6 +120,7 @@ impl Session {
                 // A descheduler plugin has metrics when the policy asks for them.
                 Some(kind) if kinds.contains(&kind) || !kind.can_be_watched() => {}
                 Some(kind) => kinds.push(kind),
+                None if name == kinds::TAINT_RULE => {}
                 None => tracing::warn!("{name} is not installed, so plugins cannot read it"),
             }
         }
@@ -157,12 +162,20 @@ impl Session {
 
     /// Words a failed request for the user. `action` follows "cannot".
     pub(super) fn failed(&self, action: &str, error: &ApiError) -> Error {
-        let failure = InputError::new(self.server(), format!("cannot {action}: {error}"));
+        let cluster = match &self.context {
+            Some(context) => format!("context {context:?}, {}", self.server()),
+            None => self.server(),
+        };
+        let failure = InputError::new(cluster, format!("cannot {action}: {error}"));
         Error::Input(failure.help(match error.code() {
-            Some(401) => {
-                "the credentials were not accepted; renew them, or choose another --context"
+            None if matches!(error, ApiError::NoLogin(_)) => {
+                "check the context's user: its files, or that its credential plugin is installed and logged in"
             }
-            Some(403) => "grant this with RBAC; examples/deploy has the roles that kubetrial needs",
+            None if matches!(error, ApiError::Untrusted(_)) => {
+                "the server's certificate is not trusted; get the kubeconfig anew, or set the cluster's certificate-authority or tls-server-name"
+            }
+            Some(401) => "the login has expired or was not accepted; log in again, or choose another --context",
+            Some(403) => "add that rule to a role of this user; the Helm chart and examples/deploy have the roles that kubetrial needs",
             Some(404) => "check that it is installed, and that any namespace for it exists",
             Some(422) => "check the names in the flags",
             _ => "check that this is the right cluster, and that `kubectl get nodes` reaches it",

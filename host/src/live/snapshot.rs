@@ -1,24 +1,31 @@
 //! Copies what a trial needs out of a cluster.
 
+use std::cell::RefCell;
 use std::io::{self, Write};
 
+use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
 use super::api::ApiError;
 use super::kinds::{self, Kind};
 use super::list::list;
-use super::scrub::scrub;
 use super::session::Session;
+use super::sharing::{Dropped, Scrubber, anonymize};
+use crate::cluster::object::Parsed;
 use crate::error::Result;
 use crate::input::SNAPSHOT_VERSION;
 use crate::progress;
-use crate::text::Plain;
+use crate::text::{Plain, shorten};
 
-/// Whether to keep environment values, commands and the like.
-#[derive(Clone, Copy, PartialEq)]
+/// How much of each object is kept.
+#[derive(Clone, PartialEq)]
 pub(crate) enum Detail {
-    Scrubbed,
     Whole,
+    /// Without free text, but for these fields and annotations.
+    Scrubbed {
+        keep: Vec<String>,
+    },
+    Anonymous,
 }
 
 /// A cluster's objects, each as compact JSON.
@@ -28,9 +35,17 @@ pub(crate) struct Snapshot {
     pub(super) taken: jiff::Timestamp,
     pub(super) detail: Detail,
     pub(super) kubernetes_version: Option<String>,
+    pub(super) dropped: Dropped,
+    /// Those that kubetrial cannot read.
+    pub(super) omitted_pods: usize,
 }
 
 impl Snapshot {
+    pub(super) fn empty(taken: jiff::Timestamp, kubernetes_version: Option<String>) -> Self {
+        let (detail, dropped) = (Detail::Scrubbed { keep: Vec::new() }, Dropped::default());
+        Self { kinds: Vec::new(), taken, detail, kubernetes_version, dropped, omitted_pods: 0 }
+    }
+
     /// Lists the kinds that a trial reads, and those in `more`. Warns of each that it cannot have.
     pub fn take(session: &Session, more: &[String], detail: Detail) -> Result<Self> {
         let mut wanted = Vec::from(kinds::FOR_TRIAL);
@@ -48,20 +63,57 @@ impl Snapshot {
         let server =
             session.runtime.block_on(session.api.get::<Value>("/version")).unwrap_or_default();
         let kubernetes_version = server["gitVersion"].as_str().map(String::from);
+        let scrubber = match &detail {
+            Detail::Whole => None,
+            Detail::Scrubbed { keep } => Some(RefCell::new(Scrubber::keeping(keep.clone()))),
+            Detail::Anonymous => Some(RefCell::default()),
+        };
         let mut snapshot =
-            Self { kinds: Vec::new(), taken: jiff::Timestamp::now(), detail, kubernetes_version };
+            Self { detail, ..Self::empty(jiff::Timestamp::now(), kubernetes_version) };
         for (kind, missed) in wanted {
             progress::step(format_args!("listing {kind}"));
-            let listing = list(&session.api, &kind, |json| entry(&kind, json, detail));
+            let listing = list(&session.api, &kind, |json| entry(&kind, json, scrubber.as_ref()));
             match session.runtime.block_on(listing) {
-                Ok(listing) => snapshot.kinds.push((kind.to_string(), listing.items)),
+                Ok(listing) => snapshot.add(&kind, listing.items),
                 Err(error) => match excuse(&kind, &error) {
                     Some(why) => warn(&kind.to_string(), why, missed),
                     None => return Err(session.failed(&format!("list {kind}"), &error)),
                 },
             }
         }
+        if snapshot.detail == Detail::Anonymous {
+            progress::step(format_args!("replacing names"));
+            anonymize(snapshot.kinds.iter_mut().flat_map(|(_, objects)| objects).collect());
+        } else if let Some(scrubber) = scrubber {
+            snapshot.dropped = scrubber.into_inner().dropped;
+            snapshot.tell_what_was_dropped();
+        }
         Ok(snapshot)
+    }
+
+    /// Whoever may create a pod could otherwise make every snapshot unreadable.
+    fn add(&mut self, kind: &Kind, mut objects: Vec<Box<str>>) {
+        if *kind == kinds::POD {
+            let listed = objects.len();
+            objects.retain(|json| {
+                let parsed = Parsed::parse(json.to_string().into(), None);
+                parsed.inspect_err(|why| tracing::warn!("leaving out {why}")).is_ok()
+            });
+            self.omitted_pods = listed - objects.len();
+        }
+        self.kinds.push((kind.to_string(), objects));
+    }
+
+    fn tell_what_was_dropped(&self) {
+        let Dropped { fields, annotations } = &self.dropped;
+        for (what, names) in
+            [("the fields", fields), ("the values of the annotations", annotations)]
+        {
+            if !names.is_empty() {
+                let names = shorten(names.iter().join(", "), 600);
+                tracing::info!("dropped {what} {}; --keep NAME keeps one", Plain(&names));
+            }
+        }
     }
 
     /// The numbers of nodes, of pods and of all other objects.
@@ -80,11 +132,20 @@ impl Snapshot {
         let mut metadata = json!({
             "creationTimestamp": taken,
             "listedKinds": listed,
-            "scrubbed": self.detail == Detail::Scrubbed,
+            "scrubbed": self.detail != Detail::Whole,
             "snapshotVersion": SNAPSHOT_VERSION,
         });
         if let Some(version) = &self.kubernetes_version {
             metadata["kubernetesVersion"] = json!(version);
+        }
+        if self.detail == Detail::Anonymous {
+            metadata["anonymized"] = json!(true);
+        }
+        if !self.dropped.fields.is_empty() || !self.dropped.annotations.is_empty() {
+            metadata["dropped"] = json!(self.dropped);
+        }
+        if self.omitted_pods > 0 {
+            metadata["omittedPods"] = json!(self.omitted_pods);
         }
         write!(out, r#"{{"apiVersion":"v1","kind":"List","metadata":{metadata},"items":["#)?;
         for (place, object) in self.kinds.iter().flat_map(|(_, objects)| objects).enumerate() {
@@ -109,15 +170,17 @@ fn warn(kind: &str, why: &str, missed: &str) {
     tracing::warn!("{kind} {why}: a trial will miss {missed}");
 }
 
-fn entry(kind: &Kind, json: &str, detail: Detail) -> serde_json::Result<Box<str>> {
+fn entry(
+    kind: &Kind,
+    json: &str,
+    scrubber: Option<&RefCell<Scrubber>>,
+) -> serde_json::Result<Box<str>> {
     // The items of a typed list do not say what they are.
     let mut fields: Map<String, Value> = serde_json::from_str(json)?;
     fields.insert("apiVersion".to_owned(), json!(kind.api_version));
     fields.insert("kind".to_owned(), json!(kind.name));
     let mut object = Value::Object(fields);
-    if detail == Detail::Scrubbed {
-        scrub(&mut object);
-    }
+    scrubber.inspect(|it| it.borrow_mut().scrub(&mut object));
     Ok(serde_json::to_string(&object)?.into())
 }
 
@@ -152,7 +215,7 @@ mod tests {
     #[test]
     fn version_1_is_what_is_written() {
         let one = |kind: Kind, json| {
-            let object = entry(&kind, json, Detail::Scrubbed).unwrap();
+            let object = entry(&kind, json, Some(&RefCell::default())).unwrap();
             (kind.to_string(), vec![object])
         };
         let pod =
@@ -163,9 +226,7 @@ mod tests {
                 one(kinds::POD, pod),
                 (kinds::BUDGET.to_string(), Vec::new()),
             ],
-            taken: "2027-01-15T08:00:00.5Z".parse().unwrap(),
-            detail: Detail::Scrubbed,
-            kubernetes_version: None,
+            ..Snapshot::empty("2027-01-15T08:00:00.5Z".parse().unwrap(), None)
         };
         let mut written = Vec::new();
         snapshot.write(&mut written).unwrap();

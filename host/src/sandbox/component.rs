@@ -89,6 +89,7 @@ struct Compiled {
     file: String,
     digest: String,
     imports: Vec<String>,
+    exports: Vec<String>,
     plugins: Vec<Descriptor>,
     linked: InstancePre<State>,
 }
@@ -117,6 +118,10 @@ impl Component {
     /// The names of the interfaces that it imports.
     pub fn imports(&self) -> &[String] {
         &self.0.imports
+    }
+
+    pub(crate) fn exports(&self) -> &[String] {
+        &self.0.exports
     }
 
     /// Its plugins.
@@ -150,11 +155,19 @@ impl Component {
         };
         let kind = code.component_type();
         let imports: Vec<String> = kind.imports(engine).map(|(name, _)| name.into()).collect();
+        let exports = kind.exports(engine).map(|(name, _)| name.into()).collect();
         let linked = imports::linker(engine, &code, trust)
             .and_then(|linker| linker.instantiate_pre(&code))
             .map_err(|why| vet::unlinkable(file, &imports, &why))?;
         let plugins = on_guest_thread(|| describe(file, &linked, limits))?;
-        Ok(Self(Arc::new(Compiled { file: file.into(), digest, imports, plugins, linked })))
+        Ok(Self(Arc::new(Compiled {
+            file: file.into(),
+            digest,
+            imports,
+            exports,
+            plugins,
+            linked,
+        })))
     }
 }
 

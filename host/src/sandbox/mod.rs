@@ -45,4 +45,5 @@ pub(crate) use services::{Aim, Cause, Refusal};
 pub(crate) use services::{Evictor, FilterPoint, Scheduling, Services, Visibility, World};
 pub(crate) use status::{Candidate, Code, NodeStatuses, Status};
 pub use usage::{LogLevel, LogLine, PluginTimings, PluginUsage, Timings};
+pub(crate) use writes::{EventType, Outgoing};
 pub use writes::{Write, WriteKind};

@@ -104,6 +104,20 @@ impl Runner {
         self.fatal.borrow().clone()
     }
 
+    /// Lets the next call start a new instance, which is told of the whole cluster.
+    pub(crate) fn revive(&self) {
+        self.fatal.take();
+    }
+
+    /// Of the limits that count all of its calls, the one that it is nearest to.
+    pub(crate) fn share_of_totals_used(&self) -> f64 {
+        let (ledger, limits) = (self.context.ledger.borrow(), self.plugin.limits);
+        ledger
+            .time
+            .div_duration_f64(limits.total_time)
+            .max(ledger.writes.bytes as f64 / limits.memory_bytes as f64)
+    }
+
     /// What it tried and was refused, though it went on. A report lists these among its failures.
     pub(crate) fn denials(&self) -> Vec<Failure> {
         self.context.ledger.borrow().denials.clone()

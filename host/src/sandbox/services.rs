@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use serde::{Serialize, Serializer};
 
-use super::{Candidate, Point, Preemption, Status};
+use super::{Candidate, Outgoing, Point, Preemption, Status};
 use crate::claims::Binding;
 use crate::cluster::{Cluster, NodeId, NodeSet, PodId, Time};
 
@@ -15,18 +15,26 @@ pub(crate) struct World {
     now: Cell<Time>,
     seed: u64,
     drew_lot: Rc<Cell<bool>>,
+    /// Only a live cluster has one.
+    outbox: RefCell<Option<Vec<Outgoing>>>,
 }
 
 impl World {
     pub(crate) fn new(cluster: Cluster, now: Time, seed: u64) -> Rc<Self> {
         let (cluster, now) = (RefCell::new(cluster), Cell::new(now));
-        Rc::new(Self { cluster, now, seed, drew_lot: Rc::default() })
+        Rc::new(Self { cluster, now, seed, drew_lot: Rc::default(), outbox: RefCell::default() })
     }
 
     /// A copy at some time. A lot that is drawn there counts as drawn here.
     pub(crate) fn fork(&self, now: Time) -> Rc<Self> {
         let (cluster, now) = (RefCell::new(self.cluster().clone()), Cell::new(now));
-        Rc::new(Self { cluster, now, seed: self.seed, drew_lot: Rc::clone(&self.drew_lot) })
+        Rc::new(Self {
+            cluster,
+            now,
+            seed: self.seed,
+            drew_lot: Rc::clone(&self.drew_lot),
+            outbox: RefCell::default(),
+        })
     }
 
     /// Must not be held across a call that may change the cluster.
@@ -49,6 +57,20 @@ impl World {
 
     pub(crate) fn seed(&self) -> u64 {
         self.seed
+    }
+
+    pub(crate) fn open_outbox(&self) {
+        self.outbox.replace(Some(Vec::new()));
+    }
+
+    pub(crate) fn post(&self, write: impl FnOnce() -> Outgoing) {
+        if let Some(outbox) = &mut *self.outbox.borrow_mut() {
+            outbox.push(write());
+        }
+    }
+
+    pub(crate) fn take_outbox(&self) -> Vec<Outgoing> {
+        self.outbox.borrow_mut().as_mut().map(std::mem::take).unwrap_or_default()
     }
 
     /// Records that the seed has decided something.

@@ -1,10 +1,10 @@
-//! What a plugin has written, for the report.
+//! What a plugin has written, for the report and for a live cluster.
 
 use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::state::bounded;
-use crate::cluster::{Cluster, PodId};
+use crate::cluster::{Cluster, Kind, PodId};
 
 /// A change that a plugin made under a `write:` grant.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -29,6 +29,20 @@ pub enum WriteKind {
     Status,
     /// An Event.
     Event,
+}
+
+/// Whether an Event tells of success or of failure.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum EventType {
+    Normal,
+    Warning,
+}
+
+/// A write that does not wait for a pod's binding.
+pub(crate) enum Outgoing {
+    Status { kind: Kind, namespace: String, name: String, status: serde_json::Value },
+    Event { pod: PodId, kind: EventType, reason: String, message: String },
+    Deallocation { pod: PodId, claim: String },
 }
 
 /// A later write to the same place takes the place of the earlier.

@@ -24,6 +24,10 @@ mod run;
 mod workload;
 
 pub use config::Config;
+#[cfg(feature = "cli")]
+pub(crate) use config::{ClientConnection, Operation};
+#[cfg(feature = "cli")]
+pub(crate) use framework::{Bindings, Pending};
 pub(crate) use framework::{
     Diagnosis, Framework, Gap, Options, Outcome, Queue, Retries, Scheduled, Tally, VictimChoice,
     Victims, pending_pods,

@@ -1,18 +1,22 @@
 //! What the live tests share.
 
+mod mock;
 mod objects;
 mod plane;
 mod process;
 mod relay;
+mod scheduling;
 mod webhook;
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+pub use mock::Mock;
 pub use objects::{drained, node, oversized, pod, policy};
 pub use plane::{Plane, free_ports};
 pub use process::Process;
 pub use relay::Relay;
+pub use scheduling::{PROFILE, condition, our_pod};
 use serde_json::Value;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
@@ -82,8 +86,9 @@ pub fn client(certificate: Option<&str>) -> ureq::Agent {
 
 /// The status and body of an answer, or status 0 and the error if there was none.
 pub fn answer(sent: Result<ureq::http::Response<ureq::Body>, ureq::Error>) -> (u16, String) {
-    let read = sent
-        .and_then(|mut reply| Ok((reply.status().as_u16(), reply.body_mut().read_to_string()?)));
+    let read = sent.and_then(|mut reply| {
+        Ok((reply.status().as_u16(), reply.body_mut().with_config().read_to_string()?))
+    });
     read.unwrap_or_else(|error| (0, error.to_string()))
 }
 

@@ -16,7 +16,7 @@ static TURN: Mutex<()> = Mutex::new(());
 
 pub struct Plane {
     pub files: Scratch,
-    port: u16,
+    pub port: u16,
     token: String,
     agent: ureq::Agent,
     _turn: MutexGuard<'static, ()>,
@@ -41,6 +41,8 @@ impl Plane {
         plane.agent = client(Some(&plane.file("tls.crt")));
         for name in ["shop", "bank"] {
             plane.create("/api/v1/namespaces", json!({"metadata": {"name": name}}));
+        }
+        for name in ["shop", "bank", "default"] {
             let accounts = format!("/api/v1/namespaces/{name}/serviceaccounts");
             plane.create(&accounts, json!({"metadata": {"name": "default"}}));
         }
@@ -99,16 +101,29 @@ impl Plane {
         self.account("kubetrial")
     }
 
-    /// The kubeconfig of a service account in the namespace `kubetrial`.
+    /// Runs Helm as the administrator, in the namespace `kubetrial`.
+    pub fn helm(&self, args: &[&str]) -> Run {
+        let mut helm = Command::new("helm");
+        helm.args(["--kubeconfig", &self.admin(), "--namespace", "kubetrial"]).args(args);
+        helm.env("HOME", self.files.path("home")).current_dir(support::repository(""));
+        helm.output().unwrap().into()
+    }
+
+    /// A new token of a service account in the namespace `kubetrial`.
+    pub fn token_of(&self, account: &str) -> String {
+        let path = format!("/api/v1/namespaces/kubetrial/serviceaccounts/{account}/token");
+        text(&self.create(&path, json!({"spec": {}}))["status"]["token"])
+    }
+
+    /// A kubeconfig with such a token.
     pub fn account(&self, name: &str) -> String {
-        let path = format!("/api/v1/namespaces/kubetrial/serviceaccounts/{name}/token");
-        let token = text(&self.create(&path, json!({"spec": {}}))["status"]["token"]);
+        let token = self.token_of(name);
         let config = read_to_string(self.admin()).unwrap().replace(&self.token, &token);
         let config = config.replace("user: admin}", "user: admin, namespace: kubetrial}");
         self.files.write(&format!("{}.kubeconfig", fastrand::u64(..)), config)
     }
 
-    pub(super) fn request(&self, method: &str, path: &str, body: &Value) -> (u16, String) {
+    pub fn request(&self, method: &str, path: &str, body: &Value) -> (u16, String) {
         let media = if method == "PATCH" { "merge-patch+json" } else { "json" };
         let request = ureq::http::Request::builder()
             .method(method)

@@ -54,6 +54,15 @@ pub fn tls_provider() -> Arc<rustls::crypto::CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
+/// Writes a certificate for 127.0.0.1 that is its own authority, and its RSA key.
+pub fn certificate(file: &str, key: &str) {
+    let request = "req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=test \
+                   -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE";
+    let mut openssl = Command::new("openssl");
+    openssl.args(request.split(' ')).args(["-out", file, "-keyout", key]);
+    Run::from(openssl.output().expect("openssl starts")).exits(0);
+}
+
 /// Runs the binary to its end, from the top of the repository.
 pub fn kubetrial<A: AsRef<OsStr>>(args: impl IntoIterator<Item = A>) -> Run {
     command().args(args).output().expect("the binary starts").into()

@@ -34,7 +34,13 @@ impl Needs {
         let has = |commands: &[&str]| commands.iter().any(|command| script.contains(command));
         if script.lines().all(|line| line.starts_with("make ")) {
             Self::Make
-        } else if has(&["kubectl ", "kubetrial snapshot", "kubetrial run", "kubetrial serve"]) {
+        } else if has(&[
+            "kubectl ",
+            "helm ",
+            "kubetrial snapshot",
+            "kubetrial run",
+            "kubetrial serve",
+        ]) {
             Self::Cluster
         } else if has(&["cargo ", "python3 "]) {
             Self::Toolchain

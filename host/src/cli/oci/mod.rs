@@ -1,5 +1,6 @@
 //! Plugins by reference: `oci://REGISTRY/REPOSITORY[:TAG][@sha256:DIGEST]`.
 
+mod access;
 mod credentials;
 mod registry;
 mod store;
@@ -7,21 +8,26 @@ mod store;
 use std::path::Path;
 
 use oci_client::Reference;
+use oci_client::client::{Config, ImageLayer};
 use oci_client::manifest::{OciDescriptor, OciImageManifest, WASM_LAYER_MEDIA_TYPE};
 
 use self::registry::Registry;
 use self::store::{Digest, Store};
 use crate::InputError;
+use crate::sandbox::Component;
 
 pub(super) const SCHEME: &str = "oci://";
 
 /// The layer type of the Wasm OCI artifact layout, and the one that older tools push.
 const LAYER_TYPES: [&str; 2] = ["application/wasm", WASM_LAYER_MEDIA_TYPE];
+const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
 
 #[derive(Debug, thiserror::Error)]
 enum Failure {
     #[error("cannot reach the registry: {0}")]
     Unreachable(String),
+    #[error("the registry's certificate is not trusted: {0}")]
+    Untrusted(String),
     #[error("the registry refuses access")]
     Denied,
     #[error("the registry has no such plugin")]
@@ -38,10 +44,20 @@ impl Failure {
     fn help(&self) -> Option<&'static str> {
         match self {
             Self::Unreachable(_) => Some("a plugin works offline once it has been pulled"),
+            Self::Untrusted(_) => Some(
+                "put its authority in ~/.docker/certs.d/REGISTRY/ca.crt, or name that in SSL_CERT_FILE",
+            ),
             Self::Denied => Some("check the repository's name, or log in with `docker login`"),
             Self::Missing => Some("check the repository, the tag and the digest"),
-            Self::NotWasm => Some("push the component as one layer of type application/wasm"),
+            Self::NotWasm => Some("push the component with `kubetrial push`"),
             Self::Mismatch(_) | Self::Other(_) => None,
+        }
+    }
+
+    fn of(self, name: &str) -> InputError {
+        match self.help() {
+            Some(help) => InputError::new(name, self).help(help),
+            None => InputError::new(name, self),
         }
     }
 }
@@ -49,16 +65,39 @@ impl Failure {
 /// The component that a reference names, from the store in `cache` or else from its registry.
 pub(super) fn pull(name: &str, cache: &Path, max_bytes: usize) -> Result<Vec<u8>, InputError> {
     crate::progress::step(format_args!("pulling {name}"));
-    let (reference, pin) = parse(name).ok_or_else(|| {
-        InputError::new(name, "this is not a valid reference")
-            .help("write oci://REGISTRY/REPOSITORY[:TAG][@sha256:DIGEST], in lower case")
-    })?;
+    let (reference, pin) = parse(name).ok_or_else(|| invalid(name, "[@sha256:DIGEST]"))?;
     let pull =
         Pull { name, registry: Registry::new(reference), store: Store::new(cache), max_bytes };
-    pull.component(pin).map_err(|failure| match failure.help() {
-        Some(help) => InputError::new(name, failure).help(help),
-        None => InputError::new(name, failure),
-    })
+    pull.component(pin).map_err(|failure| failure.of(name))
+}
+
+/// Pushes a component in the Wasm OCI artifact layout, and gives the reference with its digest.
+pub(super) fn push(
+    name: &str,
+    component: &Component,
+    bytes: Vec<u8>,
+) -> Result<String, InputError> {
+    crate::progress::step(format_args!("pushing {name}"));
+    let Some((reference, None)) = parse(name) else { return Err(invalid(name, "")) };
+    let config = serde_json::json!({
+        "created": jiff::Timestamp::now().strftime("%FT%TZ").to_string(),
+        "architecture": "wasm",
+        "os": "wasip2",
+        "layerDigests": [component.digest()],
+        "component": {"exports": component.exports(), "imports": component.imports()},
+    });
+    let layer = ImageLayer::new(bytes, LAYER_TYPES[0].into(), None);
+    let config = Config::new(config.to_string(), CONFIG_TYPE.into(), None);
+    let digest = Registry::new(reference).push(layer, config).map_err(|failure| match failure {
+        Failure::Unreachable(_) => InputError::new(name, failure),
+        failure => failure.of(name),
+    })?;
+    Ok(format!("{name}@{digest}"))
+}
+
+fn invalid(name: &str, ending: &str) -> InputError {
+    InputError::new(name, "this is not a valid reference")
+        .help(format_args!("write oci://REGISTRY/REPOSITORY[:TAG]{ending}, in lower case"))
 }
 
 fn parse(name: &str) -> Option<(Reference, Option<Digest>)> {

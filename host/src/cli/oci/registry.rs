@@ -1,24 +1,23 @@
-//! Downloads from an OCI registry.
+//! Downloads from an OCI registry, and uploads to one.
 
 use std::error::Error;
 use std::time::Duration;
 
 use futures::TryStreamExt;
-use oci_client::client::{ClientConfig, ClientProtocol};
+use oci_client::client::{Config, ImageLayer};
 use oci_client::errors::{DigestError, OciDistributionError, OciErrorCode};
 use oci_client::manifest::{
-    IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE,
+    IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE, OciImageManifest,
 };
 use oci_client::secrets::RegistryAuth;
-use oci_client::{Client, Reference};
+use oci_client::{Client, Reference, RegistryOperation};
 
 use super::store::Digest;
-use super::{Failure, credentials};
+use super::{Failure, access};
 use crate::network;
 use crate::text::shorten;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-const MANIFEST_TIMEOUT: Duration = Duration::from_secs(20);
+const MANIFEST_TIMEOUT: Duration = access::READ_TIMEOUT;
 const BLOB_TIMEOUT: Duration = Duration::from_secs(600);
 
 pub(super) struct Registry(Reference);
@@ -35,13 +34,13 @@ impl Registry {
     pub(super) fn manifest(&self) -> Result<Vec<u8>, Failure> {
         // An index is accepted only so that it is not mistaken for a missing tag.
         let types = [OCI_IMAGE_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE];
-        self.request(MANIFEST_TIMEOUT, async |client, auth| {
+        self.request(RegistryOperation::Pull, MANIFEST_TIMEOUT, async |client, auth| {
             Ok(client.pull_manifest_raw(&self.0, auth, &types).await?.0.into())
         })
     }
 
     pub(super) fn blob(&self, digest: &Digest, size: usize) -> Result<Vec<u8>, Failure> {
-        self.request(BLOB_TIMEOUT, async |client, auth| {
+        self.request(RegistryOperation::Pull, BLOB_TIMEOUT, async |client, auth| {
             client.store_auth_if_needed(self.0.resolve_registry(), auth).await;
             // Given only the digest, the client does not visit the URLs that a manifest may list.
             let mut chunks =
@@ -62,32 +61,50 @@ impl Registry {
         })
     }
 
-    fn request(
+    /// Gives the manifest's digest.
+    pub(super) fn push(&self, layer: ImageLayer, config: Config) -> Result<Digest, Failure> {
+        let mut manifest = OciImageManifest::build(std::slice::from_ref(&layer), &config, None);
+        manifest.media_type = Some(OCI_IMAGE_MEDIA_TYPE.into());
+        let json =
+            serde_json::to_vec(&manifest).map_err(|error| Failure::Other(error.to_string()))?;
+        self.request(RegistryOperation::Push, BLOB_TIMEOUT, async |client, auth| {
+            client.store_auth_if_needed(self.0.resolve_registry(), auth).await;
+            for blob in [layer.data, config.data] {
+                client.push_blob(&self.0, blob.clone(), &Digest::of(&blob).to_string()).await?;
+            }
+            let media_type = http::HeaderValue::from_static(OCI_IMAGE_MEDIA_TYPE);
+            client.push_manifest_raw(&self.0, json.clone(), media_type).await?;
+            Ok(Digest::of(&json))
+        })
+    }
+
+    fn request<T>(
         &self,
+        operation: RegistryOperation,
         timeout: Duration,
-        request: impl AsyncFnOnce(&Client, &RegistryAuth) -> Result<Vec<u8>, Failure>,
-    ) -> Result<Vec<u8>, Failure> {
-        let host = self.0.registry();
-        let client = Client::try_from(ClientConfig {
-            protocol: if is_loopback(host) { ClientProtocol::Http } else { ClientProtocol::Https },
-            connect_timeout: Some(CONNECT_TIMEOUT),
-            read_timeout: Some(MANIFEST_TIMEOUT),
-            user_agent: concat!("kubetrial/", env!("CARGO_PKG_VERSION")),
-            ..ClientConfig::default()
-        })?;
-        let auth = credentials::for_registry(host);
+        request: impl AsyncFnOnce(&Client, &RegistryAuth) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let exchange = async {
+            let (client, auth) = access::open(&self.0, operation).await?;
+            request(&client, &auth).await
+        };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|error| Failure::Other(error.to_string()))?;
-        let answer = runtime
-            .block_on(async { tokio::time::timeout(timeout, request(&client, &auth)).await });
+        let answer = runtime.block_on(async { tokio::time::timeout(timeout, exchange).await });
         // A name lookup that hangs must not hold up the store's copy.
         runtime.shutdown_background();
         answer.map_err(|_| Failure::Unreachable(format!("no answer in {} s", timeout.as_secs())))?
     }
 }
 
-fn is_loopback(registry: &str) -> bool {
-    network::is_loopback(registry.rsplit_once(':').map_or(registry, |(host, _port)| host))
+impl From<reqwest::Error> for Failure {
+    fn from(error: reqwest::Error) -> Self {
+        match network::root_cause(&error).downcast_ref() {
+            Some(rustls::Error::InvalidCertificate(_)) => Self::Untrusted(root_cause(&error)),
+            _ if error.is_builder() || error.is_decode() => Self::Other(root_cause(&error)),
+            _ => Self::Unreachable(root_cause(&error)),
+        }
+    }
 }
 
 impl From<OciDistributionError> for Failure {
@@ -100,7 +117,9 @@ impl From<OciDistributionError> for Failure {
             Oci::DigestError(DigestError::VerificationError { expected, .. }) => {
                 Digest::parse(expected).map_or(Self::NotWasm, Self::Mismatch)
             }
-            Oci::UnauthorizedError { .. } | Oci::AuthenticationFailure(_) => Self::Denied,
+            Oci::ServerError { code: 401 | 403, .. }
+            | Oci::UnauthorizedError { .. }
+            | Oci::AuthenticationFailure(_) => Self::Denied,
             Oci::RegistryError { envelope, .. } => match envelope.errors.first().map(|it| &it.code)
             {
                 Some(OciErrorCode::Denied | OciErrorCode::Unauthorized) => Self::Denied,
@@ -112,21 +131,6 @@ impl From<OciDistributionError> for Failure {
     }
 }
 
-fn root_cause(mut error: &dyn Error) -> String {
-    while let Some(source) = error.source() {
-        error = source;
-    }
-    shorten(error.to_string(), 300)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_loopback_goes_without_tls() {
-        assert!(["localhost", "localhost:5000", "127.0.0.1:5000"].into_iter().all(is_loopback));
-        let others = ["localhost.example.com", "127.0.0.1.example.com:5000", "192.0.2.1:5000"];
-        assert!(!others.into_iter().any(is_loopback));
-    }
+fn root_cause(error: &(dyn Error + 'static)) -> String {
+    shorten(network::root_cause(error).to_string(), 300)
 }

@@ -4,12 +4,12 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use super::gate::{Gate, Memory};
-use super::lease::Term;
 use super::ledger::Ledger;
 use super::metrics::upstream_result;
 use super::{Mode, Run};
 use crate::descheduler::{Descheduler, Report};
 use crate::live::cache::Cache;
+use crate::live::lease::Term;
 use crate::live::{kinds, lock};
 use crate::text::count;
 use crate::{InputError, Result};

@@ -1,4 +1,4 @@
-//! The Eviction API, and the Events that tell a pod's owners what happened.
+//! The Eviction API, and the Events about evictions.
 
 use std::time::Duration;
 
@@ -7,8 +7,10 @@ use kube::core::Status;
 use serde_json::json;
 
 use crate::live::api::{Api, ApiError, escape};
+use crate::live::events::Event;
 use crate::live::object::Object;
-use crate::text::{Plain, shorten};
+use crate::sandbox::EventType;
+use crate::text::Plain;
 
 const EVENT_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -84,41 +86,16 @@ fn classify(error: ApiError) -> Outcome {
     }
 }
 
-/// Whether an Event tells of success or of failure.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum EventType {
-    Normal,
-    Warning,
-}
-
 /// Posts an Event about a pod. A failure is only logged, and gives `false`.
 pub(super) async fn announce(
     api: &Api,
     identity: &str,
     pod: &Object,
-    (event_type, reason): (EventType, &str),
+    (kind, reason): (EventType, &str),
     note: &str,
 ) -> bool {
-    let (namespace, name) = (&pod.metadata.namespace, &pod.metadata.name);
-    let stem = name[..name.floor_char_boundary(200)].trim_end_matches(['-', '.']);
-    let event = json!({
-        "metadata": {"name": format!("{stem}.{:016x}", fastrand::u64(..))},
-        "eventTime": format!("{:.6}", jiff::Timestamp::now()),
-        "type": format!("{event_type:?}"),
-        "action": "Descheduled",
-        "reason": reason,
-        "note": shorten(Plain(note).to_string(), 1024),
-        "regarding": {
-            "apiVersion": "v1",
-            "kind": "Pod",
-            "namespace": namespace,
-            "name": name,
-            "uid": pod.metadata.uid,
-        },
-        "reportingController": "kubetrial",
-        "reportingInstance": identity,
-    });
-    let path = format!("/apis/events.k8s.io/v1/namespaces/{}/events", escape(namespace));
+    let event = Event { kind, reason, action: "Descheduled", note, controller: "kubetrial" };
+    let (path, event) = event.about(&pod.reference(), identity);
     let sent = api.send(Method::POST, &path, Some(&event), EVENT_TIMEOUT).await;
     sent.inspect_err(|error| {
         tracing::warn!("cannot post an Event for {}: {error}", Plain(&pod.key))

@@ -6,15 +6,16 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::eviction::{self, EventType, Outcome};
-use super::lease::{Lease, Term};
+use super::eviction::{self, Outcome};
 use super::ledger::Ledger;
 use super::{Mode, Run, prometheus};
 use crate::cluster::PodRecord;
 use crate::descheduler::{Backend, Eviction};
 use crate::live::cache::{Cache, View};
+use crate::live::lease::{Lease, Term};
 use crate::live::object::Object;
 use crate::live::{kinds, lock};
+use crate::sandbox::EventType;
 use crate::sandbox::{Cause, Refusal};
 use crate::text::Plain;
 

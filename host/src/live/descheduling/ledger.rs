@@ -1,7 +1,7 @@
 //! What the roll-out limits must remember about earlier evictions.
 //!
 //! It is stored in the Lease and passes between releases, so its JSON is a contract, which
-//! docs/running-live.md describes.
+//! docs/live-descheduler.md describes.
 
 use std::collections::BTreeMap;
 
@@ -174,7 +174,7 @@ mod tests {
     fn the_manuals_example_is_a_ledger() {
         let mut examples = support::manual::examples().into_iter();
         let example =
-            examples.find(|it| it.page == "docs/running-live.md" && it.language == "json");
+            examples.find(|it| it.page == "docs/live-descheduler.md" && it.language == "json");
         let ledger = Ledger::from_note(&example.unwrap().text).unwrap();
         assert_eq!((ledger.in_last_hour(at(1810)), ledger.controllers.len()), (3, 1));
         assert!(ledger.unknown.is_empty());

@@ -3,7 +3,6 @@
 mod cycle;
 mod eviction;
 mod gate;
-mod lease;
 mod ledger;
 mod metrics;
 mod prometheus;
@@ -15,13 +14,14 @@ use std::time::Duration;
 use prometheus_client::registry::Registry;
 
 use self::gate::Memory;
-pub(crate) use self::lease::Election;
-use self::lease::{Lease, Standing, Term};
+use self::ledger::Ledger;
 use self::metrics::Metrics;
 use super::api::ApiError;
 use super::cache::{Cache, Watches};
+use super::election::{Service, identity};
 use super::http::{Listen, Server, status_routes};
 use super::kinds::Kind;
+use super::lease::{Election, Lease, Term};
 use super::{Session, lock};
 use crate::descheduler::{Fences, Policy, Report};
 use crate::sandbox::Plugin;
@@ -88,20 +88,18 @@ pub(crate) fn run(
     let server = server.transpose()?;
 
     let mut work = Work { run: &run, kinds, on_report, has_cycled: false };
-    let outcome = match (&run.lease, run.settings.mode) {
-        (Some(lease), Mode::Evict) => work.by_turns(lease),
-        _ => work.term(None),
-    };
+    let lease = run.lease.as_ref().filter(|_| run.settings.mode == Mode::Evict);
+    let outcome = run.session.lead(lease, &mut work);
     if let Some(server) = server {
         server.finish(&run.session);
     }
     outcome
 }
 
-/// The pod's name tells people who leads, and the rest tells a restarted container from the old.
-fn identity() -> String {
-    let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "kubetrial".to_owned());
-    format!("{}_{:016x}", &host[..host.floor_char_boundary(100)], fastrand::u64(..))
+impl Lease {
+    fn ledger_in(&self, note: &str) -> Result<Ledger, crate::InputError> {
+        Ledger::from_note(note).map_err(|why| self.unreadable_note(why))
+    }
 }
 
 impl Settings {
@@ -122,30 +120,13 @@ impl Settings {
 
 impl Run {
     fn readiness(&self) -> Result<(), String> {
-        if let Some(lease) = &self.lease
-            && let Standing::Failed(error) = &*lease.standing.borrow()
-        {
-            return Err(format!("cannot reach the Lease: {error}"));
-        }
+        self.lease.iter().try_for_each(|lease| lease.readiness())?;
         let cache = lock(&self.cache).upgrade();
         cache.map_or(Ok(()), |cache| cache.check().map(drop).map_err(|stale| stale.to_string()))
     }
 
-    /// Waits for the work, or gives `None` on a signal or when another process is seen to lead.
     fn during<T>(&self, term: Option<&Term>, work: impl Future<Output = T>) -> Option<T> {
-        let deposed = async {
-            match self.lease.as_ref().zip(term) {
-                Some((lease, term)) => lease.end_of(term).await,
-                None => std::future::pending().await,
-            }
-        };
-        self.session.until_stopped(async {
-            tokio::select! {
-                biased;
-                () = deposed => None,
-                done = work => Some(done),
-            }
-        })?
+        self.session.during(self.lease.as_ref().zip(term), work)
     }
 }
 
@@ -157,38 +138,14 @@ struct Work<'a> {
     has_cycled: bool,
 }
 
-impl Work<'_> {
+impl Service for Work<'_> {
     fn is_over(&self) -> bool {
-        self.run.session.stop.is_cancelled()
-            || self.has_cycled && self.run.settings.interval.is_none()
+        self.has_cycled && self.run.settings.interval.is_none()
     }
 
     /// A run that has worked waits out any fault. One that never has is more likely set up wrongly.
     fn gives_up_on(&self, error: &ApiError) -> bool {
         self.run.settings.interval.is_none() || !self.has_cycled && error.is_lasting()
-    }
-
-    /// Works whenever this process holds the Lease.
-    fn by_turns(&mut self, lease: &Arc<Lease>) -> Result<()> {
-        let session = &self.run.session;
-        session.runtime.spawn(lease.clone().contend());
-        let mut outcome = Ok(());
-        while outcome.is_ok() && !self.is_over() {
-            outcome = match session.until_stopped(lease.next_term(|error| self.gives_up_on(error)))
-            {
-                Some(Ok(term)) => self.term(Some(&term)),
-                Some(Err(error)) => {
-                    Err(session.failed(&format!("take the Lease {}", lease.key()), &error))
-                }
-                None => Ok(()),
-            };
-        }
-        if let Err(error) = session.runtime.block_on(lease.release()) {
-            tracing::warn!(
-                "cannot free the Lease, so the next leader waits for it to run out: {error}"
-            );
-        }
-        outcome
     }
 
     /// Each term has a cache of its own, listed after all that the leader before did.
@@ -203,7 +160,9 @@ impl Work<'_> {
         *lock(&self.run.cache) = Weak::new();
         outcome
     }
+}
 
+impl Work<'_> {
     fn cycles(&mut self, cache: &Arc<Cache>, term: Option<&Term>) -> Result<()> {
         let run = self.run;
         let mut memory = Memory::default();

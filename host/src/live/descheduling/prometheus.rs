@@ -70,7 +70,7 @@ async fn ask(
     }
 
     let path = format!("/api/v1/query?query={}", escape(query));
-    let api = Api::new(config).map_err(|error| error.to_string())?;
+    let api = Api::new(config);
     let stream = api.stream(&path).await.map_err(|error| error.to_string())?;
     let mut body = Vec::new();
     let mut stream = std::pin::pin!(stream.take(LARGEST_ANSWER));

@@ -18,7 +18,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use super::protocol::{Fault, Verb};
 use crate::text::{Plain, shorten};
 
-const BODY_TIMEOUT: Duration = Duration::from_secs(30);
+const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A request that waits for a worker.
 pub(super) struct Job {
@@ -26,14 +26,17 @@ pub(super) struct Job {
     pub body: Vec<u8>,
     pub reply: oneshot::Sender<Result<Vec<u8>, Fault>>,
     /// Held here, so that a request whose sender hung up still counts until it is dropped.
-    _place: OwnedSemaphorePermit,
+    _permits: [OwnedSemaphorePermit; 2],
 }
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 
 struct Desk {
     jobs: crossbeam_channel::Sender<Job>,
+    /// For whole requests. One that is still arriving takes none, so that it cannot keep others out.
     places: Arc<Semaphore>,
+    /// One for each byte of a body that may be held.
+    bytes: Arc<Semaphore>,
     max_request_bytes: u64,
     requests: Family<Labels<2>, Counter>,
     durations: Family<Labels<1>, Histogram>,
@@ -44,7 +47,10 @@ pub(super) fn routes(
     settings: &super::Settings,
     metrics: &mut Registry,
 ) -> Router {
+    let bytes = settings.max_request_bytes.saturating_mul(settings.max_requests.get().into());
+    let bytes = usize::try_from(bytes).unwrap_or(usize::MAX).min(Semaphore::MAX_PERMITS);
     let desk = Arc::new(Desk {
+        bytes: Arc::new(Semaphore::new(bytes)),
         jobs,
         places: Arc::new(Semaphore::new(settings.max_requests.get().into())),
         max_request_bytes: settings.max_request_bytes,
@@ -87,29 +93,37 @@ impl Desk {
     }
 
     async fn answer(&self, verb: Verb, body: Body) -> Result<Vec<u8>, Fault> {
-        let place = self.places.clone().try_acquire_owned();
-        let room = if place.is_ok() { self.max_request_bytes } else { 0 };
-        let body = tokio::time::timeout(BODY_TIMEOUT, read(body, room)).await;
-        let place = place.map_err(|_| Fault::Busy)?;
-        let body = body.map_err(|_| Fault::Malformed("its body never ends".to_owned()))??;
+        let body = tokio::time::timeout(BODY_TIMEOUT, self.read(body)).await;
+        let (body, bytes) =
+            body.map_err(|_| Fault::Malformed("its body never ends".to_owned()))??;
+        let place = self.places.clone().try_acquire_owned().map_err(|_| Fault::Busy)?;
 
         let (reply, answer) = oneshot::channel();
         // If nobody takes the job, dropping it ends the wait below.
-        drop(self.jobs.send(Job { verb, body, reply, _place: place }));
+        drop(self.jobs.send(Job { verb, body, reply, _permits: [place, bytes] }));
         answer.await.unwrap_or_else(|_| Err(Fault::Plugin("the worker has ended".to_owned())))
     }
-}
 
-/// Reads to the end even what it will not keep: a client that is cut off while it sends sees a
-/// broken connection, and not the answer.
-async fn read(body: Body, room: u64) -> Result<Vec<u8>, Fault> {
-    let (mut chunks, mut kept) = (body.into_data_stream(), Some(Vec::new()));
-    while let Some(chunk) = chunks.next().await {
-        let chunk = chunk.map_err(|error| Fault::Malformed(error.to_string()))?;
-        kept = kept.filter(|kept| (kept.len() + chunk.len()) as u64 <= room);
-        if let Some(kept) = &mut kept {
-            kept.extend_from_slice(&chunk);
+    /// Reads to the end even what it will not keep: a client that is cut off while it sends sees a
+    /// broken connection, and not the answer.
+    async fn read(&self, body: Body) -> Result<(Vec<u8>, OwnedSemaphorePermit), Fault> {
+        let reserve = |bytes: usize| {
+            let bytes = bytes.try_into().map_err(|_| Fault::TooLarge)?;
+            self.bytes.clone().try_acquire_many_owned(bytes).map_err(|_| Fault::Busy)
+        };
+        let (mut chunks, mut kept) =
+            (body.into_data_stream(), reserve(0).map(|it| (Vec::new(), it)));
+        while let Some(chunk) = chunks.next().await {
+            let chunk = chunk.map_err(|error| Fault::Malformed(error.to_string()))?;
+            kept = kept.and_then(|(mut body, mut permit)| {
+                if (body.len() + chunk.len()) as u64 > self.max_request_bytes {
+                    return Err(Fault::TooLarge);
+                }
+                permit.merge(reserve(chunk.len())?);
+                body.extend_from_slice(&chunk);
+                Ok((body, permit))
+            });
         }
+        kept
     }
-    kept.ok_or(Fault::TooLarge)
 }

@@ -5,10 +5,10 @@ use std::rc::Rc;
 use wasmtime::Result;
 
 use crate::cluster::{self, Kind};
-use crate::sandbox::bindings::wit::writes::{EventType, Host};
+use crate::sandbox::bindings::wit::writes::{self as wit, Host};
 use crate::sandbox::state::{State, bounded};
 use crate::sandbox::writes::Place;
-use crate::sandbox::{FailureKind, Grant, Point, Scheduling};
+use crate::sandbox::{EventType, FailureKind, Grant, Outgoing, Point, Scheduling};
 
 const MOST_IN_A_CALL: usize = 1000;
 /// The API server's bound on a pod's annotations, which does for a status too.
@@ -105,6 +105,11 @@ impl Host for State {
                 .cluster_mut()
                 .set_status_of(&kind, &namespace, &name, parsed)?;
             scheduling.notice_write();
+            state.context.world.post(|| {
+                let (namespace, name) = (namespace.clone(), name.clone());
+                let status = serde_json::from_str(&status).unwrap_or_default();
+                Outgoing::Status { kind: kind.clone(), namespace, name, status }
+            });
             let slash = if namespace.is_empty() { "" } else { "/" };
             let object = format!("{} {namespace}{slash}{name}", kind.name());
             // The journal of changes grows by the name.
@@ -116,17 +121,23 @@ impl Host for State {
     fn record_event(
         &mut self,
         pod: u32,
-        event_type: EventType,
+        event_type: wit::EventType,
         reason: String,
         message: String,
     ) -> Written {
         let pod = self.pod(pod)?;
-        self.granted_write("Event", |_, _| {
-            let event_type = match event_type {
-                EventType::Normal => "Normal",
-                EventType::Warning => "Warning",
+        self.granted_write("Event", |state, _| {
+            let kind = match event_type {
+                wit::EventType::Normal => EventType::Normal,
+                wit::EventType::Warning => EventType::Warning,
             };
-            let content = bounded(format!("{event_type} {reason}: {message}"));
+            let content = bounded(format!("{kind:?} {reason}: {message}"));
+            state.context.world.post(|| Outgoing::Event {
+                pod,
+                kind,
+                reason: bounded(reason),
+                message: bounded(message),
+            });
             Ok((Place::Event(pod, content.clone()), content, 0))
         })
     }

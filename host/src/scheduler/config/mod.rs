@@ -2,6 +2,8 @@
 
 mod defaults;
 mod file;
+#[cfg(feature = "cli")]
+mod operation;
 mod plan;
 mod refusals;
 mod shapes;
@@ -16,6 +18,8 @@ use serde_json::Value;
 
 pub(crate) use self::defaults::RESOURCES_FIT;
 use self::file::{API_VERSION, Entry, File, KIND, PluginConfig, Profile};
+#[cfg(feature = "cli")]
+pub(crate) use self::operation::{ClientConnection, Operation};
 use self::plan::{Catalogue, Devices};
 pub(crate) use self::plan::{Plan, Planned, ProfilePlan};
 use super::extender::{Extender, HttpExtender};

@@ -2,11 +2,12 @@
 
 use std::rc::Rc;
 
+use super::confirmation::Assumed;
 use super::outcome::Diagnosis;
 use super::profile::{Member, Profile};
 use super::search::is_rejection;
 use super::waiting::{Hold, Release, Waiter};
-use super::{Core, MESSAGE_BYTES, Outcome};
+use super::{Bindings, Core, MESSAGE_BYTES, Outcome};
 use crate::claims;
 use crate::cluster::{NodeId, PodId};
 use crate::sandbox::{Code, Failure, FailureKind, Grant, Point, Status};
@@ -90,28 +91,34 @@ impl Core {
         node: NodeId,
         permitted: Result<(), Outcome>,
     ) -> Outcome {
-        let record = |failure| drop(self.fail(failure));
-        match permitted.and_then(|()| self.bind(profile, pod, node)) {
-            Ok(()) => {
-                profile
-                    .at(Point::PostBind)
-                    .filter_map(|member| member.runner.post_bind(pod, node).err())
-                    .for_each(record);
-                Outcome::Placed(node)
-            }
-            Err(outcome) => {
-                let in_reverse = self.members_for(pod, profile, Point::Reserve).rev();
-                in_reverse
-                    .filter_map(|member| member.runner.unreserve(pod, node).err())
-                    .for_each(record);
-                let (bound, mut cluster) =
-                    (self.attempt.take().bound_claims, self.world.cluster_mut());
-                bound.into_iter().rev().for_each(|undo| claims::undo(&mut cluster, pod, undo));
-                cluster.annotate(pod, None);
-                cluster.unbind(pod);
-                outcome
+        if let Err(outcome) = permitted.and_then(|()| self.bind(profile, pod, node)) {
+            self.unreserve(profile, pod, node);
+            return outcome;
+        }
+        match self.bindings {
+            Bindings::AtOnce => self.post_bind(profile, pod, node),
+            Bindings::Confirmed => {
+                let assumed =
+                    Assumed { node, profile: profile.index, attempt: self.attempt.take() };
+                self.assumed.borrow_mut().insert(pod, assumed);
             }
         }
+        Outcome::Placed(node)
+    }
+
+    pub(super) fn post_bind(&self, profile: &Profile, pod: PodId, node: NodeId) {
+        profile
+            .at(Point::PostBind)
+            .for_each(|it| drop(self.answer(it.runner.post_bind(pod, node))));
+    }
+
+    pub(super) fn unreserve(&self, profile: &Profile, pod: PodId, node: NodeId) {
+        let in_reverse = self.members_for(pod, profile, Point::Reserve).rev();
+        in_reverse.for_each(|member| drop(self.answer(member.runner.unreserve(pod, node))));
+        let (bound, mut cluster) = (self.attempt.take().bound_claims, self.world.cluster_mut());
+        bound.into_iter().rev().for_each(|undo| claims::undo(&mut cluster, pod, undo));
+        cluster.annotate(pod, None);
+        cluster.unbind(pod);
     }
 
     fn bind(&self, profile: &Profile, pod: PodId, node: NodeId) -> Result<(), Outcome> {

@@ -3,6 +3,7 @@
 mod attempt;
 mod binding;
 mod choice;
+mod confirmation;
 mod equivalence;
 mod extenders;
 mod feasibility;
@@ -28,7 +29,12 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use self::attempt::Attempt;
+use self::confirmation::Assumed;
+#[cfg(feature = "cli")]
+pub(crate) use self::confirmation::Pending;
 use self::journal::Journal;
 use self::nominations::Nominations;
 pub(crate) use self::outcome::{Diagnosis, Gap, Outcome, Scheduled, VictimChoice};
@@ -58,9 +64,18 @@ pub(crate) enum Victims {
     Terminate,
 }
 
+/// When a pod that has passed the Bind plugins counts as bound.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Bindings {
+    AtOnce,
+    /// The caller confirms or abandons each.
+    Confirmed,
+}
+
 #[derive(Clone)]
 pub(crate) struct Options {
     pub victims: Victims,
+    pub bindings: Bindings,
     pub explain: bool,
     /// Asked after the configuration's.
     pub extenders: Vec<Arc<dyn Extender>>,
@@ -71,7 +86,13 @@ pub(crate) struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { victims: Victims::LeaveAtOnce, explain: false, extenders: Vec::new(), restarts: 3 }
+        Self {
+            victims: Victims::LeaveAtOnce,
+            bindings: Bindings::AtOnce,
+            explain: false,
+            extenders: Vec::new(),
+            restarts: 3,
+        }
     }
 }
 
@@ -95,6 +116,8 @@ struct Core {
     ring: RefCell<Rc<[NodeId]>>,
     next_start: Cell<usize>,
     victims: Victims,
+    bindings: Bindings,
+    assumed: RefCell<FxHashMap<PodId, Assumed>>,
     nominations: RefCell<Nominations>,
     /// The attempt on whose behalf plugins are being called.
     attempt: RefCell<Attempt>,
@@ -151,6 +174,8 @@ impl Framework {
             ring: RefCell::default(),
             next_start: Cell::new(0),
             victims: options.victims,
+            bindings: options.bindings,
+            assumed: RefCell::default(),
             nominations: RefCell::new(Nominations::of(&world.cluster())),
             attempt: RefCell::default(),
             rejections: RefCell::default(),
@@ -195,6 +220,11 @@ impl Framework {
     /// An empty queue, for a caller that has the clock. There can be only one at a time.
     pub(crate) fn queue(&self) -> Queue {
         Queue::new(&self.core)
+    }
+
+    /// Nodes have come, changed or gone.
+    pub(crate) fn follow_nodes(&self) {
+        self.core.follow_nodes();
     }
 
     pub(crate) fn has_profile_for(&self, pod: PodId) -> bool {

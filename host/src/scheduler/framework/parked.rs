@@ -133,6 +133,10 @@ impl Parked {
         self.pods.insert(pod, (hints, self.earlier_events + self.events.len()));
     }
 
+    pub fn pods(&self) -> impl Iterator<Item = PodId> {
+        self.pods.keys().copied()
+    }
+
     /// Says whether it was parked.
     pub fn remove(&mut self, pod: PodId) -> bool {
         self.pods.swap_remove(&pod).is_some()

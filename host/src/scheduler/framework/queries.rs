@@ -4,10 +4,11 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::choice::NoNode;
 use super::journal::Stopped;
 use super::profile::Profile;
 use super::rejections::{Objection, Rejections, Rest};
-use super::{Framework, Options};
+use super::{Diagnosis, Framework, Options, Scheduled};
 use crate::cluster::{NodeId, PodId};
 use crate::sandbox::{Code, Host, Point, World};
 use crate::scheduler::Config;
@@ -32,7 +33,7 @@ impl From<&Objection> for Refusal {
 }
 
 impl Framework {
-    /// Needs no QueueSort or Bind plugin. The first profile answers for every pod.
+    /// Needs no QueueSort or Bind plugin.
     pub(crate) fn for_queries(
         host: &Host,
         world: &Rc<World>,
@@ -48,7 +49,7 @@ impl Framework {
         pod: PodId,
         nodes: &[NodeId],
     ) -> Result<Vec<Option<Refusal>>, String> {
-        self.query(|profile| {
+        self.query(pod, |profile| {
             let rest = self.core.pre_filter(profile, pod)?;
             let subset = self.core.attempt.borrow().subset.clone();
             let tried = |node: &NodeId| {
@@ -73,9 +74,25 @@ impl Framework {
 
     /// Runs PreFilter for its state, then PreScore and Score, and gives each node's weighted total.
     pub(crate) fn score_nodes(&self, pod: PodId, nodes: &[NodeId]) -> Result<Vec<i64>, String> {
-        self.query(|profile| {
+        self.query(pod, |profile| {
             self.core.pre_filter(profile, pod)?;
             Ok(self.core.score(profile, pod, nodes)?.totals)
+        })
+    }
+
+    /// Runs PreFilter to Score on the cluster's nodes.
+    pub(crate) fn best_node(&self, pod: PodId) -> Result<Result<NodeId, Diagnosis>, String> {
+        self.query(pod, |profile| {
+            let mut result = Scheduled::untried(pod);
+            let choice = self.core.choose(profile, &mut result, None);
+            self.core.move_start(result.searched);
+            match choice {
+                Ok(node) => Ok(Ok(node)),
+                Err(NoNode::Misfit(rejections)) => {
+                    Ok(Err(rejections.diagnose(self.core.node_count())))
+                }
+                Err(NoNode::Failed(stopped)) => Err(stopped),
+            }
         })
     }
 
@@ -84,8 +101,13 @@ impl Framework {
         self.core.profiles()[0].at(Point::Score).map(|member| 100 * member.weight).sum()
     }
 
-    fn query<T>(&self, ask: impl FnOnce(&Profile) -> Result<T, Stopped>) -> Result<T, String> {
-        let answer = ask(&self.core.profiles()[0]);
+    /// The first profile answers for a pod that names none of them.
+    fn query<T>(
+        &self,
+        pod: PodId,
+        ask: impl FnOnce(&Profile) -> Result<T, Stopped>,
+    ) -> Result<T, String> {
+        let answer = ask(self.core.profile_for(pod).unwrap_or(&self.core.profiles()[0]));
         self.core.attempt.take();
         self.core.forget_notes();
         answer.map_err(|Stopped(message)| message)

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use super::attempt::Attempt;
 use super::outcome::Diagnosis;
 use super::parked::{Event, Hints, Parked, Woken};
-use super::{Core, MESSAGE_BYTES, Outcome, Scheduled, Victims};
+use super::{Bindings, Core, MESSAGE_BYTES, Outcome, Scheduled, Victims};
 use crate::cluster::{EquivalenceClass, PodId, Time};
 use crate::progress;
 use crate::sandbox::{Code, Point, QueueingHint};
@@ -99,12 +99,26 @@ impl Queue {
         self.arrivals += 1;
         self.entries.insert(pod, entry);
         self.due.push(pod);
+        // With an API server a pass takes time, for which a more important pod must not wait.
+        let priority = |pod: &PodId| self.core.world.cluster().priority_of(*pod);
+        if self.core.bindings == Bindings::Confirmed
+            && self.pass.back().is_some_and(|last| priority(last) < priority(&pod))
+        {
+            self.due.extend(self.pass.drain(..));
+        }
     }
 
     /// A pod has been deleted before it was bound.
     pub(crate) fn remove(&mut self, pod: PodId) {
+        self.abandon(pod);
         self.entries.remove(&pod);
         self.parked.remove(pod);
+        if self.core.bindings == Bindings::Confirmed {
+            // It may be added again.
+            self.due.retain(|other| *other != pod);
+            self.pass.retain(|other| *other != pod);
+            self.decided.retain(|other| *other != pod);
+        }
         self.end_nomination(pod);
         let reason = "the pod was deleted".into();
         self.core.waiting.borrow_mut().reject(pod, &"the API server".into(), reason);
@@ -205,6 +219,11 @@ impl Queue {
         let mut entries: Vec<_> = self.entries.into_values().collect();
         entries.sort_by_cached_key(|entry| (entry.first_turn, entry.arrival));
         entries.into_iter().map(|entry| entry.result).collect()
+    }
+
+    /// How many pods are about to be tried.
+    pub(super) fn active(&self) -> usize {
+        self.due.len() + self.pass.len()
     }
 
     pub(super) fn entry(&mut self, pod: PodId) -> &mut Entry {

@@ -9,7 +9,7 @@ use super::post_filter::Filters;
 use super::{Core, Gap};
 use crate::claims::{self, Binding};
 use crate::cluster::{NodeId, PodId};
-use crate::sandbox::{Candidate, Code, Preemption, Scheduling, Status, Visibility};
+use crate::sandbox::{Candidate, Code, Outgoing, Preemption, Scheduling, Status, Visibility};
 use crate::text::shorten;
 
 /// What plugins have asked of the queue, which acts once they have returned.
@@ -136,7 +136,11 @@ impl Scheduling for PluginServices {
     fn bind_claim(&self, claim: &str, binding: Binding) -> Result<(), String> {
         let (core, pod) =
             self.core.upgrade().zip(self.subject()).ok_or("no pod is being scheduled")?;
+        let is_deallocation = matches!(binding, Binding::Deallocate);
         let undo = claims::bind(&mut core.world.cluster_mut(), pod, claim, binding)?;
+        if is_deallocation {
+            core.world.post(|| Outgoing::Deallocation { pod, claim: claim.into() });
+        }
         core.attempt.borrow_mut().bound_claims.extend(undo);
         Ok(())
     }

@@ -80,6 +80,12 @@ impl WaitingRoom {
         self.by_expiry.values().map(|waiter| waiter.pod).collect()
     }
 
+    /// Also of those that have been released, and not yet acted on.
+    pub fn attempts(&self) -> impl Iterator<Item = (PodId, &Attempt)> {
+        let waiters = self.by_expiry.values().chain(self.released.iter().map(|(waiter, _)| waiter));
+        waiters.map(|waiter| (waiter.pod, &waiter.attempt))
+    }
+
     pub fn state_bytes(&self, profile: usize, member: usize) -> usize {
         self.state_bytes.get(&(profile, member)).copied().unwrap_or_default()
     }

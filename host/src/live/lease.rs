@@ -14,9 +14,9 @@ use http::Method;
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, watch};
 
-use super::ledger::Ledger;
+use super::api::{Api, ApiError, escape};
+use super::lock;
 use crate::InputError;
-use crate::live::api::{Api, ApiError, escape};
 use crate::text::Plain;
 
 const NOTE: &str = "kubetrial/ledger";
@@ -40,7 +40,7 @@ pub(super) struct Term {
 
 /// What the latest attempt showed.
 #[derive(Clone, Debug)]
-pub(super) enum Standing {
+enum Standing {
     /// Not the leader, and not yet told who is.
     Unknown,
     Leader(Term),
@@ -48,6 +48,16 @@ pub(super) enum Standing {
         holder: String,
     },
     Failed(ApiError),
+}
+
+impl Standing {
+    fn ends(&self, term: &Term) -> bool {
+        match self {
+            Self::Leader(now) => now != term,
+            Self::Failed(_) => false,
+            Self::Follower { .. } | Self::Unknown => true,
+        }
+    }
 }
 
 /// Another process that was last seen to hold the Lease.
@@ -76,7 +86,9 @@ pub(super) struct Lease {
     duration: Duration,
     identity: String,
     state: Mutex<State>,
-    pub standing: watch::Sender<Standing>,
+    /// The number of the term, and when its latest renewal was sent.
+    renewed: std::sync::Mutex<Option<(u64, Instant)>>,
+    standing: watch::Sender<Standing>,
 }
 
 impl Lease {
@@ -90,6 +102,7 @@ impl Lease {
             duration: Duration::from_secs(election.duration.as_secs()),
             identity: identity.to_owned(),
             state: Mutex::default(),
+            renewed: std::sync::Mutex::default(),
             standing: watch::Sender::new(Standing::Unknown),
         }
     }
@@ -99,14 +112,30 @@ impl Lease {
     }
 
     /// Starting again from nothing would lift the ceiling, so that is left to a person.
-    pub fn ledger_in(&self, note: &str) -> Result<Ledger, InputError> {
+    pub fn unreadable_note(&self, why: impl std::fmt::Display) -> InputError {
         let Self { namespace, name, .. } = self;
-        Ledger::from_note(note).map_err(|why| {
-            InputError::new(format_args!("the Lease {}", self.key()), why).help(format_args!(
-                "run the release that wrote it, or forget earlier evictions with \
-                 `kubectl annotate lease {name} --namespace {namespace} {NOTE}-`"
-            ))
-        })
+        InputError::new(format_args!("the Lease {}", self.key()), why).help(format_args!(
+            "run the release that wrote it, or forget earlier evictions with \
+             `kubectl annotate lease {name} --namespace {namespace} {NOTE}-`"
+        ))
+    }
+
+    /// The moment by which an action of this term must be over, as things stand.
+    pub fn deadline(&self, term: &Term) -> Option<Instant> {
+        let (number, renewed) = (*lock(&self.renewed))?;
+        (number == term.number).then(|| renewed + self.duration * 2 / 3)
+    }
+
+    pub fn has_passed_on(&self, term: &Term) -> bool {
+        self.standing.borrow().ends(term)
+    }
+
+    /// What is wrong, if anything.
+    pub fn readiness(&self) -> Result<(), String> {
+        match &*self.standing.borrow() {
+            Standing::Failed(error) => Err(format!("cannot reach the Lease: {error}")),
+            _ => Ok(()),
+        }
     }
 
     /// Takes the Lease when it is free and keeps it, until it is released.
@@ -147,12 +176,7 @@ impl Lease {
     /// Waits until the Lease is known to have passed on. While it merely cannot be reached, the term
     /// lasts, but nothing can be confirmed.
     pub async fn end_of(&self, term: &Term) {
-        let has_ended = |standing: &Standing| match standing {
-            Standing::Leader(now) => now != term,
-            Standing::Failed(_) => false,
-            Standing::Follower { .. } | Standing::Unknown => true,
-        };
-        let _ = self.standing.subscribe().wait_for(has_ended).await;
+        let _ = self.standing.subscribe().wait_for(|standing| standing.ends(term)).await;
     }
 
     /// Renews the Lease with a new note. Gives the moment by which an action must be over, which is
@@ -195,7 +219,13 @@ impl Lease {
     }
 
     async fn attempt(&self, state: &mut State) -> Standing {
+        let started = Instant::now();
         let standing = self.take_or_renew(state).await.unwrap_or_else(Standing::Failed);
+        match &standing {
+            Standing::Leader(term) => *lock(&self.renewed) = Some((term.number, started)),
+            Standing::Failed(_) => {}
+            Standing::Follower { .. } | Standing::Unknown => *lock(&self.renewed) = None,
+        }
         self.standing.send_replace(standing.clone());
         standing
     }
