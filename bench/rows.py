@@ -229,7 +229,8 @@ def scheduling(bench: Bench, *kinds: str) -> Iterator[Line]:
 def binding(bench: Bench) -> Iterator[Line]:
     options, pods = bench.options, bench.options.pending * 5
     dump = bench.inputs.pending("plain", bench.nodes, pods)
-    bench.warm_up()
+    # This fills the compile cache with DynamicResources too, which a live scheduler always loads.
+    bench.kubetrial("schedule", "--cluster", bench.inputs.pending("devices", 20, 1))
     ours = bench.baseline(
         "run-scheduler",
         [],
