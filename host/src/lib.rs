@@ -31,6 +31,8 @@
 #![cfg_attr(not(feature = "cli"), allow(dead_code))]
 
 mod admission;
+#[cfg(feature = "cli")]
+mod cases;
 mod claims;
 #[cfg(feature = "cli")]
 // Public only for the binary, and no part of the library's interface.
@@ -39,6 +41,8 @@ pub mod cli;
 pub mod cluster;
 pub mod descheduler;
 mod error;
+#[cfg(feature = "cli")]
+mod fuzz;
 mod input;
 #[cfg(feature = "cli")]
 mod live;

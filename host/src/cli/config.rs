@@ -9,7 +9,7 @@ pub(super) struct ConfigArgs {
     /// The scheduler's KubeSchedulerConfiguration, alone or in its ConfigMap [default: the default
     /// profile]
     #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
+    pub config: Option<PathBuf>,
     /// Do not call the configuration's extenders
     #[arg(long, requires = "config")]
     skip_extenders: bool,

@@ -33,6 +33,40 @@ pub(super) struct DumpArgs {
     kubernetes_version: Option<KubernetesVersion>,
 }
 
+// For the commands that need no dump. A doc comment here would become their description.
+#[derive(clap::Args)]
+pub(super) struct OptionalDumpArgs {
+    /// A dump: a file, a folder, or - for standard input, in JSON or YAML. May be repeated
+    #[arg(long = "cluster", value_name = "PATH")]
+    clusters: Vec<PathBuf>,
+
+    /// The clock, such as 2026-01-31T09:00:00Z
+    #[arg(long, value_name = "RFC3339")]
+    pub now: Option<Time>,
+
+    /// Fixes every choice that is left to chance [default: 0]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+
+    /// How many seeds each case's trial tries [default: 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=10_000))]
+    pub seeds: Option<u16>,
+}
+
+impl OptionalDumpArgs {
+    pub(super) fn read(&self) -> crate::Result<Option<Cluster>> {
+        (!self.clusters.is_empty()).then(|| read(&self.clusters)).transpose()
+    }
+}
+
+fn read(paths: &[PathBuf]) -> crate::Result<Cluster> {
+    let sources: Vec<_> = paths.iter().map(Source::path).collect();
+    Cluster::from_dump(&sources, &mut |read| {
+        let total = read.total.map(|total| format!(" of {}", ByteSize(total))).unwrap_or_default();
+        progress::step(format_args!("reading the dump: {}{total}", ByteSize(read.done)));
+    })
+}
+
 /// All that a run on a dump needs.
 pub(super) struct Ready {
     /// Never dropped: freeing a large cluster piece by piece would only delay the exit.
@@ -78,12 +112,7 @@ impl DumpArgs {
     }
 
     fn read(&self) -> crate::Result<Cluster> {
-        let sources: Vec<_> = self.clusters.iter().map(Source::path).collect();
-        let cluster = Cluster::from_dump(&sources, &mut |read| {
-            let total =
-                read.total.map(|total| format!(" of {}", ByteSize(total))).unwrap_or_default();
-            progress::step(format_args!("reading the dump: {}{total}", ByteSize(read.done)));
-        })?;
+        let cluster = read(&self.clusters)?;
         Ok(self.kubernetes_version.into_iter().fold(cluster, Cluster::with_kubernetes_version))
     }
 }

@@ -11,7 +11,7 @@ use crate::input::{Document, Source};
 use crate::sandbox::{Component, Grant};
 use crate::{Host, InputError, progress};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Plugins and sandbox")]
 pub(super) struct HostArgs {
     /// A component whose plugins a policy or configuration may name: a file, or
@@ -36,6 +36,18 @@ pub(super) struct Loaded {
 impl HostArgs {
     pub(super) fn load(&self) -> Result<Loaded> {
         self.load_with(|_, _| Ok(()))
+    }
+
+    /// With more components, and more grants for all.
+    pub(super) fn load_beside(&self, components: &[String], grants: &[Grant]) -> Result<Loaded> {
+        let mut all = self.clone();
+        all.plugins.extend(components.iter().filter(|it| !self.plugins.contains(it)).cloned());
+        all.grants.extend(grants.iter().map(|grant| Allow { file: None, grant: grant.clone() }));
+        all.load()
+    }
+
+    pub(super) fn grants(&self) -> Vec<Grant> {
+        self.grants.iter().map(|it| it.grant.clone()).collect()
     }
 
     /// `check` sees each component's name and bytes before any of it is compiled or run.
@@ -86,17 +98,17 @@ pub(super) fn args_by_plugin(
     plugins: &[String],
 ) -> Result<Vec<(String, Document)>> {
     let Some(entries) = args.value().as_object() else {
-        bail!("--args: expected keys and values in YAML, such as --args 'maxRestarts: 3'");
+        bail!(args.error("expected keys and values in YAML, such as 'maxRestarts: 3'"));
     };
     match plugins {
         _ if !entries.is_empty() && entries.keys().all(|key| plugins.contains(key)) => {
             Ok(entries.keys().map(|name| (name.clone(), args.get(name))).collect())
         }
         [plugin] => Ok(vec![(plugin.clone(), args.clone())]),
-        _ => bail!(
-            "--args: there are several plugins ({}); put each one's args under its name",
+        _ => bail!(args.error(format_args!(
+            "there are several plugins ({}); put each one's args under its name",
             plugins.join(", ")
-        ),
+        ))),
     }
 }
 

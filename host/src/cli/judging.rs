@@ -52,10 +52,10 @@ pub(super) struct RunArgs {
 pub(super) struct SettingArgs {
     /// A DeschedulerPolicy, whose cycle runs at its interval
     #[arg(long, value_name = "FILE")]
-    policy: Option<PathBuf>,
+    pub policy: Option<PathBuf>,
 
     #[command(flatten)]
-    config: ConfigArgs,
+    pub config: ConfigArgs,
 }
 
 #[derive(clap::Args, Default)]

@@ -9,7 +9,7 @@ use bytesize::ByteSize;
 use crate::Host;
 use crate::sandbox::Limits;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub(super) struct LimitArgs {
     /// Change a sandbox limit for one plugin or for all, such as memory=512MiB or Mine:call-time=30s.
     /// The names are call-time, total-time, memory, transfer, log, eviction-requests, handles,

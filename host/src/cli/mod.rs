@@ -9,6 +9,7 @@ mod destination;
 mod dump;
 mod election;
 mod fences;
+mod fuzz;
 mod host;
 mod inspect;
 mod judging;
@@ -27,6 +28,7 @@ mod serve;
 mod snapshot;
 mod subject;
 mod terminal;
+mod test;
 mod trial;
 
 use std::ffi::OsString;
@@ -93,6 +95,10 @@ enum Command {
     Plugins(plugins::Args),
     /// Make a plugin project, with a passing test
     New(new::Args),
+    /// Run cases: files that each say what a plugin or a policy should do on a cluster
+    Test(test::Args),
+    /// Look for a plugin's faults on generated clusters, and write a small case for each
+    Fuzz(fuzz::Args),
     /// Put a component in an OCI registry, and print its pinned reference
     Push(push::Args),
     /// Write a dump of a live cluster
@@ -130,6 +136,8 @@ pub fn main() -> ExitCode {
         Command::Snapshot(args) => snapshot::run(args),
         Command::Run(args) => run::run(args),
         Command::RunScheduler(args) => run_scheduler::run(args),
+        Command::Test(args) => test::run(args),
+        Command::Fuzz(args) => fuzz::run(args),
         Command::Push(args) => push::run(args),
         Command::Serve(args) => serve::run(args),
         Command::Completions(args) => {

@@ -2,14 +2,13 @@
 
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use itertools::Itertools;
 
-use super::dump::Ready;
 use super::host::{HostArgs, args_by_plugin, read_args};
 use super::judging::Setting;
 use crate::input::Document;
-use crate::sandbox::Bundle;
+use crate::sandbox::{Bundle, Component};
 use crate::text::nearest;
 use crate::trial::Trial;
 
@@ -42,20 +41,33 @@ impl SubjectArgs {
         }
     }
 
-    /// Of a component's plugins, those of `--only`, or else the enabled ones, or else all.
-    pub(super) fn plugins(&self, ready: &Ready, setting: &Setting) -> Result<Vec<String>> {
+    pub(super) fn plugins(
+        &self,
+        components: &[Component],
+        setting: &Setting,
+    ) -> Result<Vec<String>> {
         let Some(subject) = &self.subject else { return Ok(Vec::new()) };
-        let all = match ready.components.iter().find(|it| it.file() == subject) {
-            Some(component) => component.plugins().iter().map(|it| it.name.clone()).collect(),
-            None => vec![subject.clone()],
-        };
-        if let Some(stray) = self.only.iter().find(|name| !all.contains(name)) {
-            bail!("--only: {subject} has no plugin named {stray:?}, but {}", all.join(", "));
-        }
-        let enabled = all.iter().filter(|name| setting.enables(name)).cloned().collect();
-        let choices = [self.only.iter().unique().cloned().collect(), enabled, all];
-        Ok(choices.into_iter().find(|names: &Vec<_>| !names.is_empty()).unwrap_or_default())
+        choose(subject, &self.only, components, setting).map_err(|why| anyhow!("--only: {why}"))
     }
+}
+
+/// Of a component's plugins, those of `only`, or else the enabled ones, or else all.
+pub(super) fn choose(
+    subject: &str,
+    only: &[String],
+    components: &[Component],
+    setting: &Setting,
+) -> Result<Vec<String>> {
+    let all = match components.iter().find(|it| it.file() == subject) {
+        Some(component) => component.plugins().iter().map(|it| it.name.clone()).collect(),
+        None => vec![subject.to_owned()],
+    };
+    if let Some(stray) = only.iter().find(|name| !all.contains(name)) {
+        bail!("{subject} has no plugin named {stray:?}, but {}", all.join(", "));
+    }
+    let enabled = all.iter().filter(|name| setting.enables(name)).cloned().collect();
+    let choices = [only.iter().unique().cloned().collect(), enabled, all];
+    Ok(choices.into_iter().find(|names: &Vec<_>| !names.is_empty()).unwrap_or_default())
 }
 
 /// Puts plugins on trial in a setting, with the value of `--args`.

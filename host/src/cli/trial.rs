@@ -72,7 +72,7 @@ pub(super) fn run(mut args: Args) -> Result<ExitCode> {
 
     let mut report = match args.run.dump.get_ready(&args.host, &Bundle::IN_TREE) {
         Ok(ready) => {
-            let plugins = args.subject.plugins(&ready, &setting)?;
+            let plugins = args.subject.plugins(&ready.components, &setting)?;
             setting.warn_of_unused(&ready, |name| plugins.iter().any(|it| it == name));
             let trial = args.trial(&ready.host).seeds(args.run.seeds(ready.cluster, 1));
             let trial = put_on_trial(trial, &setting, &plugins, plugin_args.as_ref())?;

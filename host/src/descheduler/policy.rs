@@ -118,6 +118,10 @@ impl Policy {
         Ok(policy_file::read(&Source::text(BUILT, text))?)
     }
 
+    pub(crate) fn read(source: &Source) -> Result<Self, InputError> {
+        policy_file::read(source)
+    }
+
     /// Adds a profile after the others.
     #[must_use]
     pub fn profile(mut self, profile: Profile) -> Self {

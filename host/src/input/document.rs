@@ -58,6 +58,9 @@ enum Step {
 impl Document {
     /// Every document of a source that is not empty.
     pub(crate) fn read_all(source: &Source) -> Result<Vec<Self>, InputError> {
+        if let Source::Part(part) = source {
+            return Ok(vec![part.clone()]);
+        }
         let mut documents = Vec::new();
         for file in source.files()? {
             let name: Arc<str> = file.name().into();

@@ -28,6 +28,8 @@ pub(crate) enum Source<'a> {
         name: String,
         text: Cow<'a, str>,
     },
+    /// A value that is written in place in another file.
+    Part(super::Document),
 }
 
 impl<'a> Source<'a> {
@@ -55,6 +57,10 @@ impl<'a> Source<'a> {
             Self::Path(path) => path.display().to_string(),
             Self::Stdin => "standard input".into(),
             Self::Text { name, .. } => name.clone(),
+            Self::Part(part) if part.path().is_empty() => part.file().into(),
+            Self::Part(part) => {
+                format!("{} ({}, from line {})", part.file(), part.path(), part.line())
+            }
         }
     }
 
@@ -84,7 +90,7 @@ impl<'a> Source<'a> {
             Self::Path(path) => {
                 fs::metadata(path).ok().filter(|it| it.is_file()).map(|it| it.len())
             }
-            Self::Stdin => None,
+            Self::Stdin | Self::Part(_) => None,
             Self::Text { text, .. } => Some(text.len() as u64),
         }
     }
@@ -99,6 +105,7 @@ impl<'a> Source<'a> {
                 Self::Path(path) => Box::new(File::open(path)?),
                 Self::Stdin => Box::new(io::stdin()),
                 Self::Text { text, .. } => Box::new(text.as_bytes()),
+                Self::Part(part) => Box::new(io::Cursor::new(part.value().to_string())),
             };
             decode(Counted { inner, bytes_read })
         };

@@ -59,5 +59,13 @@ pub(crate) fn write(out: &mut impl Write, outline: &Outline) -> io::Result<()> {
         .map(of_finding)
         .collect_vec();
     let checks = [&whole].into_iter().chain(&outline.checks).chain(&findings).collect();
-    Suite { title: &outline.title, checks }.write_into(out)
+    write_suite(out, &outline.title, checks)
+}
+
+pub(super) fn write_suite(
+    out: &mut impl Write,
+    title: &str,
+    checks: Vec<&Check>,
+) -> io::Result<()> {
+    Suite { title, checks }.write_into(out)
 }

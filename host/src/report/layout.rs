@@ -127,7 +127,7 @@ fn writes(f: &mut Formatter<'_>, plugin: &PluginUsage) -> fmt::Result {
     }
 }
 
-fn logs(f: &mut Formatter<'_>, plugins: &[PluginUsage]) -> fmt::Result {
+pub(super) fn logs(f: &mut Formatter<'_>, plugins: &[PluginUsage]) -> fmt::Result {
     for plugin in plugins.iter().filter(|it| !it.logs.is_empty() || it.dropped_log_bytes > 0) {
         heading(f, format_args!("Log of {}", Plain(&plugin.plugin)))?;
         let earlier = plugin.logs.len().saturating_sub(ROWS);

@@ -1,8 +1,12 @@
 //! Renders the results of the earlier layers for people.
 
 #[cfg(feature = "cli")]
+mod cases;
+#[cfg(feature = "cli")]
 pub(crate) mod component;
 mod deschedule;
+#[cfg(feature = "cli")]
+mod fuzz;
 #[cfg(feature = "cli")]
 pub(crate) mod html;
 #[cfg(feature = "cli")]

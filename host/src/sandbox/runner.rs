@@ -152,6 +152,8 @@ impl Runner {
             missing_kinds: ledger.missing_kinds.iter().cloned().collect(),
             writes: ledger.writes.list(&cluster),
             dropped_writes: ledger.writes.dropped,
+            keyed_fields: ledger.keyed_fields.clone(),
+            draws_lots: ledger.draws_lots,
             advice: ledger.lookups.advice(ledger.calls, cluster.node_count()),
             timings: PluginTimings {
                 total_seconds: ledger.time.as_secs_f64(),

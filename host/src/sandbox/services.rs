@@ -78,6 +78,11 @@ impl World {
         self.drew_lot.set(true);
     }
 
+    /// Says whether any had been drawn.
+    pub(crate) fn forget_lots(&self) -> bool {
+        self.drew_lot.take()
+    }
+
     /// If not, every seed gives the same run.
     pub(crate) fn has_drawn_lot(&self) -> bool {
         self.drew_lot.get()

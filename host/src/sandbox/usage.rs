@@ -62,6 +62,12 @@ pub struct PluginUsage {
     pub advice: Option<String>,
     /// Its own time, without that of other plugins that it called.
     pub timings: PluginTimings,
+    /// The fields with a key that it read, such as `label:rack`.
+    #[serde(skip)]
+    pub(crate) keyed_fields: BTreeSet<String>,
+    /// Whether it asked the handle for random numbers. A runtime takes its own seed from WASI.
+    #[serde(skip)]
+    pub(crate) draws_lots: bool,
 }
 
 /// A plugin's measured times.
@@ -114,6 +120,8 @@ pub(super) struct Ledger {
     pub dropped_log_bytes: u64,
     pub denials: Vec<Failure>,
     pub missing_kinds: BTreeSet<String>,
+    pub keyed_fields: BTreeSet<String>,
+    pub draws_lots: bool,
     pub reads_clock: bool,
     pub reads_custom_resources: bool,
     pub lookups: Lookups,
@@ -139,6 +147,13 @@ impl Ledger {
     pub(super) fn deny(&mut self, denial: Failure) {
         if self.denials.len() < Self::KEPT && !self.denials.contains(&denial) {
             self.denials.push(denial);
+        }
+    }
+
+    pub(super) fn note_field(&mut self, field: &str) {
+        let is_new = field.contains(':') && !self.keyed_fields.contains(field);
+        if is_new && self.keyed_fields.len() < Self::KEPT {
+            self.keyed_fields.insert(shorten(field.into(), 400));
         }
     }
 

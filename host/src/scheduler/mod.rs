@@ -27,7 +27,7 @@ pub use config::Config;
 #[cfg(feature = "cli")]
 pub(crate) use config::{ClientConnection, Operation};
 #[cfg(feature = "cli")]
-pub(crate) use framework::{Bindings, Pending};
+pub(crate) use framework::{Bindings, Pending, Rule};
 pub(crate) use framework::{
     Diagnosis, Framework, Gap, Options, Outcome, Queue, Retries, Scheduled, Tally, VictimChoice,
     Victims, pending_pods,

@@ -12,12 +12,12 @@ use crate::cluster::Selector;
 use crate::input::{Document, Source};
 use crate::text::{nearest, thousands};
 
-pub(super) type Result<T> = std::result::Result<T, InputError>;
+pub(crate) type Result<T> = std::result::Result<T, InputError>;
 
-pub(super) const API_VERSION: &str = "kubetrial/v1";
+pub(crate) const API_VERSION: &str = "kubetrial/v1";
 
 /// A file with these keys, and perhaps with its version and kind.
-pub(super) fn read_file(source: &Source, kind: &str, keys: &[&str]) -> Result<Document> {
+pub(crate) fn read_file(source: &Source, kind: &str, keys: &[&str]) -> Result<Document> {
     let file = Document::read_kind(source, kind)?;
     only_keys(&file, &[&["apiVersion", "kind", "metadata"], keys].concat())?;
     let version = file.get("apiVersion");
@@ -28,7 +28,7 @@ pub(super) fn read_file(source: &Source, kind: &str, keys: &[&str]) -> Result<Do
     Ok(file)
 }
 
-pub(super) fn only_keys(map: &Document, known: &[&str]) -> Result<()> {
+pub(crate) fn only_keys(map: &Document, known: &[&str]) -> Result<()> {
     let expected = format!("expected {}", known.join(", "));
     let entries =
         map.value().as_object().ok_or_else(|| map.error("this is no map").help(&expected))?;
@@ -39,11 +39,11 @@ pub(super) fn only_keys(map: &Document, known: &[&str]) -> Result<()> {
     Err(map.get(stray).error("unknown key").help(meant.unwrap_or(expected)))
 }
 
-pub(super) fn given(value: Document) -> Option<Document> {
+pub(crate) fn given(value: Document) -> Option<Document> {
     Some(value).filter(|it| !it.value().is_null())
 }
 
-pub(super) fn list(value: &Document, of: &str) -> Result<Vec<Document>> {
+pub(crate) fn list(value: &Document, of: &str) -> Result<Vec<Document>> {
     let elements = value.elements().collect_vec();
     match elements.is_empty() {
         true => Err(value.error(format_args!("expected a list of one or more {of}"))),
@@ -51,7 +51,7 @@ pub(super) fn list(value: &Document, of: &str) -> Result<Vec<Document>> {
     }
 }
 
-pub(super) fn name(value: &Document, what: &str) -> Result<String> {
+pub(crate) fn name(value: &Document, what: &str) -> Result<String> {
     match value.value() {
         Value::String(name) if !name.is_empty() => Ok(name.clone()),
         Value::Number(number) => Ok(number.to_string()),
@@ -59,11 +59,11 @@ pub(super) fn name(value: &Document, what: &str) -> Result<String> {
     }
 }
 
-pub(super) fn names(value: &Document, of: &str) -> Result<Vec<String>> {
+pub(crate) fn names(value: &Document, of: &str) -> Result<Vec<String>> {
     list(value, of)?.iter().map(|it| name(it, "a name")).collect()
 }
 
-pub(super) fn number(value: &Document, most: usize) -> Result<usize> {
+pub(crate) fn number(value: &Document, most: usize) -> Result<usize> {
     let number =
         value.value().as_u64().and_then(|it| usize::try_from(it).ok()).filter(|it| *it <= most);
     number.ok_or_else(|| {
@@ -71,7 +71,7 @@ pub(super) fn number(value: &Document, most: usize) -> Result<usize> {
     })
 }
 
-pub(super) fn duration(value: &Document) -> Result<Duration> {
+pub(crate) fn duration(value: &Document) -> Result<Duration> {
     let time = match value.value() {
         Value::String(text) => humantime::parse_duration(text).ok(),
         other => other.as_f64().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
@@ -80,7 +80,7 @@ pub(super) fn duration(value: &Document) -> Result<Duration> {
 }
 
 /// Written as text or as a map. It comes with its text.
-pub(super) fn selector(value: &Document) -> Result<(Selector, String)> {
+pub(crate) fn selector(value: &Document) -> Result<(Selector, String)> {
     let text = match value.value() {
         Value::Object(map) if map.values().all(Value::is_string) => {
             map.iter().map(|(key, value)| format!("{key}={}", text(value))).join(",")

@@ -4,7 +4,7 @@
 mod actors;
 mod api;
 pub(crate) mod controllers;
-mod fields;
+pub(crate) mod fields;
 mod guard;
 mod headroom;
 pub(crate) mod log;

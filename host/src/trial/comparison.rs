@@ -7,10 +7,11 @@ use super::history::History;
 use super::judge::Side;
 use super::{Comparison, Difference, Fate, State, Totals};
 use crate::cluster::{NodeId, PodId};
+use crate::descheduler;
 use crate::simulation::log::Removal;
 
 /// How the pods end one run.
-struct Ending<'a> {
+pub(super) struct Ending<'a> {
     history: &'a History<'a>,
     evictions: FxHashMap<PodId, usize>,
     /// Those that a probe could have evicted.
@@ -18,9 +19,9 @@ struct Ending<'a> {
 }
 
 impl<'a> Ending<'a> {
-    fn new(Side { run, history, .. }: Side<'a>) -> Self {
+    pub(super) fn new(history: &'a History<'a>, probe: Option<&descheduler::Report>) -> Self {
         let evicted = history.evictions().map(|(_, eviction)| history.original(eviction.id));
-        let let_go = run.probe.iter().flat_map(|probe| &probe.evictions).map(|it| it.id).collect();
+        let let_go = probe.iter().flat_map(|probe| &probe.evictions).map(|it| it.id).collect();
         Self { history, evictions: evicted.counts().into_iter().collect(), let_go }
     }
 
@@ -54,7 +55,7 @@ impl<'a> Ending<'a> {
         (state, node, self.evictions.get(&original).copied().unwrap_or_default())
     }
 
-    fn fate(&self, original: PodId) -> Fate {
+    pub(super) fn fate(&self, original: PodId) -> Fate {
         let (state, node, evictions) = self.of(original);
         Fate { state, node: node.map(|it| self.history.node_name(it).into()), evictions }
     }
@@ -73,7 +74,9 @@ impl<'a> Ending<'a> {
 }
 
 pub(super) fn compare(with: Side, without: Side) -> Comparison {
-    let (dump, with, without) = (with.history.dump, Ending::new(with), Ending::new(without));
+    let dump = with.history.dump;
+    let with = Ending::new(with.history, with.run.probe.as_ref());
+    let without = Ending::new(without.history, without.run.probe.as_ref());
     let differences = dump.pod_ids().filter(|pod| with.of(*pod) != without.of(*pod)).map(|pod| {
         Difference { pod: dump.pod_key(pod), with: with.fate(pod), without: without.fate(pod) }
     });

@@ -1,11 +1,9 @@
 //! What a trial found, and how much it matters.
 
 use std::cmp::Reverse;
-use std::fmt;
-use std::str::FromStr;
 
 use itertools::Itertools;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 use super::baseline::Known;
 use crate::Error;
@@ -33,30 +31,32 @@ macro_rules! named {
             }
         }
 
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 f.pad(self.name())
             }
         }
 
-        impl Serialize for $name {
-            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 serializer.serialize_str(self.name())
             }
         }
 
-        impl FromStr for $name {
-            type Err = Error;
+        impl std::str::FromStr for $name {
+            type Err = $crate::Error;
 
-            fn from_str(text: &str) -> Result<Self, Error> {
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
                 let found = Self::ALL.iter().copied().find(|case| case.name() == text);
-                found.ok_or_else(|| unknown(text, $noun, &[$($text),*]))
+                found.ok_or_else(|| $crate::trial::unknown(text, $noun, &[$($text),*]))
             }
         }
     };
 }
+#[cfg(feature = "cli")]
+pub(crate) use named;
 
-fn unknown(text: &str, noun: &str, known: &[&str]) -> Error {
+pub(crate) fn unknown(text: &str, noun: &str, known: &[&str]) -> Error {
     let way_out = match nearest(text, known.iter().copied()) {
         Some(meant) => format!("did you mean {meant}?"),
         None => format!("use one of {}", known.iter().join(", ")),

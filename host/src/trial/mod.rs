@@ -32,6 +32,8 @@ mod idle;
 mod judge;
 mod ledger;
 mod load;
+#[cfg(feature = "cli")]
+mod parts;
 mod report;
 mod run;
 mod seeds;
@@ -54,14 +56,16 @@ pub use report::{
 };
 
 pub(crate) use self::cores::side_by_side;
-pub(crate) use self::finding::Incident;
+pub(crate) use self::finding::{Incident, unknown};
 pub(crate) use self::run::{Detail, Ground, Play, Played};
+#[cfg(feature = "cli")]
+pub(crate) use self::{cores::side_by_side_until, finding::named, parts::Parts};
 use crate::descheduler::{Fences, Policy};
 use crate::input::Document;
 use crate::sandbox::{Component, on_guest_thread};
 use crate::scheduler::Config;
-use crate::simulation::READY_AFTER;
 pub use crate::simulation::{Autoscaler, Nodes, Scenario};
+use crate::simulation::{READY_AFTER, Step};
 use crate::{Cluster, Host, InputError, Result};
 
 /// The most rounds that a trial can be given. Each is kept for the report.
@@ -302,12 +306,16 @@ impl<'a> Trial<'a> {
         read: impl Fn(&mut Played) -> T + Sync,
     ) -> Result<(Report, T)> {
         on_guest_thread(|| {
-            let steps = self.scenario.map(Scenario::steps).transpose()?.unwrap_or_default();
+            let steps = self.steps()?;
             Ground::new(self.clone(), cluster)?.worst((&steps).into(), |mut played| {
                 let more = read(&mut played);
                 Ok((played.report, more))
             })
         })
+    }
+
+    fn steps(&self) -> Result<Vec<Step>, InputError> {
+        self.scenario.map_or(Ok(Vec::new()), Scenario::steps)
     }
 
     /// Whether something is done to the cluster beside what plugins do.

@@ -141,7 +141,7 @@ pub(in crate::cli) fn run(mut args: Args) -> Result<ExitCode> {
     let (mut compare, mut on_trial) = (Compare::new(), Vec::new());
     for variant in &variants {
         let plugins = match args.subject.subject {
-            Some(_) => args.subject.plugins(&ready, &variant.setting)?,
+            Some(_) => args.subject.plugins(&ready.components, &variant.setting)?,
             None => variant.plugins_named_in_args()?,
         };
         compare = compare.variant(

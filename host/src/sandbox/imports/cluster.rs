@@ -26,6 +26,12 @@ impl State {
         Ok(read(self.cluster().node_record(self.node(node)?)))
     }
 
+    fn note_column(&self, field: &str, since: u64) {
+        if since == 0 {
+            self.context.ledger.borrow_mut().note_field(field);
+        }
+    }
+
     fn of_cluster<T>(&mut self, read: impl FnOnce(&Cluster) -> T) -> Result<T> {
         self.enter()?;
         Ok(read(&self.cluster()))
@@ -50,12 +56,14 @@ impl Host for State {
     }
 
     fn pod_column(&mut self, field: String, since: u64) -> Answer<Column> {
+        self.note_column(&field, since);
         self.of_cluster(|cluster| {
             Ok(column(cluster, PodField::named(cluster, &field)?.column(since)))
         })
     }
 
     fn node_column(&mut self, field: String, since: u64) -> Answer<Column> {
+        self.note_column(&field, since);
         self.of_cluster(|cluster| {
             Ok(column(cluster, NodeField::named(cluster, &field)?.column(since)))
         })

@@ -19,6 +19,7 @@ impl Host for State {
 
     fn random(&mut self) -> Result<u64> {
         self.enter()?;
+        self.context.ledger.borrow_mut().draws_lots = true;
         Ok(State::random(self).u64(..))
     }
 

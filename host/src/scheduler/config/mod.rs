@@ -110,7 +110,7 @@ impl Config {
         }
     }
 
-    fn read(source: &Source<'_>) -> Result<Self, InputError> {
+    pub(crate) fn read(source: &Source<'_>) -> Result<Self, InputError> {
         let document = Document::read_kind(source, KIND)?;
         let version = document.get("apiVersion");
         if !version.value().is_null() && version.value() != API_VERSION {

@@ -1,6 +1,8 @@
 //! The scheduling framework, which lives on a guest thread for any number of calls.
 
 mod attempt;
+#[cfg(feature = "cli")]
+mod audit;
 mod binding;
 mod choice;
 mod confirmation;
@@ -32,6 +34,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use self::attempt::Attempt;
+#[cfg(feature = "cli")]
+pub(crate) use self::audit::Rule;
 use self::confirmation::Assumed;
 #[cfg(feature = "cli")]
 pub(crate) use self::confirmation::Pending;

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::cluster::{Cluster, EquivalenceClass, NodeId, NodeSet, PodId, Time};
+use crate::cluster::{Cluster, EquivalenceClass, NodeId, NodeSet, PodId, PodRecord, Time};
 use crate::sandbox::QueueingHint;
 
 /// Something that happened to a pod, and may help another.
@@ -26,6 +26,21 @@ pub(super) enum Event {
 impl Event {
     fn makes_room(self) -> bool {
         matches!(self, Self::Left | Self::Unnominated)
+    }
+
+    /// Whether, having happened to `other`, it may help a pod on any node.
+    pub fn cures(self, cure: QueueingHint, pod: &PodRecord, other: &PodRecord) -> bool {
+        match (cure, self) {
+            (QueueingHint::PodLeftNode, _) | (_, Self::Released | Self::Written) => false,
+            (QueueingHint::PodLeft, _) => self.makes_room(),
+            (QueueingHint::PodPlaced, _) => self == Self::Bound,
+            (QueueingHint::Anything, _) => true,
+            (QueueingHint::SpreadChanged, _) => pod.spreads_with(other),
+            (QueueingHint::AffinityChanged, Self::Bound) => pod.seeks(other),
+            (QueueingHint::AffinityChanged, _) => {
+                pod.seeks(other) || pod.shuns(other) || other.shuns(pod)
+            }
+        }
     }
 }
 
@@ -87,26 +102,16 @@ impl<'a> News<'a> {
 
     /// The latest event that may help a pod on any node.
     fn cure(&mut self, pod: PodId, cure: QueueingHint) -> Option<Numbered> {
+        let pod = self.cluster.pod_record(pod);
+        let is_tied = |&&(_, event, other): &&Numbered| {
+            event.cures(cure, pod, self.cluster.pod_record(other))
+        };
         match cure {
             QueueingHint::PodLeftNode => return None,
-            QueueingHint::PodLeft => return self.latest(Event::makes_room),
-            QueueingHint::PodPlaced => return self.latest(|event| event == Event::Bound),
-            QueueingHint::Anything => {
-                return self.latest(|it| it.makes_room() || it == Event::Bound);
-            }
             QueueingHint::SpreadChanged | QueueingHint::AffinityChanged => {}
+            _ => return self.all.iter().find(is_tied).copied(),
         }
-        let pod = self.cluster.pod_record(pod);
         *self.ties.entry((pod.equivalence_class(), cure)).or_insert_with(|| {
-            let is_tied = |&&(_, event, other): &&Numbered| {
-                let other = self.cluster.pod_record(other);
-                match (cure, event) {
-                    (_, Event::Released | Event::Written) => false,
-                    (QueueingHint::SpreadChanged, _) => pod.spreads_with(other),
-                    (_, Event::Bound) => pod.seeks(other),
-                    _ => pod.seeks(other) || pod.shuns(other) || other.shuns(pod),
-                }
-            };
             let near = match pod.has_cross_namespace_affinity() {
                 true => Some(&self.all),
                 false => self.by_namespace.get(&pod.namespace.class()),

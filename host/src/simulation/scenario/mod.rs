@@ -78,7 +78,12 @@ impl Scenario {
     /// If one is unreadable or malformed. Names are checked by a run.
     pub fn from_path(path: impl AsRef<Path>) -> Result<Self> {
         let folder = path.as_ref().parent().unwrap_or(Path::new(""));
-        Ok(Self { read: file::read(&Source::path(&path), folder)?, ..Self::default() })
+        Ok(Self::read(&Source::path(&path), folder)?)
+    }
+
+    /// The files that its steps name are in `folder`.
+    pub(crate) fn read(source: &Source, folder: &Path) -> Result<Self, InputError> {
+        Ok(Self { read: file::read(source, folder)?, ..Self::default() })
     }
 
     /// Like [`Self::from_path`], for text.
@@ -86,7 +91,7 @@ impl Scenario {
     /// # Errors
     /// If the text is malformed.
     pub fn from_yaml(text: &str) -> Result<Self> {
-        Ok(Self { read: file::read(&Source::text(BUILT, text), Path::new(""))?, ..Self::default() })
+        Ok(Self::read(&Source::text(BUILT, text), Path::new(""))?)
     }
 
     /// Begins the next step this long after the start, whatever is still under way.

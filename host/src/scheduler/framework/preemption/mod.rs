@@ -23,6 +23,8 @@ use self::prospect::Prospect;
 use self::refusals::Refusals;
 use self::residents::Eligible;
 pub(super) use self::residents::Residents;
+#[cfg(feature = "cli")]
+pub(super) use self::residents::free_on;
 use super::Core;
 use super::journal::Stopped;
 use super::post_filter::Filters;

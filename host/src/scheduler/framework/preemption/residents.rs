@@ -47,7 +47,11 @@ fn place_of(resource: &Resource) -> Option<usize> {
     COMMON.iter().position(|common| common == resource)
 }
 
-fn free_on(cluster: &Cluster, node: NodeId, resource: &Resource) -> i64 {
+pub(in crate::scheduler::framework) fn free_on(
+    cluster: &Cluster,
+    node: NodeId,
+    resource: &Resource,
+) -> i64 {
     let allocatable = cluster.node_record(node).allocatable.get(resource);
     allocatable.copied().unwrap_or(0) - cluster.sum_on(node, Sum::Held, resource)
 }
