@@ -167,6 +167,11 @@ class Bench:
         files = [file for line in done.stdout.splitlines() for file in json.loads(line).get("filenames", [])]
         return [file for file in files if Path(file).name.startswith(prefix)][-1]
 
+    def guest(self, package: str) -> Path:
+        file, folder = package.replace("-", "_") + ".wasm", self.options.guests
+        build = ("--profile=guest", "--target=wasm32-wasip2", "--package", package)
+        return Path(folder / file if folder else self.built(file, *build))
+
     def in_process(self, *arguments):
         program = self.options.in_process or self.built(
             "in_process-", "--locked", "--release", "--workspace", "--bench=in-process"
@@ -327,6 +332,15 @@ def questions(bench: Bench) -> Iterator[Line]:
         yield within(f"{work} ({ours.outcome}), against one cycle", ours.run_seconds, cycle_seconds, times)
 
 
+def fuzz(bench: Bench) -> Iterator[Line]:
+    bench.warm_up()
+    for package in ("restarts", "cool-nodes"):
+        bench.kubetrial("fuzz", bench.guest(package), "--out", bench.work / "found", "-o", "json")
+        report = json.loads((bench.work / "stdout").read_bytes())
+        rate = report["tried"] / report["timings"]["runSeconds"]
+        yield Line(f"Fuzzing {package}", f"{rate:.0f} cases a second", "", "", "at least 200", verdict(rate >= 200))
+
+
 def forms(bench):
     def compare(form, run):
         if run.outcome != bench.broad().outcome:
@@ -350,12 +364,7 @@ def growth(bench):
 
 def sandbox(bench):
     for style, package in (("in batches", "cool-nodes-batched"), ("node by node", "cool-nodes")):
-        file, folder = package.replace("-", "_") + ".wasm", bench.options.guests
-        plugin = (
-            folder / file
-            if folder
-            else bench.built(file, "--profile=guest", "--target=wasm32-wasip2", "--package", package)
-        )
+        plugin = bench.guest(package)
         for nodes in (bench.nodes, bench.nodes // 10):
             seconds = bench.in_process("sandbox", plugin, str(nodes), str(bench.options.pending))
             work = f"Filter and Score {style} on {nodes:,} nodes, against native Rust"
@@ -391,6 +400,7 @@ ROWS = {
         stranger,
         trial,
         questions,
+        fuzz,
         forms,
         growth,
         sandbox,

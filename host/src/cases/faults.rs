@@ -4,10 +4,10 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use crate::descheduler::{Descheduler, NodeOrder, Policy};
-use crate::sandbox::{Failure, PluginUsage, Runner, on_guest_thread};
+use crate::sandbox::{Failure, FailureKind, PluginUsage, Runner, on_guest_thread};
 use crate::scheduler::{Config, Framework, Options, Rule, pending_pods};
 use crate::text::count;
-use crate::trial::{Finding, FindingKind, Parts, Severity, Trial, named};
+use crate::trial::{Finding, FindingKind, Parts, Report, Severity, Trial, named};
 use crate::{Cluster, Point, Result};
 
 /// A plugin that tosses a coin is taken for a steady one once in eight million cases.
@@ -189,8 +189,7 @@ impl Examiner<'_> {
             ))
         };
         let (mut audit, mut failures, mut usage) = run(&alone, 0)?;
-        let has_timed_out =
-            failures.iter().any(|it| it.kind == crate::sandbox::FailureKind::Timeout);
+        let has_timed_out = failures.iter().any(|it| it.kind == FailureKind::Timeout);
         if !has_timed_out && (audit.breach.is_some() || !failures.is_empty()) {
             (audit, failures, usage) = run(&config.clone().without_extenders(), REPEATS)?;
         }
@@ -218,9 +217,19 @@ impl Examiner<'_> {
                 .into_iter()
                 .find(|(kind, _)| *kind == finding.kind && finding.severity == Severity::Fail)
         };
-        let (mut is_suspect, preempts) = (false, !self.serving(Point::PostFilter)?.is_empty());
-        for report in trial.run_alone(cluster)? {
-            is_suspect |= report.findings.iter().any(|it| fault_of(it).is_some());
+        let is_suspect = |reports: &[Report]| {
+            reports.iter().flat_map(|it| &it.findings).any(|it| fault_of(it).is_some())
+        };
+        let mut tried = trial.clone().impatient();
+        let mut reports = tried.run_alone(cluster)?;
+        if !is_suspect(&reports)
+            && reports.iter().any(|it| it.finding(FindingKind::BoundReached).is_some())
+        {
+            (reports, tried) = (trial.run_alone(cluster)?, trial);
+        }
+        let (is_suspect, preempts) =
+            (is_suspect(&reports), !self.serving(Point::PostFilter)?.is_empty());
+        for report in reports {
             self.found.is_exercised |= preempts && report.finding(FindingKind::Preempted).is_some();
             self.add_run(report.failures, report.plugins);
             if self.has_failure() {
@@ -228,7 +237,7 @@ impl Examiner<'_> {
             }
         }
         if is_suspect {
-            let report = trial.run(cluster)?;
+            let report = tried.run(cluster)?;
             for (finding, (_, kind)) in
                 report.findings.iter().filter_map(|it| Some((it, fault_of(it)?)))
             {

@@ -9,6 +9,7 @@ use super::expected::{Key, Results};
 use crate::descheduler::Descheduler;
 use crate::sandbox::{Failure, PluginUsage};
 use crate::scheduler::{Placement, Scheduler};
+use crate::text::some_of;
 use crate::trial::{EventKind, Parts, Severity, State, Trial};
 use crate::{Cluster, Error, Result};
 
@@ -138,7 +139,7 @@ impl Observed {
                 format!(
                     "{} rules out {}: {}",
                     it.plugin,
-                    crate::text::some_of(it.nodes.iter().map(String::as_str)),
+                    some_of(it.nodes.iter().map(String::as_str)),
                     it.reasons.join(", ")
                 )
             });

@@ -16,7 +16,7 @@ use super::output::OutputArgs;
 use super::subject::{SubjectArgs, put_on_trial};
 use super::{exit_status, oci, terminal};
 use crate::fuzz::{Found, Fuzzer, Heading};
-use crate::sandbox::{Component, Limits};
+use crate::sandbox::{Component, Grant, Limits};
 use crate::trial::{Trial, Verdict};
 
 /// A call that takes longer is made again with its real deadline.
@@ -80,7 +80,7 @@ pub(super) fn run(mut args: Args) -> Result<ExitCode> {
                 .descriptor
                 .grants
                 .into_iter()
-                .filter(|it| it.is_write() || *it == crate::sandbox::Grant::BIND_CLAIMS),
+                .filter(|it| it.is_write() || *it == Grant::BIND_CLAIMS),
         );
         hurried.push((
             name,

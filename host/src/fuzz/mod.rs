@@ -25,6 +25,7 @@ const FIRST_CASES: usize = 40;
 const CASES_AT_ONCE: usize = 500;
 /// If cutting one case down leaves more nodes or pods than this, another with the fault is tried.
 const SMALL: [usize; 2] = [3, 5];
+const LARGE: usize = 20;
 const CASES_TO_SHRINK: usize = 4;
 
 pub(crate) struct Fuzzer<'a> {
@@ -212,7 +213,10 @@ impl Fuzzer<'_> {
             let [nodes, pods] = ["Node", "Pod"].map(|kind| draft.of_kind(kind).count());
             Found { fault, cases, nodes, pods, file: String::new(), draft }
         });
-        let tried = cut.take_while_inclusive(|it| it.nodes > SMALL[0] || it.pods > SMALL[1]);
+        // Another case may hold a smaller one. One that needs a large cluster does so in any case.
+        let tried = cut.take_while_inclusive(|it| {
+            (it.nodes > SMALL[0] || it.pods > SMALL[1]) && it.nodes < LARGE
+        });
         tried.min_by_key(|it| it.nodes + it.pods).expect("a fault has a case")
     }
 }

@@ -1,6 +1,7 @@
 //! Takes from a case whatever its fault can do without.
 
 use std::collections::HashSet;
+use std::iter;
 
 use itertools::Itertools;
 use serde_json::Value;
@@ -8,17 +9,17 @@ use serde_json::Value;
 use super::Draft;
 use crate::admission::json::{items, text};
 
-/// Past so many runs, the case stays as it is by then.
-const MOST_RUNS: usize = 1500;
-/// The maps and lists of a pod or a node whose entries may go. Deeper cuts would leave invalid objects.
-const PRUNED: [&str; 9] = [
+/// Once its runs have had so many objects in all, the case stays as it is by then.
+const MOST_OBJECTS: usize = 12_000;
+/// More nodes or pods than this are not tried one by one.
+const FEW: usize = 8;
+/// The maps of a pod or a node whose entries may go. Deeper cuts would leave invalid objects.
+const PRUNED: [&str; 7] = [
     "/metadata",
     "/metadata/labels",
     "/metadata/annotations",
     "/spec",
     "/spec/affinity",
-    "/spec/taints",
-    "/spec/tolerations",
     "/spec/containers/0",
     "/status",
 ];
@@ -28,11 +29,11 @@ const KEPT: [&str; 7] =
 struct Shrinker<F> {
     draft: Draft,
     has_fault: F,
-    runs: usize,
+    objects_run: usize,
 }
 
 pub(super) fn shrink(draft: Draft, has_fault: impl Fn(&Draft) -> bool) -> Draft {
-    let mut shrinker = Shrinker { draft, has_fault, runs: 0 };
+    let mut shrinker = Shrinker { draft, has_fault, objects_run: 0 };
     loop {
         let size = |draft: &Draft| draft.objects.len() + draft.steps.len();
         let before = size(&shrinker.draft);
@@ -90,12 +91,12 @@ impl Draft {
 impl<F: Fn(&Draft) -> bool> Shrinker<F> {
     /// Says whether the change was kept.
     fn attempt(&mut self, change: impl FnOnce(&mut Draft)) -> bool {
-        if self.runs >= MOST_RUNS {
+        if self.objects_run >= MOST_OBJECTS {
             return false;
         }
-        self.runs += 1;
         let mut changed = self.draft.clone();
         change(&mut changed);
+        self.objects_run += changed.objects.len();
         (self.has_fault)(&changed).then(|| self.draft = changed).is_some()
     }
 
@@ -129,7 +130,10 @@ impl<F: Fn(&Draft) -> bool> Shrinker<F> {
 
     /// Tries without a node whose pods are needed, by moving those to another.
     fn merge_nodes(&mut self) {
-        let names = self.draft.of_kind("Node").map(|it| name(it).to_owned()).take(8).collect_vec();
+        let names = self.draft.of_kind("Node").map(|it| name(it).to_owned()).collect_vec();
+        if names.len() > FEW {
+            return;
+        }
         for (from, to) in names.iter().cartesian_product(&names).filter(|(from, to)| from != to) {
             let place_of = |node: &str| {
                 self.draft.objects.iter().position(|it| it["kind"] == "Node" && name(it) == node)
@@ -144,30 +148,28 @@ impl<F: Fn(&Draft) -> bool> Shrinker<F> {
         }
     }
 
-    /// Says whether any went.
+    /// Tries without each field in all nodes or all pods, and then in each one. Says whether any went.
     fn prune_fields(&mut self) -> bool {
         let mut has_pruned = false;
-        let places = self.draft.places_of(|kind| kind == "Node" || kind == "Pod");
-        for (place, pointer) in places.into_iter().cartesian_product(PRUNED) {
-            let part = self.draft.objects[place].pointer(pointer).cloned().unwrap_or_default();
-            let keys = part.as_object().into_iter().flat_map(|it| it.keys());
-            let keys = keys
-                .filter(|key| pointer.starts_with("/metadata/") || !KEPT.contains(&key.as_str()));
-            for key in keys {
-                has_pruned |= self.attempt(|draft| {
-                    draft.objects[place]
-                        .pointer_mut(pointer)
-                        .and_then(Value::as_object_mut)
-                        .map(|it| it.remove(key));
+        for (kind, pointer) in ["Node", "Pod"].into_iter().cartesian_product(PRUNED) {
+            let all = self.draft.places_of(|it| it == kind);
+            let singles = all.chunks(1).filter(|_| (2..=FEW).contains(&all.len()));
+            for places in iter::once(&all[..]).chain(singles) {
+                let parts = places
+                    .iter()
+                    .filter_map(|place| self.draft.objects[*place].pointer(pointer)?.as_object());
+                let keys = parts.flat_map(|part| part.keys().cloned()).unique();
+                let keys = keys.filter(|key| {
+                    pointer.starts_with("/metadata/") || !KEPT.contains(&key.as_str())
                 });
-            }
-            for index in (0..items(&part).count()).rev() {
-                has_pruned |= self.attempt(|draft| {
-                    draft.objects[place]
-                        .pointer_mut(pointer)
-                        .and_then(Value::as_array_mut)
-                        .map(|it| it.remove(index));
-                });
+                for key in keys.collect_vec() {
+                    has_pruned |= self.attempt(|draft| {
+                        for place in places {
+                            let part = draft.objects[*place].pointer_mut(pointer);
+                            part.and_then(Value::as_object_mut).map(|it| it.remove(&key));
+                        }
+                    });
+                }
             }
         }
         has_pruned

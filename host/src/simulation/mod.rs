@@ -25,7 +25,7 @@ use self::actors::descheduler::Cycles;
 pub(crate) use self::actors::descheduler::{Cycle, Descheduling, SOON};
 use self::actors::steps::Steps;
 pub(crate) use self::actors::steps::{Blockage, StepEnd};
-pub(crate) use self::api::{Api, merge};
+pub(crate) use self::api::{Api, SPARE_EVENTS, merge};
 use self::controllers::Inventory;
 pub use self::pools::Autoscaler;
 pub(crate) use self::removal::Remover;
@@ -51,6 +51,7 @@ pub(crate) struct Settings<'a> {
     pub now: Time,
     pub seed: u64,
     pub ready_after: Duration,
+    pub spare_events: usize,
 }
 
 /// What ended a run, or a part of it, before all was quiet.
@@ -86,7 +87,8 @@ impl Simulation {
             .any(Step::brings_devices)
             .then(|| config.clone().expecting_devices());
         let config = for_devices.as_ref().unwrap_or(config);
-        let plane = ControlPlane::new(host, config, world, inventory, settings.ready_after)?;
+        let mut plane = ControlPlane::new(host, config, world, inventory, settings.ready_after)?;
+        plane.api.set_spare_events(settings.spare_events);
         let scaling = settings.autoscaler.map(|it| Scaling::new(it, (host, config), &plane.api));
         let mut scaling = scaling.transpose()?;
         let plane = Rc::new(RefCell::new(plane));

@@ -65,7 +65,7 @@ use crate::input::Document;
 use crate::sandbox::{Component, on_guest_thread};
 use crate::scheduler::Config;
 pub use crate::simulation::{Autoscaler, Nodes, Scenario};
-use crate::simulation::{READY_AFTER, Step};
+use crate::simulation::{READY_AFTER, SPARE_EVENTS, Step};
 use crate::{Cluster, Host, InputError, Result};
 
 /// The most rounds that a trial can be given. Each is kept for the report.
@@ -96,6 +96,7 @@ pub struct Trial<'a> {
     /// Also where the first leaves nothing to chance.
     tries_every_seed: bool,
     ready_after: Duration,
+    spare_events: usize,
     fences: Fences,
     rounds: usize,
     interval: Duration,
@@ -124,6 +125,7 @@ impl<'a> Trial<'a> {
             seeds: 1,
             tries_every_seed: false,
             ready_after: READY_AFTER,
+            spare_events: SPARE_EVENTS,
             fences: Fences::default(),
             rounds: 10,
             interval: Duration::from_secs(300),

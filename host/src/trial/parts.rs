@@ -48,6 +48,11 @@ impl<'a> Trial<'a> {
         Ok(Parts { host, plugins, policy, config: with.config, now, seed: self.seed, cluster })
     }
 
+    /// Gives up soon on a cluster that does not settle, as one does whose pods preempt each other.
+    pub(crate) fn impatient(self) -> Self {
+        Self { spare_events: 100, ..self }
+    }
+
     pub(crate) fn has_scenario(&self) -> bool {
         self.scenario.is_some()
     }

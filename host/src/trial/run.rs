@@ -207,6 +207,7 @@ impl<'a> Ground<'a> {
             now: *now,
             seed,
             ready_after: trial.ready_after,
+            spare_events: trial.spare_events,
         };
         Ok(Run { simulation: Simulation::run(&settings, dump, self.inventory.clone())?, probe })
     }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::Maker;
 use super::awkward::make_pending;
 use crate::Cluster;
-use crate::admission::json::{namespace_of, put, text};
+use crate::admission::json::{fill, namespace_of, put, text};
 use crate::cluster::{Kind, NodeId, PodId};
 use crate::scheduler::pending_pods;
 
@@ -115,11 +115,7 @@ impl<'a> Dump<'a> {
                 if !taken.contains(&json.as_ptr()) {
                     taken.push(json.as_ptr());
                     let mut object = read(json, kind.name());
-                    crate::admission::json::fill(
-                        &mut object,
-                        &[],
-                        &json!({"apiVersion": kind.api_version()}),
-                    );
+                    fill(&mut object, &[], &json!({"apiVersion": kind.api_version()}));
                     add_texts(&object["spec"], &mut texts);
                     others.push(object);
                 }

@@ -27,10 +27,12 @@ use crate::scheduler::MOST_PODS;
 
 /// The most entries of a whole run's log.
 const MOST_ENTRIES: usize = 10_000_000;
+/// What one step or round may lead to, beside what each pod adds.
+pub(crate) const SPARE_EVENTS: usize = 10_000;
 
 /// The entries that may follow from one step or round. A pod's whole life takes about six.
-fn allowance(cluster: &Cluster) -> usize {
-    10_000 + 20 * cluster.pod_ids().count()
+fn allowance(spare: usize, cluster: &Cluster) -> usize {
+    spare + 20 * cluster.pod_ids().count()
 }
 
 /// Something that an actor means to do later.
@@ -95,6 +97,7 @@ pub(crate) struct Api {
     pub(super) admission: Admission,
     /// The length of the log at which the run is stopped.
     most_entries: usize,
+    spare_events: usize,
     /// By either id of a pod.
     pods: Vec<Option<Tracked>>,
     /// Admitted pods, of which their template's further pods are copies.
@@ -120,13 +123,14 @@ impl Api {
         let pods = (0..).map(PodId).zip(inventory.owners).map(track).collect();
         let admission = Admission::new(&cluster);
         drop(cluster);
-        let most_entries = allowance(&world.cluster());
+        let most_entries = allowance(SPARE_EVENTS, &world.cluster());
         let api = Self {
             controllers: inventory.controllers,
             log: Vec::new(),
             timeline: Timeline::new(world.seed()),
             admission,
             most_entries,
+            spare_events: SPARE_EVENTS,
             pods,
             drafts: FxHashMap::default(),
             world,
@@ -145,6 +149,7 @@ impl Api {
             timeline: Timeline::new(self.world.seed()),
             admission: self.admission.clone(),
             most_entries: MOST_ENTRIES,
+            spare_events: self.spare_events,
             pods: self.pods.clone(),
             drafts: self.drafts.clone(),
         }
@@ -168,8 +173,14 @@ impl Api {
     /// Each step and round may have its own share of consequences.
     pub(super) fn renew_allowance(&mut self) {
         if !self.is_exhausted() {
-            self.most_entries = MOST_ENTRIES.min(self.log.len() + allowance(&self.world.cluster()));
+            let allowance = allowance(self.spare_events, &self.world.cluster());
+            self.most_entries = MOST_ENTRIES.min(self.log.len() + allowance);
         }
+    }
+
+    pub(super) fn set_spare_events(&mut self, events: usize) {
+        self.spare_events = events;
+        self.renew_allowance();
     }
 
     /// For work that leaves no entry, so that it cannot go on for ever either.
