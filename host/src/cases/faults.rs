@@ -7,7 +7,7 @@ use crate::descheduler::{Descheduler, NodeOrder, Policy};
 use crate::sandbox::{Failure, FailureKind, PluginUsage, Runner, on_guest_thread};
 use crate::scheduler::{Config, Framework, Options, Rule, pending_pods};
 use crate::text::count;
-use crate::trial::{Finding, FindingKind, Parts, Report, Severity, Trial, named};
+use crate::trial::{Finding, FindingKind, Parts, Severity, Trial, named};
 use crate::{Cluster, Point, Result};
 
 /// A plugin that tosses a coin is taken for a steady one once in eight million cases.
@@ -22,6 +22,8 @@ named! {
         EvictionLoop = "eviction-loop",
         /// It restarts pods for ever.
         RestartLoop = "restart-loop",
+        /// It keeps the scheduler busy for ever.
+        SchedulingLoop = "scheduling-loop",
         /// It preempts a pod whose priority is no lower.
         PriorityInversion = "priority-inversion",
         /// It asks to evict a pod that a filter keeps.
@@ -217,19 +219,10 @@ impl Examiner<'_> {
                 .into_iter()
                 .find(|(kind, _)| *kind == finding.kind && finding.severity == Severity::Fail)
         };
-        let is_suspect = |reports: &[Report]| {
-            reports.iter().flat_map(|it| &it.findings).any(|it| fault_of(it).is_some())
-        };
-        let mut tried = trial.clone().impatient();
-        let mut reports = tried.run_alone(cluster)?;
-        if !is_suspect(&reports)
-            && reports.iter().any(|it| it.finding(FindingKind::BoundReached).is_some())
-        {
-            (reports, tried) = (trial.run_alone(cluster)?, trial);
-        }
-        let (is_suspect, preempts) =
-            (is_suspect(&reports), !self.serving(Point::PostFilter)?.is_empty());
-        for report in reports {
+        let (mut is_suspect, preempts) = (false, !self.serving(Point::PostFilter)?.is_empty());
+        for report in trial.run_alone(cluster)? {
+            is_suspect |=
+                report.never_settles || report.findings.iter().any(|it| fault_of(it).is_some());
             self.found.is_exercised |= preempts && report.finding(FindingKind::Preempted).is_some();
             self.add_run(report.failures, report.plugins);
             if self.has_failure() {
@@ -237,13 +230,17 @@ impl Examiner<'_> {
             }
         }
         if is_suspect {
-            let report = tried.run(cluster)?;
+            let report = trial.run(cluster)?;
             for (finding, (_, kind)) in
                 report.findings.iter().filter_map(|it| Some((it, fault_of(it)?)))
             {
                 let message =
                     [&finding.message].into_iter().chain(finding.causes.first()).join(" ");
                 self.add(kind, report.subject.name.clone(), message);
+            }
+            if report.never_settles && self.found.faults.is_empty() {
+                let message = "Pods are tried again and again, and the cluster never settles.";
+                self.add(FaultKind::SchedulingLoop, report.subject.name, message.into());
             }
         }
         Ok(())

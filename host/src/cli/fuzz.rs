@@ -75,19 +75,15 @@ pub(super) fn run(mut args: Args) -> Result<ExitCode> {
     let (mut hurried, mut allow) = (Vec::new(), args.host.grants());
     for name in &plugins {
         let plugin = host.known_plugin(name)?;
-        allow.extend(
-            plugin
-                .descriptor
-                .grants
-                .into_iter()
-                .filter(|it| it.is_write() || *it == Grant::BIND_CLAIMS),
-        );
+        let wanted = plugin.descriptor.grants.iter();
+        allow.extend(wanted.filter(|it| it.is_write() || **it == Grant::BIND_CLAIMS).cloned());
         hurried.push((
             name,
             Limits { call_time: plugin.limits.call_time.min(HURRIED_CALL), ..plugin.limits },
         ));
     }
     allow.iter().for_each(|grant| _ = host.allow(grant.clone()));
+    host.start_defaults_late();
     let mut in_a_hurry = host.clone();
     hurried.into_iter().for_each(|(name, limits)| _ = in_a_hurry.set_limits_of(name, limits));
     let trial = |host| {
@@ -96,7 +92,7 @@ pub(super) fn run(mut args: Args) -> Result<ExitCode> {
     };
     let fuzzer = Fuzzer {
         trial: trial(&host)?,
-        hurried: trial(&in_a_hurry)?,
+        hurried: trial(&in_a_hurry)?.impatient(),
         dump: dump.as_ref(),
         now: args.dump.now,
         seed: args.dump.seed.unwrap_or(0),

@@ -31,7 +31,8 @@ const CASES_TO_SHRINK: usize = 4;
 pub(crate) struct Fuzzer<'a> {
     /// With the plugins, and without a scenario.
     pub trial: Trial<'a>,
-    /// The same on a host with a short deadline, so that a plugin that hangs does not take hours.
+    /// The same with a short deadline and a low bound on events, so that what never ends does not take
+    /// hours. What it finds is checked on the other.
     pub hurried: Trial<'a>,
     pub dump: Option<&'a Cluster>,
     pub now: Option<Time>,
@@ -141,8 +142,10 @@ impl Fuzzer<'_> {
             if tally.exercised == 0 {
                 warnings.push("no case exercised the plugin; give it other --args, or a --cluster that it acts on".into());
             }
-            let found =
-                tally.faults.into_values().map(|(cases, smallest)| self.cut_down(cases, smallest));
+            let found = tally
+                .faults
+                .into_values()
+                .filter_map(|(cases, smallest)| self.cut_down(cases, smallest));
             let found = found.sorted_by_key(|it| it.fault.kind).collect_vec();
             Ok(Report {
                 verdict: match (found.is_empty(), tally.exercised) {
@@ -176,7 +179,7 @@ impl Fuzzer<'_> {
                 };
                 let mut examination = examine(&self.hurried, &draft);
                 if has_timeout(&examination) {
-                    examination = examine(&self.trial, &draft);
+                    examination = examine(&self.trial.clone().impatient(), &draft);
                 }
                 let flow = if has_timeout(&examination) {
                     ControlFlow::Break
@@ -200,24 +203,24 @@ impl Fuzzer<'_> {
         Ok(tally)
     }
 
-    fn cut_down(&self, cases: usize, smallest: Vec<(Fault, Draft)>) -> Found {
-        let cut = smallest.into_iter().map(|(fault, draft)| {
+    fn cut_down(&self, cases: usize, smallest: Vec<(Fault, Draft)>) -> Option<Found> {
+        let cut = smallest.into_iter().filter_map(|(fault, draft)| {
             progress::step(format_args!("cutting down a case of {}", fault.kind));
             let same_in = |trial: &Trial, draft: &Draft| {
                 examine(trial, draft).ok()?.faults.into_iter().find(|it| it.is_like(&fault))
             };
-            let trial = if fault.is_timeout() { &self.hurried } else { &self.trial };
-            let small = shrink::shrink(draft.clone(), |draft| same_in(trial, draft).is_some());
+            let small =
+                shrink::shrink(draft.clone(), |draft| same_in(&self.hurried, draft).is_some());
             let (fault, draft) =
-                same_in(&self.trial, &small).map_or((fault.clone(), draft), |it| (it, small));
+                [small, draft].into_iter().find_map(|it| Some((same_in(&self.trial, &it)?, it)))?;
             let [nodes, pods] = ["Node", "Pod"].map(|kind| draft.of_kind(kind).count());
-            Found { fault, cases, nodes, pods, file: String::new(), draft }
+            Some(Found { fault, cases, nodes, pods, file: String::new(), draft })
         });
         // Another case may hold a smaller one. One that needs a large cluster does so in any case.
         let tried = cut.take_while_inclusive(|it| {
             (it.nodes > SMALL[0] || it.pods > SMALL[1]) && it.nodes < LARGE
         });
-        tried.min_by_key(|it| it.nodes + it.pods).expect("a fault has a case")
+        tried.min_by_key(|it| it.nodes + it.pods)
     }
 }
 

@@ -91,6 +91,8 @@ struct Compiled {
     imports: Vec<String>,
     exports: Vec<String>,
     plugins: Vec<Descriptor>,
+    /// The same, for each run to have without copying their schemas.
+    shared: Vec<Arc<Descriptor>>,
     linked: InstancePre<State>,
 }
 
@@ -129,6 +131,10 @@ impl Component {
         &self.0.plugins
     }
 
+    pub(super) fn descriptors(&self) -> impl Iterator<Item = Arc<Descriptor>> {
+        self.0.shared.iter().cloned()
+    }
+
     pub(super) fn linked(&self) -> &InstancePre<State> {
         &self.0.linked
     }
@@ -165,6 +171,7 @@ impl Component {
             digest,
             imports,
             exports,
+            shared: plugins.iter().cloned().map(Arc::new).collect(),
             plugins,
             linked,
         })))

@@ -25,6 +25,7 @@ pub struct Host {
     /// Each for one component's digest, or for all.
     grants: Vec<(Option<String>, Grant)>,
     implies_reads: bool,
+    starts_defaults_late: bool,
     cache: Option<PathBuf>,
 }
 
@@ -39,17 +40,19 @@ pub(crate) enum Trust {
 #[derive(Clone, Debug)]
 pub(crate) struct Plugin {
     pub component: Component,
-    pub descriptor: Descriptor,
+    pub descriptor: Arc<Descriptor>,
     pub trust: Trust,
     pub limits: Limits,
     pub grants: Vec<Grant>,
+    /// Without args, it is started by its first call.
+    pub(super) starts_late: bool,
     /// For a fake, the test behind it.
     pub(super) script: Option<Arc<dyn Script>>,
 }
 
 impl Plugin {
     /// Its limits and grants are filled in when it is looked up.
-    pub(super) fn new(component: &Component, descriptor: Descriptor, trust: Trust) -> Self {
+    pub(super) fn new(component: &Component, descriptor: Arc<Descriptor>, trust: Trust) -> Self {
         let component = component.clone();
         Self {
             component,
@@ -57,6 +60,7 @@ impl Plugin {
             trust,
             limits: Limits::default(),
             grants: Vec::new(),
+            starts_late: false,
             script: None,
         }
     }
@@ -99,6 +103,7 @@ impl Host {
             limits_by_plugin: BTreeMap::new(),
             grants: Vec::new(),
             implies_reads: true,
+            starts_defaults_late: false,
             cache: cache::default_folder(),
         })
     }
@@ -120,7 +125,7 @@ impl Host {
     /// As for [`Self::load`].
     pub fn load_bytes(&mut self, name: &str, component: &[u8]) -> Result<Component> {
         let component = self.compile(name, component)?;
-        let plugins = component.plugins().iter().cloned();
+        let plugins = component.descriptors();
         self.add(
             plugins.map(|plugin| Plugin::new(&component, plugin, Trust::Untrusted)).collect(),
         )?;
@@ -161,6 +166,12 @@ impl Host {
     pub fn set_cache_folder(&mut self, folder: Option<PathBuf>) -> &mut Self {
         self.cache = folder;
         self
+    }
+
+    /// For many small runs, which call few of kube-scheduler's plugins and take longest to start them.
+    /// Only what a report says that they used is different.
+    pub(crate) fn start_defaults_late(&mut self) {
+        self.starts_defaults_late = true;
     }
 
     pub(crate) fn cache_folder(&self) -> Option<&Path> {
@@ -204,7 +215,7 @@ impl Host {
             let points = points.iter().copied().sorted().dedup().collect();
             let descriptor = Descriptor { name: name.into(), points, ..fake.clone() };
             let script = Some(Arc::clone(&script));
-            Plugin { script, ..Plugin::new(&component, descriptor, Trust::Trusted) }
+            Plugin { script, ..Plugin::new(&component, descriptor.into(), Trust::Trusted) }
         });
         Ok(self.add(fakes.collect())?)
     }
@@ -251,9 +262,10 @@ impl Host {
         let found = match Bundle::of(name).filter(|_| !self.added.contains_key(name)) {
             Some(bundle) => {
                 let component = self.bundle(bundle)?;
-                let descriptor = component.plugins().iter().find(|plugin| plugin.name == name);
+                let descriptor = component.descriptors().find(|plugin| plugin.name == name);
+                let starts_late = self.starts_defaults_late && Bundle::is_of_kube_scheduler(name);
                 descriptor
-                    .map(|descriptor| Plugin::new(&component, descriptor.clone(), Trust::Trusted))
+                    .map(|it| Plugin { starts_late, ..Plugin::new(&component, it, Trust::Trusted) })
             }
             None => self.added.get(name).cloned(),
         };

@@ -57,6 +57,7 @@ impl Runner {
         };
         args.remove("apiVersion");
         args.remove("kind");
+        let starts_late = plugin.starts_late && args.is_empty();
         let runner = Self {
             plugin: plugin.clone(),
             context: Rc::new(Context {
@@ -77,6 +78,9 @@ impl Runner {
             restarts: Cell::new(setup.restarts),
             fatal: RefCell::default(),
         };
+        if starts_late {
+            return Ok(runner);
+        }
         match runner.create() {
             Ok(instance) => runner.idle.borrow_mut().push(instance),
             Err(failure) if failure.kind == FailureKind::Error => {

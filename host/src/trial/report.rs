@@ -66,6 +66,9 @@ pub struct Report {
     pub warnings: Vec<String>,
     /// How long it took.
     pub timings: Timings,
+    /// It met the bound on events, and the run without the subject did not.
+    #[serde(skip)]
+    pub(crate) never_settles: bool,
 }
 
 impl Report {

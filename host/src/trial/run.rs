@@ -18,7 +18,7 @@ use crate::sandbox::{Bundle, Failure, Timings, World};
 use crate::scheduler::Config;
 use crate::simulation::controllers::Inventory;
 use crate::simulation::log::Change;
-use crate::simulation::{self, Settings, Simulation, Step};
+use crate::simulation::{self, Bound, Settings, Simulation, Step};
 use crate::{Error, Host, Result};
 
 /// What all runs of a trial or a question have in common. It is used on guest threads.
@@ -266,6 +266,7 @@ impl<'a> Ground<'a> {
         scope.pod_count = dump.active_pod_ids().count();
         scope.node_count = dump.node_ids().count();
         scope.seconds = history.seconds(history.api.now());
+        let is_endless = |side: &Side| side.run.simulation.bound == Some(Bound::Events);
         let report = Report {
             verdict: Verdict::of(&findings.added, trial.fail_on),
             converged: history.has_converged(),
@@ -273,6 +274,7 @@ impl<'a> Ground<'a> {
             already_wrong: findings.prior,
             kubernetes_version: dump.kubernetes_version(),
             steps: history.steps(play.steps),
+            never_settles: is_endless(&with) && !without.as_ref().is_some_and(is_endless),
             comparison,
             plugins,
             failures,
@@ -324,6 +326,7 @@ impl Report {
             failures: Vec::new(),
             warnings: Vec::new(),
             timings: Timings::default(),
+            never_settles: false,
         }
     }
 }

@@ -36,8 +36,9 @@ impl Maker<'_> {
         self.others.push(object(api_version, kind, namespace, name, rest));
     }
 
-    /// Makes the pods of a workload share a claim, or join a gang.
-    pub(super) fn add_claims(&mut self, pod: &mut Value, app: &str) {
+    /// Makes the pods of a workload share a claim, or join a gang. Says whether they could be running.
+    pub(super) fn add_claims(&mut self, pod: &mut Value, app: &str) -> bool {
+        let mut could_run = true;
         let (namespace, name) = (pod["metadata"]["namespace"].clone(), json!(app));
         let own = (&namespace, &name);
         if self.reads("PersistentVolumeClaim") && self.chance(50) {
@@ -46,9 +47,10 @@ impl Maker<'_> {
                 "volumes",
                 json!({"name": "data", "persistentVolumeClaim": {"claimName": app}}),
             );
-            self.add_volume(own);
+            could_run = self.add_volume(own);
         }
         if self.reads("ResourceClaim") && self.chance(60) {
+            could_run = false;
             pod["spec"]["resourceClaims"] = json!([{"name": "device", "resourceClaimName": app}]);
             let request = json!({"name": "some", "exactly": {"deviceClassName": "any", "count": self.pick(&[1, 1, 2])}});
             self.add(
@@ -63,9 +65,11 @@ impl Maker<'_> {
             let spec = json!({"minMember": self.pick(&[1, 2, 2, 3])});
             self.add(&format!("{GANGS}/v1alpha1"), "PodGroup", own, json!({"spec": spec}));
         }
+        could_run
     }
 
-    fn add_volume(&mut self, (namespace, name): (&Value, &Value)) {
+    /// Says whether the claim is bound.
+    fn add_volume(&mut self, (namespace, name): (&Value, &Value)) -> bool {
         let modes = [self.pick(&["ReadWriteOnce", "ReadWriteOncePod"])];
         let mut claim = json!({"spec": {"storageClassName": "local", "accessModes": modes, "resources": {"requests": {"storage": "1Gi"}}}});
         let term = json!({"matchExpressions": [{"key": HOSTNAME, "operator": "In", "values": [self.node_name(), self.node_name()]}]});
@@ -77,7 +81,8 @@ impl Maker<'_> {
             },
             "status": {"phase": "Available"},
         });
-        if self.chance(60) {
+        let is_bound = self.chance(60);
+        if is_bound {
             claim["metadata"] = json!({"annotations": {"pv.kubernetes.io/bind-completed": "yes"}});
             (claim["spec"]["volumeName"], claim["status"]) =
                 (name.clone(), json!({"phase": "Bound"}));
@@ -86,6 +91,7 @@ impl Maker<'_> {
         }
         self.add("v1", "PersistentVolumeClaim", (namespace, name), claim);
         self.add("v1", "PersistentVolume", (&Value::Null, name), volume);
+        is_bound
     }
 
     pub(super) fn add_other_objects(&mut self) {

@@ -59,7 +59,8 @@ impl Maker<'_> {
             self.pick(&[0, 0, 15])
         };
         for app in &APPS[..self.rng.usize(1..=APPS.len())] {
-            let template = self.template(app);
+            let mut template = self.template(app);
+            let could_run = self.add_claims(&mut template, app);
             for number in 0..self.pick(&[1, 1, 2, 2, 3, 5]) {
                 let mut pod = template.clone();
                 pod["metadata"]["name"] = json!(format!("{app}-{number}"));
@@ -67,7 +68,7 @@ impl Maker<'_> {
                 if self.chance(20) {
                     self.add_rule(&mut pod);
                 }
-                if !self.chance(pending) {
+                if could_run && !self.chance(pending) {
                     self.start(&mut pod);
                 }
                 self.pods.push(pod);
@@ -107,7 +108,6 @@ impl Maker<'_> {
             pod["spec"]["schedulerName"] = json!(name);
         }
         self.ask_for_resources(&mut pod);
-        self.add_claims(&mut pod, app);
         (0..self.pick(&[0, 0, 1, 1, 2, 3])).for_each(|_| self.add_rule(&mut pod));
         pod
     }

@@ -109,10 +109,8 @@ impl Auditor<'_> {
     }
 
     fn ask_first(&mut self) -> Result<(), Stopped> {
-        let (core, cluster) = (self.core, self.core.world.cluster());
-        let mut pods = pending_pods(&cluster);
-        pods.retain(|pod| cluster.pod_record(*pod).traits.gates.is_empty());
-        drop(cluster);
+        let core = self.core;
+        let pods = pending_pods(&core.world.cluster());
         self.has_acted = pods.len() > 1 && self.audited_at(Point::QueueSort).next().is_some();
         let binds = [Point::Reserve, Point::Permit, Point::PreBind, Point::Bind, Point::PostBind];
         for pod in pods.into_iter().take(PODS) {
@@ -121,6 +119,9 @@ impl Auditor<'_> {
                 gates.map(|it| core.answer(it.runner.pre_enqueue(pod))).try_collect()?;
             if gates.iter().any(|status| !status.is_success()) {
                 self.has_acted = true;
+                continue;
+            }
+            if !core.world.cluster().pod_record(pod).traits.gates.is_empty() {
                 continue;
             }
             let answers = self.ask(pod, &self.nodes, self.nodes.len())?;
