@@ -1,6 +1,7 @@
 //! The command line: the only module that prints.
 
 mod answer;
+mod build;
 mod completions;
 mod config;
 mod demo;
@@ -95,6 +96,8 @@ enum Command {
     Plugins(plugins::Args),
     /// Make a plugin project, with a passing test
     New(new::Args),
+    /// Build a plugin project in Rust or Go into plugin.wasm
+    Build(build::Args),
     /// Run cases: files that each say what a plugin or a policy should do on a cluster
     Test(test::Args),
     /// Look for a plugin's faults on generated clusters, and write a small case for each
@@ -133,6 +136,7 @@ pub fn main() -> ExitCode {
         Command::Inspect(args) => inspect::run(args),
         Command::Plugins(args) => plugins::run(args),
         Command::New(args) => new::run(args),
+        Command::Build(args) => build::run(args),
         Command::Snapshot(args) => snapshot::run(args),
         Command::Run(args) => run::run(args),
         Command::RunScheduler(args) => run_scheduler::run(args),

@@ -151,7 +151,12 @@ impl Function<'_, '_> {
             }
             ("cli/environment", "get-arguments") => self.answer(|_, ()| (Vec::<String>::new(),)),
             ("cli/environment", "initial-cwd") => self.answer(|_, ()| (None::<String>,)),
-            ("cli/exit", _) => self.stop(FailureKind::Trap, "exited".into()),
+            ("cli/exit", _) => self.linker.func_new(self.name, |store, _, _, _| {
+                // Go's runtime exits after a fatal error, which it names in its first line.
+                let words = store.data().wasi.last_words();
+                let message = words.lines().next().map(|line| format!("exited: {line}"));
+                Err(FailureKind::Trap.stop(message.unwrap_or_else(|| "exited".into())))
+            }),
             ("cli/stdin", _) => self.answer(|_, ()| (Handle::new_own(OTHER),)),
             ("cli/stdout", _) => self.answer(|_, ()| (Handle::new_own(STDOUT),)),
             ("cli/stderr", _) => self.answer(|_, ()| (Handle::new_own(STDERR),)),

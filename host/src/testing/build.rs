@@ -11,7 +11,9 @@ use serde::Deserialize;
 use crate::sandbox::{Component, Host};
 use crate::{Error, Result};
 
-const TARGET: &str = "wasm32-wasip2";
+pub(crate) const TARGET: &str = "wasm32-wasip2";
+pub(crate) const CARGO_FLAGS: [&str; 5] =
+    ["--release", "--lib", "--target", TARGET, "--message-format=json-render-diagnostics"];
 
 impl Host {
     /// Builds the package whose test is running for `wasm32-wasip2`, and loads it as
@@ -56,8 +58,8 @@ fn component_path(package: &str) -> Result<PathBuf> {
 
 fn build(package: &str) -> Result<PathBuf> {
     let output = Command::new(from_cargo("CARGO")?)
-        .args(["build", "--quiet", "--release", "--lib", "--target", TARGET, "--package", package])
-        .arg("--message-format=json-render-diagnostics")
+        .args(["build", "--quiet", "--package", package])
+        .args(CARGO_FLAGS)
         .current_dir(from_cargo("CARGO_MANIFEST_DIR")?)
         // Flags for the tests, such as those for coverage, do not suit wasm.
         .env_remove("CARGO_ENCODED_RUSTFLAGS")
@@ -70,8 +72,13 @@ fn build(package: &str) -> Result<PathBuf> {
         let messages = String::from_utf8_lossy(&output.stderr);
         return Err(Error::System(format!("{package} did not build for {TARGET}:\n{messages}")));
     }
+    built_component(package, &output.stdout)
+}
+
+/// Finds the component in what cargo printed with [`CARGO_FLAGS`].
+pub(crate) fn built_component(package: &str, stdout: &[u8]) -> Result<PathBuf> {
     // The package itself is built last.
-    let mut lines = output.stdout.rsplit(|&byte| byte == b'\n');
+    let mut lines = stdout.rsplit(|&byte| byte == b'\n');
     let last = lines.find_map(|line| serde_json::from_slice::<Artifact>(line).ok());
     let mut files = last.into_iter().flat_map(|artifact| artifact.filenames);
     files.find(|file| file.extension().is_some_and(|it| it == "wasm")).ok_or_else(|| {

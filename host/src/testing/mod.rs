@@ -1,7 +1,7 @@
 //! Fakes and builders for tests.
 
 mod action;
-mod build;
+pub(crate) mod build;
 mod closure;
 mod evictions;
 mod fake;

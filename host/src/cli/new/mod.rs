@@ -1,5 +1,6 @@
-//! `kubetrial new`: a plugin project that builds and passes its test as it is.
+//! `kubetrial new`: a plugin project that builds and passes its tests as it is.
 
+mod files;
 mod origin;
 
 use std::io::Write;
@@ -13,21 +14,6 @@ use crate::sandbox::Bundle;
 use crate::text::Plain;
 use crate::{Error, InputError, Result};
 
-macro_rules! templates {
-    ($($file:literal from $template:literal,)*) => {
-        &[$(($file, include_str!(concat!("../../../templates/new/", $template))),)*]
-    };
-}
-
-type Templates = &'static [(&'static str, &'static str)];
-
-// Under their own names, these would keep the templates out of the packaged crate.
-const COMMON: Templates = templates![
-    "Cargo.toml" from "Cargo.toml.in",
-    ".gitignore" from "gitignore",
-    "README.md" from "README.md",
-];
-
 /// Names that would hide a crate or a type that the generated code uses, or that cargo refuses.
 const RESERVED: &str = "aim alloc anyhow args build clone cluster core default deps deschedule \
     deserialize err examples filter handle incremental json-schema kubetrial kubetrial-guest node ok \
@@ -36,7 +22,7 @@ const RESERVED: &str = "aim alloc anyhow args build clone cluster core default d
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   kubetrial new restart-crashers
-  kubetrial new keep-headroom --kind scheduler")]
+  kubetrial new keep-headroom --kind scheduler --lang go")]
 pub(super) struct Args {
     /// The folder to make, whose name also names the package and the plugin
     name: PathBuf,
@@ -45,12 +31,16 @@ pub(super) struct Args {
     #[arg(long, value_enum, default_value_t = Kind::Descheduler)]
     kind: Kind,
 
-    /// Depend on the crates in this checkout of kubetrial [default: the one that this binary was
-    /// built from]
+    /// The plugin's language
+    #[arg(long, value_enum, default_value_t = Language::Rust)]
+    lang: Language,
+
+    /// For Rust: depend on the crates in this checkout of kubetrial [default: the one that this
+    /// binary was built from]
     #[arg(long, value_name = "FOLDER", conflicts_with = "git")]
     path: Option<PathBuf>,
 
-    /// Depend on the crates in this git repository
+    /// For Rust: depend on the crates in this git repository
     #[arg(long, value_name = "URL")]
     git: Option<String>,
 }
@@ -64,27 +54,18 @@ enum Kind {
 }
 
 impl Kind {
-    fn templates(self) -> Templates {
-        match self {
-            Self::Descheduler => templates![
-                "src/lib.rs" from "descheduler/lib.rs",
-                "tests/plugin.rs" from "descheduler/test.rs",
-                "cluster.yaml" from "descheduler/cluster.yaml",
-            ],
-            Self::Scheduler => templates![
-                "src/lib.rs" from "scheduler/lib.rs",
-                "tests/plugin.rs" from "scheduler/test.rs",
-                "cluster.yaml" from "scheduler/cluster.yaml",
-            ],
-        }
-    }
-
     fn sample_args(self) -> &'static str {
         match self {
             Self::Descheduler => "maxRestarts: 10",
             Self::Scheduler => "reservePercent: 15",
         }
     }
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Language {
+    Rust,
+    Go,
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -96,46 +77,63 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
 /// Makes the project, and returns what to tell its author.
 fn create(args: &Args) -> Result<String> {
     let (package, plugin) = names(&args.name)?;
-    let origin = match (&args.git, &args.path) {
-        (Some(url), _) => Origin::Git(url.clone()),
-        (None, Some(folder)) => Origin::folder(folder)?,
+    let mut values = vec![
+        ("@package@", package.to_owned()),
+        ("@args@", args.kind.sample_args().into()),
+        ("NewPlugin", plugin.clone()),
+    ];
+    let (copied, sdk, first_step): (Vec<_>, _, _) = match args.lang {
+        Language::Rust => {
+            let origin = origin(args)?;
+            values.extend(["@host@", "@guest@"].into_iter().zip(origin.dependencies()));
+            let lock = origin.lock_file().map(|lock| ("Cargo.lock".into(), lock));
+            let sdk = format!(
+                "It takes kubetrial's crates {}; Cargo.toml says how to change that.",
+                Plain(&origin.describe())
+            );
+            (lock.into_iter().collect(), sdk, "\n  rustup target add wasm32-wasip2")
+        }
+        Language::Go if args.git.is_some() || args.path.is_some() => {
+            return Err(Error::Invalid(
+                "--git and --path are for Rust; leave them out, as a Go project gets a copy of \
+                 the SDK"
+                    .into(),
+            ));
+        }
+        Language::Go => (files::go_sdk(), "It has its own copy of the SDK, in sdk.".into(), ""),
+    };
+    let fill = |text: &str| {
+        values.iter().fold(text.to_owned(), |text, (key, value)| text.replace(key, value))
+    };
+    let filled =
+        files::templates(args.lang, args.kind).map(|(file, text)| (file.into(), fill(text)));
+    write_folder(&args.name, filled.chain(copied))?;
+
+    Ok(format!(
+        "Made the plugin {plugin} in {folder}.
+{sdk}
+
+In that folder:{first_step}
+  kubetrial build
+  kubetrial test tests
+  kubetrial trial plugin.wasm --cluster cluster.yaml
+",
+        folder = Plain(&args.name.display().to_string()),
+    ))
+}
+
+fn origin(args: &Args) -> Result<Origin> {
+    match (&args.git, &args.path) {
+        (Some(url), _) => Ok(Origin::Git(url.clone())),
+        (None, Some(folder)) => Ok(Origin::folder(folder)?),
         (None, None) => Origin::of_this_binary().ok_or_else(|| {
             Error::Invalid(
                 "the sources of this binary are not on this machine, and its crates are on no \
                  registry; say where they are with --git URL or --path FOLDER"
                     .into(),
             )
-        })?,
-    };
-    let [host, guest] = origin.dependencies();
-    let component = format!("target/wasm32-wasip2/release/{}.wasm", package.replace('-', "_"));
-    let values = [
-        ("@package@", package),
-        ("@component@", &component),
-        ("@args@", args.kind.sample_args()),
-        ("NewPlugin", &plugin),
-        ("@host@", &host),
-        ("@guest@", &guest),
-    ];
-    let fill = |text: &str| {
-        values.iter().fold(text.to_owned(), |text, (key, value)| text.replace(key, value))
-    };
-    let files = COMMON.iter().chain(args.kind.templates()).map(|(file, text)| (*file, fill(text)));
-    write_folder(&args.name, files.chain(origin.lock_file().map(|lock| ("Cargo.lock", lock))))?;
-
-    let (folder, origin) = (args.name.display().to_string(), origin.describe());
-    Ok(format!(
-        "Made the plugin {plugin} in {folder}.
-It takes kubetrial's crates {origin}; Cargo.toml says how to change that.
-
-In that folder:
-  rustup target add wasm32-wasip2
-  cargo test
-  kubetrial trial {component} --cluster cluster.yaml
-",
-        folder = Plain(&folder),
-        origin = Plain(&origin),
-    ))
+        }),
+    }
 }
 
 /// The names of the package and of the plugin, such as `pack-tight` and `PackTight`.
@@ -166,7 +164,7 @@ fn capitalized(name: &str) -> String {
 /// The folder appears whole or not at all.
 fn write_folder(
     folder: &Path,
-    files: impl Iterator<Item = (&'static str, String)>,
+    files: impl Iterator<Item = (PathBuf, String)>,
 ) -> Result<(), InputError> {
     if folder.symlink_metadata().is_ok() {
         return Err(

@@ -1,0 +1,7 @@
+module examples/go/restarts
+
+go 1.24
+
+require kubetrial/guest v0.0.0
+
+replace kubetrial/guest => ../../../guest-sdk/go

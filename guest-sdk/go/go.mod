@@ -1,0 +1,3 @@
+module kubetrial/guest
+
+go 1.24

@@ -1,0 +1,18 @@
+// The plugins with which the install tests exercise the Go SDK.
+package main
+
+import "kubetrial/guest"
+
+func init() {
+	guest.Register(newSurvey, guest.Descriptor{Name: "Survey", Grants: []string{"read:Pod", "read:Node", "read:ConfigMap"}})
+	guest.Register(newKeeper, guest.Descriptor{Name: "Keeper"})
+	guest.Register(newFaulty, guest.Descriptor{Name: "Faulty"})
+	guest.Register(newBackwards, guest.Descriptor{Name: "Backwards"})
+	guest.Register(newSlots, guest.Descriptor{
+		Name:     "Slots",
+		Grants:   []string{"read:ConfigMap", "write:Pod", "write:Event", "write:Tally", "bind-claims"},
+		Declares: guest.Declarations{CuredBy: []guest.QueueingHint{guest.HintPodLeftNode}, IgnoresPriority: true},
+	})
+}
+
+func main() {}
