@@ -4,6 +4,7 @@ GUEST_TARGET := wasm32-wasip2
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 KUBETRIAL := $(TARGET)/release/kubetrial
 PYTHON_TOOLS := $(TARGET)/python-tools
+WITH_GO := PATH="$(TARGET)/go/bin:$$PATH"
 # Recordings use the Kubernetes programs in KUBERNETES_BIN, or else install those of test-live.
 RECORDING_BIN := $(or $(KUBERNETES_BIN),$(TARGET)/control-plane/bin)
 # The tests' unoptimised binary goes to a folder of its own, and leaves that one alone.
@@ -11,7 +12,7 @@ TEST := CARGO_BUILD_BUILD_DIR="$(TARGET)" CARGO_TARGET_DIR="$(TARGET)/test" \
 	cargo test $(BUILD) --config .cargo/test.toml
 
 .PHONY: build demo test test-browser test-live test-install lint lint-python package bench guest-target
-.PHONY: record-consequences record-configurations recording-bin
+.PHONY: record-consequences record-configurations recording-bin lint-go go-toolchain
 
 build: guest-target
 	cargo build $(BUILD) --bin kubetrial
@@ -32,10 +33,11 @@ test-live: guest-target
 	PATH="$(TARGET)/control-plane/bin:$$PATH" $(TEST) --test live
 
 # Needs Python and docker-registry.
-test-install: guest-target
-	cargo test $(BUILD) --test install
+test-install: guest-target go-toolchain
+	$(WITH_GO) go test -C guest-sdk/go ./internal/args ./internal/state
+	$(WITH_GO) cargo test $(BUILD) --test install
 
-lint: guest-target lint-python
+lint: guest-target lint-python lint-go
 	cargo fmt --all --check
 	cargo clippy $(BUILD) --all-targets --test '*' -- --deny warnings
 	cargo clippy --locked --release --package kubetrial --no-default-features -- --deny warnings
@@ -53,12 +55,15 @@ lint-python:
 	"$(PYTHON_TOOLS)/bin/mypy" --cache-dir "$(PYTHON_TOOLS)/mypy" --strict --scripts-are-modules \
 		tools/record-* tools/recorder
 
+lint-go: go-toolchain
+	$(WITH_GO) tools/lint-go
+
 package: guest-target
 	tools/package
 
 # bench/README.md explains the variables.
 bench: build
-	bench/run $(ROWS) --kubetrial "$(KUBETRIAL)" --nodes $(or $(NODES),5000) \
+	$(WITH_GO) bench/run $(ROWS) --kubetrial "$(KUBETRIAL)" --nodes $(or $(NODES),5000) \
 		--inputs "$(or $(BENCH_INPUTS),$(TARGET)/bench-inputs)" \
 		--descheduler "$(DESCHEDULER)" --kubernetes-bin "$(KUBERNETES_BIN)"
 
@@ -76,6 +81,10 @@ record-configurations: recording-bin
 
 recording-bin:
 	$(if $(KUBERNETES_BIN),,tools/install-control-plane "$(TARGET)/control-plane")
+
+# Needs micromamba, mamba or conda, to install Go into the target folder, or else Go itself.
+go-toolchain:
+	tools/install-go "$(TARGET)/go"
 
 guest-target:
 	@test -d "$$(rustc --print target-libdir --target $(GUEST_TARGET))" || rustup target add $(GUEST_TARGET)

@@ -12,6 +12,7 @@ from typing import NamedTuple, Optional, TypeVar
 
 import live
 import renamed
+import twins
 import upstream
 from control_plane import ControlPlane
 from inputs import NOW, REPOSITORY
@@ -371,6 +372,23 @@ def sandbox(bench):
             yield within(work, seconds["sandboxed"], seconds["native"], 2)
 
 
+def go(bench: Bench) -> Iterator[Line]:
+    if not shutil.which("go"):
+        bench.note("No figures for plugins in Go: go is not on PATH.")
+        return
+    shown: list[tuple[str, Callable[[float], str]]] = [
+        ("size", lambda size: f"{size / 1e3:,.0f} kB"),
+        ("time to compile", duration),
+        ("time for a pod", duration),
+        ("memory", lambda size: f"{size / 2**20:.1f} MiB"),
+    ]
+    for example in ("restarts", "cool-nodes"):
+        in_go, in_rust = twins.compare(bench, example)
+        for (what, show), ours, theirs in zip(shown, in_go[:4], in_rust[:4]):
+            work = f"{example} in Go, against Rust: {what}"
+            yield Line(work, show(ours), show(theirs), f"{ours / theirs:.1f}x", "", "")
+
+
 def demo(bench):
     def seconds(cache_folder):
         environment = {**bench.environment, "KUBETRIAL_CACHE_DIR": str(bench.work / cache_folder)}
@@ -404,6 +422,7 @@ ROWS = {
         forms,
         growth,
         sandbox,
+        go,
         demo,
         fake,
     )

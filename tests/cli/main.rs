@@ -1,5 +1,6 @@
 //! End-to-end tests: making a project, completions, the manual, and what a release must keep.
 
+mod build;
 mod compatibility;
 mod completions;
 mod contract;

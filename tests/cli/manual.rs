@@ -19,7 +19,7 @@ fn every_example_is_in_a_language_that_is_tested() {
     for Example { page, language, .. } in examples() {
         match language.as_str() {
             "rust" => assert_says(&documentation_tests, &format!("include_str!(\"../../{page}\")")),
-            "sh" | "text" | "yaml" | "json" | "wit" => {}
+            "sh" | "go" | "text" | "yaml" | "json" | "wit" => {}
             other => panic!("nothing tests the {other:?} example in {page}"),
         }
     }
@@ -77,6 +77,32 @@ fn configurations_and_dumps_are_accepted() {
 fn the_world_that_is_shown_is_the_python_examples() {
     let world = fs::read_to_string(repository("examples/python/world.wit")).unwrap();
     in_language("wit").iter().for_each(|shown| assert_eq!(shown.text, world));
+}
+
+/// Those files are vetted, and the install tests build and run them.
+#[test]
+fn the_go_that_is_shown_is_from_files_that_are_run() {
+    let files = ["examples/go/restarts/main.go", "tests/install/go-guest/siblings.go"];
+    let code = files.map(|file| fs::read_to_string(repository(file)).unwrap()).concat();
+    in_language("go").iter().for_each(|shown| assert_says(&code, &shown.text));
+}
+
+#[test]
+fn the_reference_has_every_accessor_of_both_sdks() {
+    let reference = fs::read_to_string(repository("docs/reference.md")).unwrap();
+    for (file, before_name) in [
+        ("guest-sdk/src/cluster/pod.rs", "    pub fn "),
+        ("guest-sdk/src/cluster/node.rs", "    pub fn "),
+        ("guest-sdk/go/pod.go", "func (p Pod) "),
+        ("guest-sdk/go/node.go", "func (n Node) "),
+    ] {
+        let code = fs::read_to_string(repository(file)).unwrap();
+        let names =
+            code.lines().filter_map(|it| it.strip_prefix(before_name)?.split(['(', '<']).next());
+        let missing: Vec<_> =
+            names.filter(|name| !reference.contains(&format!("`{name}`"))).collect();
+        assert!(code.contains(before_name) && missing.is_empty(), "{file}: {missing:?}");
+    }
 }
 
 #[test]

@@ -23,7 +23,7 @@ fn a_project_is_named_after_its_folder_and_depends_on_this_checkout() {
     let run = new(&scratch, &["plugins/evict_old-pods"]).exits(0);
     let checkout = repository("").canonicalize().unwrap().display().to_string();
     assert_says(&run.stdout, &format!("by path, from {checkout};"));
-    assert_says(&run.stdout, "release/evict_old_pods.wasm");
+    assert_says(&run.stdout, "kubetrial build\n  kubetrial test tests\n");
     let read = |file| read(&scratch, &format!("plugins/evict_old-pods/{file}"));
     assert_says(read("src/lib.rs"), "export!(EvictOldPods: Deschedule)");
     assert_says(read("Cargo.toml"), "name = \"evict_old-pods\"");
@@ -41,16 +41,30 @@ fn a_git_url_stays_one_string() {
 }
 
 #[test]
+fn a_go_project_has_its_own_sdk() {
+    let scratch = Scratch::default();
+    new(&scratch, &["keep-room", "--lang", "go", "--kind", "scheduler"]).exits(0);
+    assert_says(read(&scratch, "keep-room/main.go"), r#""KeepRoom""#);
+    assert_says(read(&scratch, "keep-room/go.mod"), "kubetrial/guest => ./sdk");
+    assert_says(read(&scratch, "keep-room/tests/reserve.yaml"), "plugin: ../plugin.wasm");
+    for file in ["go.mod", "internal/abi/trap.s"] {
+        let original = fs::read_to_string(repository("guest-sdk/go").join(file)).unwrap();
+        assert_eq!(read(&scratch, &format!("keep-room/sdk/{file}")), original);
+    }
+}
+
+#[test]
 fn a_refusal_leaves_nothing_behind_and_overwrites_nothing() {
     let scratch = Scratch::default();
     scratch.write("mine/README.md", "my work");
-    let refusals: [(&[&str], &str); 6] = [
+    let refusals: [(&[&str], &str); 7] = [
         (&["mine"], "exists already"),
         (&["2fast"], "start with a letter"),
         (&["."], "cannot name a package"),
         (&["pod"], "the name Pod is taken"),
         (&["pod-life-time"], "the name PodLifeTime is taken"),
         (&["fine", "--path", "mine"], "crates are not in this folder"),
+        (&["fine", "--lang", "go", "--git", "file:///a"], "--git and --path are for Rust"),
     ];
     for (args, phrase) in refusals {
         assert_says(new(&scratch, args).exits(2).stderr, phrase);

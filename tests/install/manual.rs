@@ -1,7 +1,7 @@
 //! The manual's examples that build a plugin, the one in Python among them.
 
 use support::manual::{Desk, Example, Needs, scripts};
-use support::{Run, assert_says, copy_checkout, target_folder};
+use support::{Run, assert_says, copy_checkout, kubetrial, target_folder};
 
 use crate::{deschedule, evicted, run};
 
@@ -19,8 +19,16 @@ fn follow(example: &Example) -> Desk {
 }
 
 #[test]
-fn the_plugins_in_rust_build_and_run() {
+fn the_plugins_in_rust_and_go_build_and_run() {
     scripts(Needs::Toolchain).iter().filter(|it| it.page != PYTHON).for_each(|it| drop(follow(it)));
+}
+
+#[test]
+fn the_examples_in_the_help_of_build_succeed() {
+    let help = kubetrial(["build", "--help"]).exits(0).stdout;
+    let text = help.split_once("Examples:\n").unwrap().1.into();
+    let Desk(folder) = follow(&Example { page: "--help".into(), language: "sh".into(), text });
+    kubetrial(["inspect", &folder.path("examples/go/restarts/plugin.wasm")]).exits(0);
 }
 
 /// The WIT serves a plugin that owes nothing to the Rust SDK.

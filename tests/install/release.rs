@@ -31,6 +31,7 @@ fn from_a_git_url() {
 
     user.kubetrial("", &["new", "by-path", "--kind", "scheduler"]).exits(0);
     user.tests_and_tries("by-path", "ByPath", "shop/web");
+    user.writes_go();
 }
 
 #[test]
@@ -51,6 +52,7 @@ fn from_the_packaged_crates() {
     user.tests_and_tries("keep-room", "KeepRoom", "shop/web");
     user.kubetrial("", &["new", "crashers"]).exits(0);
     user.tests_and_tries("crashers", "Crashers", "shop/web-0");
+    user.writes_go();
 
     let code = fs::read_to_string(user.home.path("crashers/src/lib.rs")).unwrap();
     let slip = r#"handle.log(LogLevel::Info, "about to slip"); assert!(nodes.is_empty(), "a slip"); for pod in"#;
@@ -138,15 +140,28 @@ impl User {
         run(test.arg("test").env("CARGO_BUILD_BUILD_DIR", target_folder()))
     }
 
-    /// Follows the steps that `kubetrial new` prints.
+    /// The binary carries the Go SDK, however it was installed.
+    fn writes_go(&self) {
+        self.kubetrial("", &["new", "in-go", "--lang", "go"]).exits(0);
+        self.follows_the_steps("in-go", "InGo", "shop/web-0");
+    }
+
     fn tests_and_tries(&self, project: &str, plugin: &str, pod: &str) {
         let tests = self.cargo_test(project).exits(0);
         assert_says(tests.stdout, "2 passed");
         assert!(!tests.stderr.contains(&format!("`{project}` (")), "warnings:\n{}", tests.stderr);
+        self.follows_the_steps(project, plugin, pod);
+    }
 
-        let component = format!("target/wasm32-wasip2/release/{}.wasm", project.replace('-', "_"));
-        let trial = self
-            .kubetrial(project, &["trial", &component, "--cluster", "cluster.yaml", "-o", "json"]);
+    /// Those that `kubetrial new` prints.
+    fn follows_the_steps(&self, project: &str, plugin: &str, pod: &str) {
+        let mut build = self.command(self.programs.path("bin/kubetrial"), project);
+        run(build.arg("build").env("CARGO_BUILD_BUILD_DIR", target_folder())).exits(0);
+        assert_says(self.kubetrial(project, &["test", "tests"]).exits(0).stdout, "2 passed");
+        let trial = self.kubetrial(
+            project,
+            &["trial", "plugin.wasm", "--cluster", "cluster.yaml", "-o", "json"],
+        );
         let report = trial.exits(0).json();
         assert_eq!(report["verdict"], "pass", "{report:#}");
         assert_says(&report, plugin);

@@ -93,7 +93,7 @@ impl State {
 
     pub(super) fn begin_call(&mut self, point: Option<Point>) {
         (self.point, self.writes_in_call) = (point, 0);
-        self.wasi.forget_last_words();
+        self.wasi.begin_call();
         self.stopwatch = Stopwatch::start();
     }
 

@@ -18,6 +18,10 @@ const STDERR: u32 = 2;
 const OTHER: u32 = 0;
 const LINE_BYTES: usize = 4096;
 const RANDOM_BYTES: u64 = 1 << 20;
+/// How far the monotonic clock moves at each reading, and between calls. Go's collector is nearly
+/// all that reads it in a Go guest, and stops working if it seems to take most of the time.
+const READING_NANOS: u64 = 1000;
+const CALL_NANOS: u64 = 1_000_000_000;
 
 /// The one type of every WASI resource. None has any state but its number.
 struct Inert;
@@ -57,8 +61,9 @@ impl Wasi {
         String::from_utf8_lossy(&self.last_words).trim().into()
     }
 
-    pub(super) fn forget_last_words(&mut self) {
+    pub(super) fn begin_call(&mut self) {
         self.last_words.clear();
+        self.monotonic = self.monotonic.saturating_add(CALL_NANOS);
     }
 }
 
@@ -151,12 +156,7 @@ impl Function<'_, '_> {
             }
             ("cli/environment", "get-arguments") => self.answer(|_, ()| (Vec::<String>::new(),)),
             ("cli/environment", "initial-cwd") => self.answer(|_, ()| (None::<String>,)),
-            ("cli/exit", _) => self.linker.func_new(self.name, |store, _, _, _| {
-                // Go's runtime exits after a fatal error, which it names in its first line.
-                let words = store.data().wasi.last_words();
-                let message = words.lines().next().map(|line| format!("exited: {line}"));
-                Err(FailureKind::Trap.stop(message.unwrap_or_else(|| "exited".into())))
-            }),
+            ("cli/exit", _) => self.stop(FailureKind::Trap, "exited".into()),
             ("cli/stdin", _) => self.answer(|_, ()| (Handle::new_own(OTHER),)),
             ("cli/stdout", _) => self.answer(|_, ()| (Handle::new_own(STDOUT),)),
             ("cli/stderr", _) => self.answer(|_, ()| (Handle::new_own(STDERR),)),
@@ -226,24 +226,24 @@ impl Function<'_, '_> {
     }
 
     fn define_clock(self, interface: &str, name: &str) -> Result<()> {
-        const STEP_NANOS: u32 = 1_000_000;
+        const MILLI_NANOS: u32 = 1_000_000;
         match (interface == "clocks/wall-clock", name) {
             (true, "now") => self.answer(|state, ()| {
                 let millis = u64::try_from(state.now().0).unwrap_or(0);
                 (Datetime {
                     seconds: millis / 1000,
-                    nanoseconds: (millis % 1000) as u32 * STEP_NANOS,
+                    nanoseconds: (millis % 1000) as u32 * MILLI_NANOS,
                 },)
             }),
             (true, "resolution") => {
-                self.answer(|_, ()| (Datetime { seconds: 0, nanoseconds: STEP_NANOS },))
+                self.answer(|_, ()| (Datetime { seconds: 0, nanoseconds: MILLI_NANOS },))
             }
             // Each reading is a step on, so that a loop that waits for time to pass ends.
             (false, "now") => self.answer(|state, ()| {
-                state.wasi.monotonic = state.wasi.monotonic.saturating_add(STEP_NANOS.into());
+                state.wasi.monotonic = state.wasi.monotonic.saturating_add(READING_NANOS);
                 (state.wasi.monotonic,)
             }),
-            (false, "resolution") => self.answer(|_, ()| (u64::from(STEP_NANOS),)),
+            (false, "resolution") => self.answer(|_, ()| (READING_NANOS,)),
             (false, "subscribe-instant") => {
                 self.answer(|state, (at,): (u64,)| (state.sleep_until(at),))
             }

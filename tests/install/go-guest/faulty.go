@@ -31,18 +31,16 @@ func (f *faulty) Deschedule(_ context.Context, nodes []guest.Node) error {
 	case "goroutine":
 		go panic("lost in the background")
 		select {}
-	case "spin":
-		for {
-		}
 	case "hoard":
 		for hoard := [][]byte{}; ; {
 			hoard = append(hoard, make([]byte, 1<<20))
 		}
 	case "litter":
 		// Many times the memory limit, between calls for which the host allocates in the guest.
+		uid := nodes[0].UID()
 		for i := range 200_000 {
 			kept[i%len(kept)] = make([]byte, 4096)
-			agree("a UID", nodes[0].UID(), "u-a")
+			agree("a UID", nodes[0].UID(), uid)
 		}
 	}
 	return nil

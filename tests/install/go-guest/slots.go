@@ -119,7 +119,7 @@ func (s *slots) PostFilter(_ context.Context, _ *guest.CycleState, pod guest.Pod
 	}
 	for _, victim := range spare {
 		node, victims := found(victim.Node()), []guest.Pod{victim}
-		agree("with the pod in its place", s.WhatIf(node, victims, []guest.Pod{pod}).IsRejected(), true)
+		agree("with another in its place", s.WhatIf(node, victims, []guest.Pod{found(s.FindPod("shop", "p3"))}).IsRejected(), true)
 		if s.WhatIf(node, victims, nil).IsSuccess() && !s.HasPreemptionExtenders() {
 			return &got(s.ConsultExtenders([]guest.Candidate{{Node: node, Victims: victims}}))[0], nil
 		}

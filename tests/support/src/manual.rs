@@ -42,7 +42,7 @@ impl Needs {
             "kubetrial serve",
         ]) {
             Self::Cluster
-        } else if has(&["cargo ", "python3 "]) {
+        } else if has(&["cargo ", "python3 ", "kubetrial build"]) {
             Self::Toolchain
         } else {
             Self::Nothing

@@ -20,7 +20,7 @@ use crate::{InputError, progress};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  kubetrial build
+  kubetrial build examples/go/restarts
   kubetrial build examples/go/restarts --out restarts.wasm")]
 pub(super) struct Args {
     /// The project: a folder with a Cargo.toml or a go.mod
