@@ -34,7 +34,7 @@ test-live: guest-target
 
 # Needs Python and docker-registry.
 test-install: guest-target go-toolchain
-	$(WITH_GO) go test -C guest-sdk/go ./internal/args ./internal/state
+	$(WITH_GO) go test -C guest-sdk/go ./...
 	$(WITH_GO) cargo test $(BUILD) --test install
 
 lint: guest-target lint-python lint-go

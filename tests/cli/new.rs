@@ -47,7 +47,7 @@ fn a_go_project_has_its_own_sdk() {
     assert_says(read(&scratch, "keep-room/main.go"), r#""KeepRoom""#);
     assert_says(read(&scratch, "keep-room/go.mod"), "kubetrial/guest => ./sdk");
     assert_says(read(&scratch, "keep-room/tests/reserve.yaml"), "plugin: ../plugin.wasm");
-    for file in ["go.mod", "internal/abi/trap.s"] {
+    for file in ["go.mod", "internal/abi/trap_wasm.s"] {
         let original = fs::read_to_string(repository("guest-sdk/go").join(file)).unwrap();
         assert_eq!(read(&scratch, &format!("keep-room/sdk/{file}")), original);
     }

@@ -13,12 +13,6 @@ var running bool
 
 func init() { running = true }
 
-//go:linkname sbrk runtime.sbrk
-func sbrk(bytes uintptr) unsafe.Pointer
-
-// Trap stops the instance. The host reports what was last written to standard error.
-func Trap()
-
 //go:nosplit
 func grow(bytes uintptr) uintptr {
 	start := uintptr(sbrk(bytes))

@@ -1,5 +1,13 @@
 package abi
 
+import "unsafe"
+
+//go:linkname sbrk runtime.sbrk
+func sbrk(bytes uintptr) unsafe.Pointer
+
+// Trap stops the instance. The host reports what was last written to standard error.
+func Trap()
+
 // The host's functions, which the WIT describes. An option is a bool and its payload. Results that
 // are more than one number are written at out.
 
