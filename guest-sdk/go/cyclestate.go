@@ -21,21 +21,23 @@ type stateEntry struct {
 	key     string
 	pointer any
 	// stored is what the host has, or nil.
-	stored    []byte
-	published bool
+	stored []byte
 }
 
 // cycle holds what the current call has read or written.
 var cycle = &CycleState{}
 
+// published holds the keys that stay visible to other plugins whenever they are stored again.
+var published = map[string]bool{}
+
+// Publish is like Write, and lets the profile's other Go plugins use [ReadPublished].
+func (s *CycleState) Publish(key string, value any) {
+	published[key] = true
+	s.Write(key, value)
+}
+
 // Write stores a value, or what a pointer points at, until the pod's attempt ends.
-func (s *CycleState) Write(key string, value any) { s.set(key, value) }
-
-// Publish is like Write, and lets the profile's other Go plugins use [ReadPublished]. To change the
-// value in a later call, publish it again.
-func (s *CycleState) Publish(key string, value any) { s.set(key, value).published = true }
-
-func (s *CycleState) set(key string, value any) *stateEntry {
+func (s *CycleState) Write(key string, value any) {
 	v := reflect.ValueOf(value)
 	if !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
 		panic(fmt.Sprintf("the state %q is nil", key))
@@ -47,7 +49,6 @@ func (s *CycleState) set(key string, value any) *stateEntry {
 	}
 	entry := &stateEntry{key: key, pointer: value}
 	s.entries = append(slices.DeleteFunc(s.entries, func(e *stateEntry) bool { return e.key == key }), entry)
-	return entry
 }
 
 // Read gives what the plugin has written under a key, or [ErrNotFound]. It is decoded once for each
@@ -100,7 +101,7 @@ func (s *CycleState) save() {
 		if entry.stored != nil && bytes.Equal(encoded, entry.stored) {
 			continue
 		}
-		if entry.stored = encoded; entry.published {
+		if entry.stored = encoded; published[entry.key] {
 			abi.PublishState(entry.key, abi.ListOf(encoded))
 		} else {
 			abi.WriteState(entry.key, abi.ListOf(encoded))

@@ -72,35 +72,35 @@ func (n Node) Label(key string) (string, bool) {
 }
 
 // Offers says whether it lists the resource as allocatable, even with an amount of 0.
-func (n Node) Offers(r Resource) bool { return r.columns().allocatable.at(uint32(n)) != absent }
+func (n Node) Offers(r Resource) bool { return r.column(nodeAllocatable).at(uint32(n)) != absent }
 
 // Allocatable is how much its pods may request in all, or 0 if it does not list the resource.
-func (n Node) Allocatable(r Resource) int64 { return r.columns().allocatable.orZero(uint32(n)) }
+func (n Node) Allocatable(r Resource) int64 { return r.orZero(nodeAllocatable, uint32(n)) }
 
 // Capacity is how much it has before what the system reserves, or 0.
-func (n Node) Capacity(r Resource) int64 { return r.columns().capacity.orZero(uint32(n)) }
+func (n Node) Capacity(r Resource) int64 { return r.orZero(nodeCapacity, uint32(n)) }
 
 // Requested sums [Pod.Request] over its unfinished pods and rounds once, as the descheduler does.
-// For [Pods], this and the next two count those pods.
-func (n Node) Requested(r Resource) int64 { return r.columns().requested.orZero(uint32(n)) }
+// For the resource [Pods], this, Held and Scored count those pods.
+func (n Node) Requested(r Resource) int64 { return r.orZero(nodeRequested, uint32(n)) }
 
 // Held sums [Pod.Held] over its unfinished pods. kube-scheduler's filter goes by it.
-func (n Node) Held(r Resource) int64 { return r.columns().nodeHeld.orZero(uint32(n)) }
+func (n Node) Held(r Resource) int64 { return r.orZero(nodeHeld, uint32(n)) }
 
 // Scored is what kube-scheduler's resource score counts for its unfinished pods.
-func (n Node) Scored(r Resource) int64 { return r.columns().nodeScored.orZero(uint32(n)) }
+func (n Node) Scored(r Resource) int64 { return r.orZero(nodeScored, uint32(n)) }
 
 // Usage is its measured use, if there are metrics.
-func (n Node) Usage(r Resource) (int64, bool) { return r.columns().nodeUsage.number(uint32(n)) }
+func (n Node) Usage(r Resource) (int64, bool) { return r.column(nodeUsage).number(uint32(n)) }
 
 // UsageAverage is the mean of all samples of its use.
 func (n Node) UsageAverage(r Resource) (int64, bool) {
-	return r.columns().usageAverage.number(uint32(n))
+	return r.column(nodeUsageAverage).number(uint32(n))
 }
 
 // UsageDeviation is their standard deviation, if there are two or more.
 func (n Node) UsageDeviation(r Resource) (int64, bool) {
-	return r.columns().usageDeviation.number(uint32(n))
+	return r.column(nodeUsageDeviation).number(uint32(n))
 }
 
 // IsRemoved says whether it has left the cluster. It then has no labels, taints or resources.

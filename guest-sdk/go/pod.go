@@ -89,17 +89,17 @@ func (p Pod) HasAnnotation(key string) bool {
 }
 
 // Request is what its spec asks for, with init containers, sidecars, pod-level requests and overhead.
-func (p Pod) Request(r Resource) int64 { return r.columns().request.orZero(uint32(p)) }
+func (p Pod) Request(r Resource) int64 { return r.orZero(podRequest, uint32(p)) }
 
 // Held is like Request, but a container that is being resized counts the larger of its spec and its
 // status, as in kube-scheduler.
-func (p Pod) Held(r Resource) int64 { return r.columns().held.orZero(uint32(p)) }
+func (p Pod) Held(r Resource) int64 { return r.orZero(podHeld, uint32(p)) }
 
 // Scored is what kube-scheduler's resource score counts for it as the incoming pod.
-func (p Pod) Scored(r Resource) int64 { return r.columns().scored.orZero(uint32(p)) }
+func (p Pod) Scored(r Resource) int64 { return r.orZero(podScored, uint32(p)) }
 
 // Usage is its measured use, if there are metrics.
-func (p Pod) Usage(r Resource) (int64, bool) { return r.columns().usage.number(uint32(p)) }
+func (p Pod) Usage(r Resource) (int64, bool) { return r.column(podUsage).number(uint32(p)) }
 
 // IsRemoved says whether it has left the cluster, as an evicted pod has.
 func (p Pod) IsRemoved() bool { return podIsRemoved.flag(uint32(p)) }

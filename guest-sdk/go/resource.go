@@ -21,49 +21,71 @@ func (r Resource) Amount(quantity string) (int64, error) {
 	return numberOrError[int64](&out, 8)
 }
 
-type amounts struct {
-	request, held, scored, usage                           *column
-	allocatable, capacity, requested, nodeHeld, nodeScored *column
-	nodeUsage, usageAverage, usageDeviation                *column
-}
+// An amount is one of the fields that each resource has.
+type amount uint8
+
+const (
+	podRequest amount = iota
+	podHeld
+	podScored
+	podUsage
+	nodeAllocatable
+	nodeCapacity
+	nodeRequested
+	nodeHeld
+	nodeScored
+	nodeUsage
+	nodeUsageAverage
+	nodeUsageDeviation
+	amountCount
+)
+
+type amounts [amountCount]*column
 
 func newAmounts(resource Resource) *amounts {
 	r := string(resource)
 	return &amounts{
-		request:        ofPods.fixed("request:" + r),
-		held:           ofPods.fixed("held:" + r),
-		scored:         ofPods.fixed("scored:" + r),
-		usage:          ofPods.live("usage:" + r),
-		allocatable:    ofNodes.fixed("allocatable:" + r),
-		capacity:       ofNodes.fixed("capacity:" + r),
-		requested:      ofNodes.live("requested:" + r),
-		nodeHeld:       ofNodes.live("held:" + r),
-		nodeScored:     ofNodes.live("scored:" + r),
-		nodeUsage:      ofNodes.live("usage:" + r),
-		usageAverage:   ofNodes.live("usage-average:" + r),
-		usageDeviation: ofNodes.fixed("usage-deviation:" + r),
+		podRequest:         ofPods.fixed("request:" + r),
+		podHeld:            ofPods.fixed("held:" + r),
+		podScored:          ofPods.fixed("scored:" + r),
+		podUsage:           ofPods.live("usage:" + r),
+		nodeAllocatable:    ofNodes.fixed("allocatable:" + r),
+		nodeCapacity:       ofNodes.fixed("capacity:" + r),
+		nodeRequested:      ofNodes.live("requested:" + r),
+		nodeHeld:           ofNodes.live("held:" + r),
+		nodeScored:         ofNodes.live("scored:" + r),
+		nodeUsage:          ofNodes.live("usage:" + r),
+		nodeUsageAverage:   ofNodes.live("usage-average:" + r),
+		nodeUsageDeviation: ofNodes.fixed("usage-deviation:" + r),
 	}
 }
 
 var (
 	cpuAmounts, memoryAmounts = newAmounts(CPU), newAmounts(Memory)
-	otherAmounts              = map[Resource]*amounts{}
+	allAmounts                = map[Resource]*amounts{CPU: cpuAmounts, Memory: memoryAmounts}
 )
 
-// columns is small enough to be inlined, so that a constant resource costs no lookup.
-func (r Resource) columns() *amounts {
-	if r == CPU {
-		return cpuAmounts
+func (r Resource) column(a amount) *column {
+	if allAmounts[r] == nil {
+		allAmounts[r] = newAmounts(r)
 	}
-	if r == Memory {
-		return memoryAmounts
-	}
-	return r.otherColumns()
+	return allAmounts[r][a]
 }
 
-func (r Resource) otherColumns() *amounts {
-	if otherAmounts[r] == nil {
-		otherAmounts[r] = newAmounts(r)
+// orZero is what a Filter or Score spends its time in. Go's calls are slow in WebAssembly, so for cpu
+// and memory it makes none.
+func (r Resource) orZero(a amount, id uint32) int64 {
+	var c *column
+	switch r {
+	case CPU:
+		c = cpuAmounts[a]
+	case Memory:
+		c = memoryAmounts[a]
+	default:
+		c = r.column(a)
 	}
-	return otherAmounts[r]
+	if c.freshUntil >= epoch && int(id) < len(c.values) && c.values[id] >= 0 {
+		return c.values[id]
+	}
+	return c.orZero(id)
 }

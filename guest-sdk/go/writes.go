@@ -48,8 +48,9 @@ func (Handle) RecordEvent(pod Pod, eventType EventType, reason, message string) 
 	return written(out)
 }
 
-// BindVolume binds a claim of the pod being placed to a volume that no other claim has. Like the next
-// three, it needs the grant bind-claims, and is for Reserve to PreBind. Unreserve undoes it.
+// BindVolume binds a claim of the pod being placed to a volume that no other claim has. Like
+// ProvisionVolume, AllocateClaim and ReserveClaim, it needs the grant bind-claims, and is for Reserve
+// to PreBind. Unreserve undoes it.
 func (Handle) BindVolume(claim, volume string) error {
 	out := abi.Begin()
 	abi.BindVolume(claim, volume, out)
