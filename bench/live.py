@@ -89,7 +89,9 @@ def run_scheduler(binary: Path, environment: Mapping[str, str], plane: ControlPl
             return str(answer.read().decode())
 
     command = [str(binary), "run-scheduler", "--bind", f"--config={configuration(plane)}", f"--listen={address}"]
-    return burst([*command, f"--kubeconfig={plane.kubeconfig}"], environment, metrics, plane.folder / "log", pods, patience)
+    return burst(
+        [*command, f"--kubeconfig={plane.kubeconfig}"], environment, metrics, plane.folder / "log", pods, patience
+    )
 
 
 class Cycle(NamedTuple):

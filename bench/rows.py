@@ -243,7 +243,9 @@ def binding(bench: Bench) -> Iterator[Line]:
         dump,
         lambda plane: live.run_scheduler(options.kubetrial, bench.environment, plane, pods, options.patience),
     )
-    theirs = bench.kube_scheduler(dump, lambda binary, plane: live.kube_scheduler(binary, plane, pods, options.patience))
+    theirs = bench.kube_scheduler(
+        dump, lambda binary, plane: live.kube_scheduler(binary, plane, pods, options.patience)
+    )
     if ours:
         work = f"Binding one of {pods:,} pods through an API server"
         yield within(work, 1 / ours.pods_per_second, theirs and 1 / theirs.pods_per_second, 1)

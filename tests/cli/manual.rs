@@ -59,6 +59,7 @@ fn configurations_and_dumps_are_accepted() {
         desk.0.write("shown.yaml", text);
         let (command, answer) = match page.as_str() {
             "docs/scenarios.md" => (format!("{trial} --scenario shown.yaml"), "Steps"),
+            "docs/cases.md" => ("kubetrial test shown.yaml".into(), "1 passed"),
             "docs/autoscaler.md" => {
                 (format!("{trial} --autoscaler shown.yaml -o json || true"), "node-removed")
             }
@@ -109,7 +110,7 @@ fn the_reference_has_every_accessor_of_both_sdks() {
 fn the_examples_in_the_help_succeed() {
     let questions = ["drain", "outage", "fit", "why", "consolidate", "compare"];
     let others = ["trial", "deschedule", "schedule", "demo", "inspect", "plugins", "new"];
-    for command in others.into_iter().chain(questions) {
+    for command in others.into_iter().chain(questions).chain(["test", "fuzz"]) {
         let help = kubetrial([command, "--help"]).exits(0).stdout;
         let (_, examples) = help.split_once("Examples:\n").expect(&help);
         assert_says(examples, &format!("kubetrial {command}"));

@@ -71,6 +71,7 @@ fn keys() -> BTreeSet<String> {
     desk.copy(repository("tests/fixtures/crowded.yaml"), "crowded.yaml");
     desk.0.write("busy.yaml", BUSY);
     desk.0.write("blocked.yaml", "steps: [{drain: {nodes: [node-a1, node-b1, node-c1, node-a2]}}]");
+    desk.0.write("failing.yaml", "{plugin: plugin.wasm, cluster: cluster.json, expect: {evictions: []}}");
     let runs = [
         format!("deschedule {SAMPLE} --policy busy.yaml --explain shop/web-7d9f-n2vjs"),
         format!("schedule {SAMPLE} --pod deployment.yaml --explain"),
@@ -90,6 +91,8 @@ fn keys() -> BTreeSet<String> {
         format!("why {SAMPLE} --cluster examples/pending.yaml"),
         format!("consolidate {SAMPLE} --prices examples/prices.yaml"),
         format!("compare {SAMPLE} --policy policy.yaml --policy busy.yaml"),
+        "test examples/cases failing.yaml".into(),
+        "fuzz contract.wasm --cases 3".into(),
         "inspect contract.wasm".into(),
         "plugins".into(),
     ];
