@@ -40,6 +40,7 @@ fn crashes_timeouts_and_broken_contracts_are_found() {
 fn loops_inversions_and_attempts_on_protected_pods_are_found() {
     finds("Restless", r#"--args {"selector":"team=blue"}"#, "eviction-loop");
     finds("Restarter", "", "restart-loop");
+    finds("Vain", "", "scheduling-loop");
     finds("Bully", "", "priority-inversion");
     finds("Pushy", "", "protected-pod");
 }

@@ -71,7 +71,10 @@ fn keys() -> BTreeSet<String> {
     desk.copy(repository("tests/fixtures/crowded.yaml"), "crowded.yaml");
     desk.0.write("busy.yaml", BUSY);
     desk.0.write("blocked.yaml", "steps: [{drain: {nodes: [node-a1, node-b1, node-c1, node-a2]}}]");
-    desk.0.write("failing.yaml", "{plugin: plugin.wasm, cluster: cluster.json, expect: {evictions: []}}");
+    desk.0.write(
+        "failing.yaml",
+        "{plugin: plugin.wasm, cluster: cluster.json, expect: {evictions: []}}",
+    );
     let runs = [
         format!("deschedule {SAMPLE} --policy busy.yaml --explain shop/web-7d9f-n2vjs"),
         format!("schedule {SAMPLE} --pod deployment.yaml --explain"),

@@ -239,7 +239,7 @@ impl Examiner<'_> {
                 self.add(kind, report.subject.name.clone(), message);
             }
             if report.never_settles && self.found.faults.is_empty() {
-                let message = "Pods are tried again and again, and the cluster never settles.";
+                let message = "A pod preempts, or is tried, again and again in vain. If PreFilter turns it down whoever leaves, answer UnschedulableAndUnresolvable.";
                 self.add(FaultKind::SchedulingLoop, report.subject.name, message.into());
             }
         }

@@ -66,7 +66,7 @@ pub struct Report {
     pub warnings: Vec<String>,
     /// How long it took.
     pub timings: Timings,
-    /// It met the bound on events, and the run without the subject did not.
+    /// It would go on for ever, and the run without the subject would not.
     #[serde(skip)]
     pub(crate) never_settles: bool,
 }

@@ -17,7 +17,7 @@ use crate::descheduler::{self, Descheduler};
 use crate::sandbox::{Bundle, Failure, Timings, World};
 use crate::scheduler::Config;
 use crate::simulation::controllers::Inventory;
-use crate::simulation::log::Change;
+use crate::simulation::log::{Change, Deletion, Removal};
 use crate::simulation::{self, Bound, Settings, Simulation, Step};
 use crate::{Error, Host, Result};
 
@@ -82,6 +82,20 @@ impl Run {
     /// The reports of the rounds or of the probe.
     pub fn reports(&self) -> impl Iterator<Item = &descheduler::Report> + Clone {
         self.simulation.cycles.iter().map(|cycle| &cycle.report).chain(&self.probe)
+    }
+
+    /// The scheduler lets a pod preempt only so often, where a real one would go on.
+    fn is_endless(&self) -> bool {
+        const IN_VAIN: usize = 8;
+        let api = self.simulation.api();
+        let preemptions = api.log.iter().filter_map(|entry| match entry.change {
+            Change::Deleted(Deletion { removal: Removal::PreemptedBy(pod, _), .. }) => {
+                Some((pod, entry.at))
+            }
+            _ => None,
+        });
+        let occasions = preemptions.unique().counts_by(|(pod, _)| pod);
+        self.simulation.bound == Some(Bound::Events) || occasions.values().any(|it| *it >= IN_VAIN)
     }
 
     fn has_placed_a_pod(&self) -> bool {
@@ -266,7 +280,6 @@ impl<'a> Ground<'a> {
         scope.pod_count = dump.active_pod_ids().count();
         scope.node_count = dump.node_ids().count();
         scope.seconds = history.seconds(history.api.now());
-        let is_endless = |side: &Side| side.run.simulation.bound == Some(Bound::Events);
         let report = Report {
             verdict: Verdict::of(&findings.added, trial.fail_on),
             converged: history.has_converged(),
@@ -274,7 +287,7 @@ impl<'a> Ground<'a> {
             already_wrong: findings.prior,
             kubernetes_version: dump.kubernetes_version(),
             steps: history.steps(play.steps),
-            never_settles: is_endless(&with) && !without.as_ref().is_some_and(is_endless),
+            never_settles: run.is_endless() && !without.is_some_and(|it| it.run.is_endless()),
             comparison,
             plugins,
             failures,

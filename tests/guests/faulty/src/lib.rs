@@ -23,6 +23,7 @@ kubetrial_guest::export!(
     Racked: Filter,
     Words: Filter,
     Bully: PostFilter,
+    Vain: PreFilter,
     Slots: Filter + Reserve,
     Ranks: Score,
     Batches: Filter,

@@ -68,6 +68,16 @@ impl PostFilter for Bully {
     }
 }
 
+/// Turns large pods down for good, but in the word that invites preemption.
+#[derive(Deserialize, JsonSchema)]
+pub struct Vain;
+
+impl PreFilter for Vain {
+    fn pre_filter(&mut self, _: &Handle, pod: Pod) -> Result<PreFilterResult> {
+        passes_if(pod.request(Resource::CPU) < 1000).map(Into::into)
+    }
+}
+
 /// Has three slots on each node, and gives one back only for a pod that has a label.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
