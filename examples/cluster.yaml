@@ -10,35 +10,35 @@ items:
   - kind: Node
     metadata:
       name: node-a1
-      labels: {kubernetes.io/hostname: node-a1, topology.kubernetes.io/zone: zone-a, node.kubernetes.io/instance-type: standard-4}
+      labels: {<<: &platform {kubernetes.io/os: linux, kubernetes.io/arch: amd64}, kubernetes.io/hostname: node-a1, topology.kubernetes.io/zone: zone-a, node.kubernetes.io/instance-type: standard-4}
     status: &machine
       allocatable: {cpu: 4, memory: 16Gi, pods: 110}
       conditions: [{type: Ready, status: "True"}]
   - kind: Node
     metadata:
       name: node-a2
-      labels: {kubernetes.io/hostname: node-a2, topology.kubernetes.io/zone: zone-a, node.kubernetes.io/instance-type: standard-4}
+      labels: {<<: *platform, kubernetes.io/hostname: node-a2, topology.kubernetes.io/zone: zone-a, node.kubernetes.io/instance-type: standard-4}
     status: *machine
   - kind: Node
     metadata:
       name: node-b1
-      labels: {kubernetes.io/hostname: node-b1, topology.kubernetes.io/zone: zone-b, node.kubernetes.io/instance-type: standard-4}
+      labels: {<<: *platform, kubernetes.io/hostname: node-b1, topology.kubernetes.io/zone: zone-b, node.kubernetes.io/instance-type: standard-4}
     status: *machine
   - kind: Node
     metadata:
       name: node-b2
-      labels: {kubernetes.io/hostname: node-b2, topology.kubernetes.io/zone: zone-b, node.kubernetes.io/instance-type: standard-4}
+      labels: {<<: *platform, kubernetes.io/hostname: node-b2, topology.kubernetes.io/zone: zone-b, node.kubernetes.io/instance-type: standard-4}
     spec: {taints: [{key: maintenance, effect: NoSchedule}]}
     status: *machine
   - kind: Node
     metadata:
       name: node-c1
-      labels: {kubernetes.io/hostname: node-c1, topology.kubernetes.io/zone: zone-c, node.kubernetes.io/instance-type: standard-4}
+      labels: {<<: *platform, kubernetes.io/hostname: node-c1, topology.kubernetes.io/zone: zone-c, node.kubernetes.io/instance-type: standard-4}
     status: *machine
   - kind: Node
     metadata:
       name: node-c2
-      labels: {kubernetes.io/hostname: node-c2, topology.kubernetes.io/zone: zone-c, node.kubernetes.io/instance-type: standard-4}
+      labels: {<<: *platform, kubernetes.io/hostname: node-c2, topology.kubernetes.io/zone: zone-c, node.kubernetes.io/instance-type: standard-4}
     status: *machine
 
   # The shop's front end: six replicas, of which one at a time may be down.

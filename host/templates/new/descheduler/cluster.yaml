@@ -2,11 +2,15 @@
 kind: List
 items:
   - kind: Node
-    metadata: { name: a }
+    metadata:
+      name: a
+      labels: { kubernetes.io/hostname: a, kubernetes.io/os: linux, kubernetes.io/arch: amd64 }
     status: &room
       allocatable: { cpu: 4, memory: 8Gi, pods: 110 }
   - kind: Node
-    metadata: { name: b }
+    metadata:
+      name: b
+      labels: { kubernetes.io/hostname: b, kubernetes.io/os: linux, kubernetes.io/arch: amd64 }
     status: *room
 
   - kind: Pod

@@ -2,11 +2,15 @@
 kind: List
 items:
   - kind: Node
-    metadata: { name: small, labels: { disk: ssd } }
+    metadata:
+      name: small
+      labels: { kubernetes.io/hostname: small, kubernetes.io/os: linux, kubernetes.io/arch: amd64, disk: ssd }
     status:
       allocatable: { cpu: 1, memory: 8Gi, pods: 110 }
   - kind: Node
-    metadata: { name: large }
+    metadata:
+      name: large
+      labels: { kubernetes.io/hostname: large, kubernetes.io/os: linux, kubernetes.io/arch: amd64 }
     status:
       allocatable: { cpu: 4, memory: 8Gi, pods: 110 }
 
