@@ -114,3 +114,12 @@ fn a_pod_that_its_quota_holds_back_is_a_warning() {
     let report = try_plugin("CapacityScheduling", &teams(64).with_all(pods("red", 4)));
     assert_eq!(charges(&report), ["warn held-back"], "{report}");
 }
+
+#[test]
+fn a_malformed_quota_is_named_and_the_plugin_is_not_blamed() {
+    let mut odd = quota("red", 4, 6);
+    odd["spec"]["max"]["cpu"] = json!("6 cores");
+    let report = schedule(&config(), &teams(8).with(odd).with_all(pods("red", 1)));
+    assert_eq!(report.failures, []);
+    assert_says(&report.placements[0].message, "red/quota: spec.max");
+}

@@ -172,3 +172,13 @@ fn a_gang_backs_off_for_as_long_as_the_args_say() {
     // Nothing then wakes it but the queue's five minutes.
     assert_eq!(bound("podGroupBackoffSeconds: 120"), [360; 3]);
 }
+
+#[test]
+fn a_malformed_group_is_named_and_the_plugin_is_not_blamed() {
+    let mut odd = group("odd", 1, 0);
+    odd["spec"]["minMember"] = json!("many");
+    let dump = cluster().with(machine("a", 4)).with(odd).with_all(members("odd", 1, 1));
+    let report = schedule(&config(""), &dump);
+    assert_eq!(report.failures, []);
+    assert_says(&report.placements[0].message, "default/odd: spec.minMember");
+}

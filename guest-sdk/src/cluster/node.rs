@@ -178,7 +178,7 @@ impl Node {
     /// The whole node as it was read, decoded as k8s-openapi's type or a narrow struct of your
     /// own. Needs the grant `read:Node`.
     pub fn object<T: DeserializeOwned>(self) -> Result<T, ReadError> {
-        decode_object(&objects::node_object(self.0)?)
+        decode_object("Node", &objects::node_object(self.0)?)
     }
 
     #[inline(always)]

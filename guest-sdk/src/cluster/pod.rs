@@ -348,7 +348,7 @@ impl Pod {
     /// The whole pod as it was read or made, decoded as k8s-openapi's type or a narrow struct of
     /// your own. Needs the grant `read:Pod`.
     pub fn object<T: DeserializeOwned>(self) -> Result<T, ReadError> {
-        decode_object(&objects::pod_object(self.0)?)
+        decode_object("Pod", &objects::pod_object(self.0)?)
     }
 
     #[inline(always)]

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::rc::Rc;
 
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::copies::{Copy, copy_of};
@@ -53,9 +54,30 @@ impl fmt::Display for ReadError {
 
 impl std::error::Error for ReadError {}
 
-pub(crate) fn decode_object<T: DeserializeOwned>(text: &str) -> Result<T, ReadError> {
-    json::decode(text)
-        .map_err(|fault| ReadError { cause: ReadCause::Undecodable, message: fault.to_string() })
+/// A fault names the object and its key.
+pub(crate) fn decode_object<T: DeserializeOwned>(kind: &str, text: &str) -> Result<T, ReadError> {
+    json::decode(text).map_err(|fault| undecodable(kind, text, &fault))
+}
+
+#[cold]
+fn undecodable(kind: &str, text: &str, fault: &json::Fault) -> ReadError {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Named {
+        metadata: Name,
+    }
+
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Name {
+        namespace: String,
+        name: String,
+    }
+
+    let Name { namespace, name } = json::decode::<Named>(text).unwrap_or_default().metadata;
+    let slash = if namespace.is_empty() { "" } else { "/" };
+    let message = format!("{kind} {namespace}{slash}{name}: {fault}");
+    ReadError { cause: ReadCause::Undecodable, message }
 }
 
 fn copy_by_name(kind: &str, namespace: &str, name: &str) -> Result<Rc<Copy>, ReadError> {
@@ -75,7 +97,7 @@ impl Handle {
         namespace: &str,
         name: &str,
     ) -> Result<Option<Rc<T>>, ReadError> {
-        let decode = |text: &str| decode_object(text).map(Rc::new);
+        let decode = |text: &str| decode_object(kind, text).map(Rc::new);
         copy_by_name(kind, namespace, name)?.decoded(|text| text.map(decode).transpose())
     }
 
@@ -89,10 +111,17 @@ impl Handle {
     ) -> Result<Rc<[T]>, ReadError> {
         let list = || {
             let texts = objects::list_objects(kind, namespace, selector.as_str())?;
-            Ok(Some(["[", &texts.join(","), "]"].concat()))
+            // No JSON has a NUL in it.
+            Ok(Some(texts.join("\0")))
         };
         let copy = copy_of(kind, format!("{namespace:?} {}", selector.as_str()), &list)?;
-        copy.decoded(|text| decode_object::<Vec<T>>(text.unwrap_or_default()).map(Rc::from))
+        copy.decoded(|texts| {
+            texts
+                .unwrap_or_default()
+                .split_terminator('\0')
+                .map(|it| decode_object(kind, it))
+                .collect()
+        })
     }
 
     /// Like [`object`](Self::object), for a value of your own, which is decoded each time.
@@ -102,7 +131,11 @@ impl Handle {
         namespace: &str,
         name: &str,
     ) -> Result<Option<T>, ReadError> {
-        copy_by_name(kind, namespace, name)?.text.as_deref().map(decode_object).transpose()
+        copy_by_name(kind, namespace, name)?
+            .text
+            .as_deref()
+            .map(|it| decode_object(kind, it))
+            .transpose()
     }
 
     /// Whether an object that is not found may exist all the same: the dump does not cover its kind,
@@ -124,6 +157,6 @@ impl Handle {
         selector: &Selector,
     ) -> Result<Vec<T>, ReadError> {
         let texts = objects::list_objects(kind, namespace, selector.as_str())?;
-        texts.iter().map(|text| decode_object(text)).collect()
+        texts.iter().map(|text| decode_object(kind, text)).collect()
     }
 }

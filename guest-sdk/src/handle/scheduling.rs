@@ -11,7 +11,10 @@ use serde::de::DeserializeOwned;
 use crate::bindings::scheduling;
 use crate::cluster::cache;
 use crate::cluster::pod::{pod_ids, pods};
-use crate::{Candidate, Error, Handle, Node, Pod, PostFilterResult, Preemption, Result, Status};
+use crate::{
+    Candidate, Error, Handle, Node, Pod, PostFilterResult, Preemption, ReadCause, ReadError,
+    Result, Status,
+};
 
 thread_local! {
     /// The state that was read during this call, so that reading it for each node is cheap.
@@ -170,5 +173,20 @@ impl Handle {
     /// that is not in the dump.
     pub fn not_modelled(&self, pod: Pod, what: &str) {
         scheduling::not_modelled(pod.id(), what);
+    }
+
+    /// For an error that is the dump's fault and not the plugin's: an object that cannot be decoded
+    /// keeps the pod pending, with the object and its key as the reason, and the outcome is unknown.
+    ///
+    /// # Errors
+    /// Any other error is passed on.
+    pub fn blame_object(&self, pod: Pod, error: Error) -> Result<Status> {
+        match error.downcast_ref() {
+            Some(ReadError { cause: ReadCause::Undecodable, message }) => {
+                self.not_modelled(pod, &format!("a malformed object: {message}"));
+                Ok(Status::unresolvable(message.clone()))
+            }
+            _ => Err(error),
+        }
     }
 }

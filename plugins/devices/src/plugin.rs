@@ -81,18 +81,22 @@ impl DynamicResources {
     fn prepared(&mut self, handle: &Handle, pod: Pod) -> Result<Prepared<'_>> {
         let claims = match self.attempt.take().filter(|(subject, _)| *subject == pod) {
             Some((_, claims)) => claims,
-            None => match Claims::of(handle, pod)? {
-                Ok(claims) if !claims.unallocated.is_empty() => {
-                    self.allocator(handle)?.prepare(handle, &claims)?.map(|()| claims)
-                }
-                other => other,
-            },
+            None => self.read(handle, pod).or_else(|it| handle.blame_object(pod, it).map(Err))?,
         };
         let claims = self.attempt.insert((pod, claims)).1.as_mut().map_err(|status| status.clone());
         Ok(claims.map(|claims| {
             let allocator = self.allocator.as_mut().filter(|_| !claims.unallocated.is_empty());
             (claims, allocator)
         }))
+    }
+
+    fn read(&mut self, handle: &Handle, pod: Pod) -> Result<Result<Claims, Status>> {
+        Ok(match Claims::of(handle, pod)? {
+            Ok(claims) if !claims.unallocated.is_empty() => {
+                self.allocator(handle)?.prepare(handle, &claims)?.map(|()| claims)
+            }
+            other => other,
+        })
     }
 
     fn allocator(&mut self, handle: &Handle) -> Result<&mut Allocator> {
@@ -118,7 +122,10 @@ impl WatchObjects for DynamicResources {
         self.attempt = None;
         match &mut self.allocator {
             Some(Allocator { inventory, .. }) if object.is_of_kind(CLAIM) => {
-                inventory.follow_claim(handle, &object.namespace, &object.name)?;
+                // The next pod that needs devices reads them all again, and meets the error there.
+                if inventory.follow_claim(handle, &object.namespace, &object.name).is_err() {
+                    self.allocator = None;
+                }
             }
             _ if !object.kind.ends_with(".resource.k8s.io") || object.is_of_kind(TEMPLATE) => {}
             _ => self.allocator = None,

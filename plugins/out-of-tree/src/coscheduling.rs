@@ -87,8 +87,10 @@ impl Gang {
         let group =
             or_missing(handle, pod, KIND, handle.object(KIND, &name.namespace, &name.name))?;
         let Some(group) = group else { return Ok(None) };
-        let selector = Selector::parse(&format!("{LABEL}={}", name.name))?;
-        let mut members = handle.select_pods(&selector, Some(&name.namespace));
+        // A name that no label may have is that of a group without members.
+        let selector = Selector::parse(&format!("{LABEL}={}", name.name));
+        let mut members =
+            selector.map_or(Vec::new(), |it| handle.select_pods(&it, Some(&name.namespace)));
         members.retain(|it| !it.is_finished() && !it.is_terminating());
         Ok(Some(Self { name, group, members }))
     }
@@ -207,7 +209,11 @@ impl QueueSort for Coscheduling {
 
 impl PreFilter for Coscheduling {
     fn pre_filter(&mut self, handle: &Handle, pod: Pod) -> Result<PreFilterResult> {
-        let obstacle = Gang::of(handle, pod)?.and_then(|gang| {
+        let gang = match Gang::of(handle, pod) {
+            Ok(gang) => gang,
+            Err(error) => return Ok(handle.blame_object(pod, error)?.into()),
+        };
+        let obstacle = gang.and_then(|gang| {
             gang.obstacle(handle, pod).or_else(|| {
                 let Failure { why, .. } = self.resting(handle, &gang.name)?;
                 Some(format!("podGroup {} failed recently: {why}", gang.name))
@@ -224,7 +230,9 @@ impl PostFilter for Coscheduling {
         pod: Pod,
         rejections: &Statuses,
     ) -> Result<PostFilterResult> {
-        let Some(gang) = Gang::of(handle, pod)?.filter(|gang| gang.missing() > 0) else {
+        let gang =
+            Gang::of(handle, pod).or_else(|it| handle.blame_object(pod, it).map(|_| None))?;
+        let Some(gang) = gang.filter(|gang| gang.missing() > 0) else {
             return Ok(Status::new(Code::Unschedulable).into());
         };
         let (held_back, wanted) = (Status::new(Code::Pending), gang.group.spec.min_member);

@@ -135,7 +135,11 @@ impl CapacityScheduling {
 
 impl PreFilter for CapacityScheduling {
     fn pre_filter(&mut self, handle: &Handle, pod: Pod) -> Result<PreFilterResult> {
-        let why = match self.shares(&quotas(handle, pod)?).claim(handle, pod) {
+        let quotas = match quotas(handle, pod) {
+            Ok(quotas) => quotas,
+            Err(error) => return Ok(handle.blame_object(pod, error)?.into()),
+        };
+        let why = match self.shares(&quotas).claim(handle, pod) {
             Some(claim) if !claim.over_max.is_empty() => {
                 format!("ElasticQuota {} is more than Max", pod.namespace())
             }
@@ -151,7 +155,10 @@ impl PreFilter for CapacityScheduling {
 
 impl PostFilter for CapacityScheduling {
     fn post_filter(&mut self, handle: &Handle, pod: Pod, _: &Statuses) -> Result<PostFilterResult> {
-        let quotas = quotas(handle, pod)?;
+        let quotas = match quotas(handle, pod) {
+            Ok(quotas) => quotas,
+            Err(error) => return Ok(handle.blame_object(pod, error)?.into()),
+        };
         let shares = self.shares(&quotas);
         let claim = shares.claim(handle, pod);
         let eligible = self.eligible(&shares, pod, claim.as_ref());

@@ -33,8 +33,6 @@ pub struct Constraints {
     pub list: Vec<Constraint>,
     /// The nodes that take part: those with every key, except under the system's defaults.
     pub nodes: NodeSet,
-    /// Why a selector was refused.
-    pub fault: Option<String>,
 }
 
 pub struct Constraint {
@@ -58,30 +56,32 @@ impl Constraints {
     ) -> Self {
         let mut all = Self { nodes: handle.all_nodes(), ..Self::default() };
         for listed in listed.iter().filter(|listed| strictness.is_that_of(listed)) {
-            match Constraint::new(handle, pod, listed) {
-                Ok(constraint) => {
-                    all.nodes &= constraint.topology.nodes();
-                    all.list.push(constraint);
-                }
-                Err(error) => all.fault = Some(error.to_string()),
-            }
+            let constraint = Constraint::new(handle, pod, listed);
+            all.nodes &= constraint.topology.nodes();
+            all.list.push(constraint);
         }
         all
     }
 }
 
 impl Constraint {
-    fn new(handle: &Handle, pod: Pod, listed: &SpreadConstraint) -> Result<Self> {
-        let selector = listed.label_selector.clone().map(|mut selector| {
+    fn new(handle: &Handle, pod: Pod, listed: &SpreadConstraint) -> Self {
+        let selector = listed.label_selector.clone().and_then(|mut selector| {
             for key in &listed.match_label_keys {
                 if let Some(value) = pod.labels().get(key) {
                     selector.match_expressions.push(Requirement::new(key, "In", &[value]));
                 }
             }
-            Selector::new(&selector)
+            // The pod's own is valid, but not always its labels, or its Service's or controller's.
+            let warn = |error: &kubetrial_guest::Error| {
+                handle.log(
+                    LogLevel::Warn,
+                    &format!("no pod counts for the spread of {pod}: {error}"),
+                );
+            };
+            Selector::new(&selector).inspect_err(warn).ok()
         });
-        let selector = selector.transpose()?;
-        Ok(Self {
+        Self {
             topology: handle.topology(&listed.topology_key),
             max_skew: listed.max_skew.into(),
             min_domains: listed.min_domains.unwrap_or(1).max(1) as usize,
@@ -90,7 +90,7 @@ impl Constraint {
             selector,
             honours_affinity: listed.node_affinity_policy.as_deref() != Some("Ignore"),
             honours_taints: listed.node_taints_policy.as_deref() == Some("Honor"),
-        })
+        }
     }
 
     /// How far above the emptiest a domain may be before the pod comes.

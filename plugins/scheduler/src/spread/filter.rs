@@ -117,7 +117,7 @@ impl PodTopologySpread {
         if self.counted_for(pod).is_some() {
             return Ok(self.counted_for(pod));
         }
-        let constraints = self.constraints(handle, pod, Strictness::Hard)?;
+        let constraints = self.constraints(handle, pod, Strictness::Hard);
         Ok(constraints.map(|it| self.recounted.get(handle, pod, || Skews::new(handle, pod, it))))
     }
 
@@ -138,7 +138,7 @@ impl PodTopologySpread {
 
 impl PreFilter for PodTopologySpread {
     fn pre_filter(&mut self, handle: &Handle, pod: Pod) -> Result<PreFilterResult> {
-        let constraints = self.constraints(handle, pod, Strictness::Hard)?;
+        let constraints = self.constraints(handle, pod, Strictness::Hard);
         self.counted = constraints.map(|constraints| (pod, Skews::new(handle, pod, constraints)));
         skip_if(self.counted.is_none())
     }

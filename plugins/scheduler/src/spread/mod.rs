@@ -47,13 +47,13 @@ impl PodTopologySpread {
         handle: &Handle,
         pod: Pod,
         strictness: Strictness,
-    ) -> Result<Option<Rc<Constraints>>> {
+    ) -> Option<Rc<Constraints>> {
         const FIELDS: [PodValue; 4] =
             [PodValue::Spread, PodValue::Namespace, PodValue::Labels, PodValue::Owners];
         let own = pod.spread();
         let listed = if own.is_empty() { self.defaults.constraints() } else { &own };
         if !listed.iter().any(|constraint| strictness.is_that_of(constraint)) {
-            return Ok(None);
+            return None;
         }
         let memo = match strictness {
             Strictness::Hard => &mut self.hard,
@@ -65,10 +65,7 @@ impl PodTopologySpread {
                 own => Constraints::new(handle, pod, own, strictness),
             })
         });
-        if let Some(fault) = &constraints.fault {
-            bail!("a topology spread constraint has an invalid selector: {fault}");
-        }
-        Ok((!constraints.list.is_empty()).then(|| Rc::clone(constraints)))
+        (!constraints.list.is_empty()).then(|| Rc::clone(constraints))
     }
 }
 

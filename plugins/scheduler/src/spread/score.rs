@@ -9,7 +9,7 @@ use crate::common::{score_as_batch, skip_if};
 
 impl PreScore for PodTopologySpread {
     fn pre_score(&mut self, handle: &Handle, pod: Pod, _: &[Node]) -> Result<Status> {
-        skip_if(self.constraints(handle, pod, Strictness::Soft)?.is_none())
+        skip_if(self.constraints(handle, pod, Strictness::Soft).is_none())
     }
 }
 
@@ -18,7 +18,7 @@ impl Score for PodTopologySpread {
 
     fn score_nodes(&mut self, handle: &Handle, pod: Pod, nodes: &[Node]) -> Result<Vec<i64>> {
         let mut scores = vec![0; nodes.len()];
-        let Some(constraints) = self.constraints(handle, pod, Strictness::Soft)? else {
+        let Some(constraints) = self.constraints(handle, pod, Strictness::Soft) else {
             return Ok(scores);
         };
         let mut scored = nodes.to_vec();

@@ -204,8 +204,15 @@ impl WatchObjects for NodeVolumeLimits {
                 books.attachments.remove(&object.name);
                 books.recount();
             }
-            let attachment = handle.find_object(ATTACHMENT, "", &object.name)?;
-            attachment.into_iter().for_each(|it| self.attach(handle, it));
+            match handle.find_object(ATTACHMENT, "", &object.name) {
+                Ok(attachment) => attachment.into_iter().for_each(|it| self.attach(handle, it)),
+                // Filter lists them again, and meets the error there.
+                Err(_) => {
+                    self.nodes.iter_mut().for_each(|books| books.attachments.clear());
+                    self.nodes.iter_mut().for_each(Books::recount);
+                    self.attachments = None;
+                }
+            }
         }
         Ok(())
     }
@@ -222,11 +229,16 @@ impl Filter for NodeVolumeLimits {
 
     fn filter_nodes(&mut self, handle: &Handle, pod: Pod, nodes: &[Node]) -> Result<Statuses> {
         if self.attachments.is_none() {
+            let listed =
+                if covered(handle, ATTACHMENT) { list(handle, ATTACHMENT) } else { Ok(None) };
+            let attachments = match listed {
+                Ok(listed) => listed.into_iter().flatten(),
+                Err(error) => {
+                    return Ok(Statuses::all(handle.blame_object(pod, error)?, nodes.len()));
+                }
+            };
             self.attachments = Some(BTreeMap::new());
-            if covered(handle, ATTACHMENT) {
-                let attachments = list(handle, ATTACHMENT)?.into_iter().flatten();
-                attachments.for_each(|it| self.attach(handle, it));
-            }
+            attachments.for_each(|it| self.attach(handle, it));
         }
         let mut statuses = Statuses::all(Status::SUCCESS, nodes.len());
         let full = statuses.intern(Status::unschedulable("node(s) exceed max volume count"));

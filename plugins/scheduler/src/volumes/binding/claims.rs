@@ -5,6 +5,7 @@ use std::rc::Rc;
 use kubetrial_guest::Requirement;
 use kubetrial_guest::prelude::*;
 use kubetrial_guest::values::{NodeSelector, NodeSelectorTerm, Owner};
+use kubetrial_guest::{ReadCause, ReadError};
 
 use super::Stock;
 use super::spares::Search;
@@ -33,6 +34,14 @@ pub struct Unbound {
     pub tracked_size: Option<i64>,
 }
 
+/// Says why an object could not be had: it is malformed, or else as `missing` says.
+fn note_gap(handle: &Handle, pod: Pod, error: Option<ReadError>, missing: &str) {
+    match error.filter(|it| it.cause == ReadCause::Undecodable) {
+        Some(error) => handle.not_modelled(pod, &format!("a malformed object: {error}")),
+        None => handle.not_modelled(pod, missing),
+    }
+}
+
 /// Those of the pod's claims that the dump has. The error says why no node will do.
 fn read(handle: &Handle, pod: Pod) -> Result<Vec<Rc<Claim>>, String> {
     let (named, ephemeral, mut claims) = (pod.claims(), pod.ephemeral_claims(), Vec::new());
@@ -59,7 +68,12 @@ fn read(handle: &Handle, pod: Pod) -> Result<Vec<Rc<Claim>>, String> {
             Ok(None) if !is_ephemeral && !handle.dump_lacks(CLAIM, &pod.namespace(), name) => {
                 return Err(format!("persistentvolumeclaim {name:?} not found"));
             }
-            _ => handle.not_modelled(pod, "a PersistentVolumeClaim that is not in the dump"),
+            other => note_gap(
+                handle,
+                pod,
+                other.err(),
+                "a PersistentVolumeClaim that is not in the dump",
+            ),
         }
     }
     Ok(claims)
@@ -76,10 +90,11 @@ impl Claims {
                 claims.add_bound(handle, pod, &claim)?;
                 continue;
             }
-            let Ok(class) = handle.object::<Class>(CLASS, "", claim.class()) else {
+            let class = handle.object::<Class>(CLASS, "", claim.class());
+            let Ok(class) = class else {
                 let what =
                     "a PersistentVolumeClaim that is not bound, with no StorageClass in the dump";
-                handle.not_modelled(pod, what);
+                note_gap(handle, pod, class.err(), what);
                 continue;
             };
             let waits = |class: &Rc<Class>| {
@@ -108,13 +123,13 @@ impl Claims {
 
     /// A claim whose volume has gone is Lost, so this one's is only missing from the dump.
     fn add_bound(&mut self, handle: &Handle, pod: Pod, claim: &Claim) -> Result<()> {
-        match find::<Volume>(handle, VOLUME, "", &claim.spec.volume_name) {
-            None => handle.not_modelled(pod, NO_VOLUME),
-            Some(volume) => {
+        match handle.object::<Volume>(VOLUME, "", &claim.spec.volume_name) {
+            Ok(Some(volume)) => {
                 if let Some(nodes) = volume.reach(handle)? {
                     *self.reach.get_or_insert_with(|| nodes.clone()) &= &nodes;
                 }
             }
+            other => note_gap(handle, pod, other.err(), NO_VOLUME),
         }
         Ok(())
     }

@@ -120,7 +120,10 @@ impl VolumeBinding {
         handle: &Handle,
         pod: Pod,
     ) -> Result<(Result<&mut Claims, Status>, &Stock)> {
-        let found = self.found.of(pod, || Claims::of(handle, pod, &mut self.stock))?;
+        let found = self.found.of(pod, || {
+            Claims::of(handle, pod, &mut self.stock)
+                .or_else(|it| handle.blame_object(pod, it).map(Err))
+        })?;
         Ok((found.as_mut().map_err(|status| status.clone()), &self.stock))
     }
 }
@@ -128,8 +131,12 @@ impl VolumeBinding {
 impl WatchObjects for VolumeBinding {
     fn on_object(&mut self, handle: &Handle, object: &ObjectName) -> Result<()> {
         self.found = Found::default();
-        self.stock.spares.notice(handle, object)?;
-        self.stock.capacities.notice(handle, object)
+        let Stock { spares, capacities, .. } = &mut self.stock;
+        // The next pod that needs them reads them all again, and meets the error there.
+        if spares.notice(handle, object).and_then(|()| capacities.notice(handle, object)).is_err() {
+            (*spares, *capacities) = Default::default();
+        }
+        Ok(())
     }
 }
 
