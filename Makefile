@@ -12,7 +12,7 @@ TEST := CARGO_BUILD_BUILD_DIR="$(TARGET)" CARGO_TARGET_DIR="$(TARGET)/test" \
 	cargo test $(BUILD) --config .cargo/test.toml
 
 .PHONY: build demo test test-browser test-live test-install lint lint-python package bench guest-target
-.PHONY: record-consequences record-configurations recording-bin lint-go go-toolchain
+.PHONY: fuzz record-consequences record-configurations recording-bin lint-go go-toolchain
 
 build: guest-target
 	cargo build $(BUILD) --bin kubetrial
@@ -39,10 +39,10 @@ test-install: guest-target go-toolchain
 
 lint: guest-target lint-python lint-go
 	cargo fmt --all --check
-	cargo clippy $(BUILD) --all-targets --test '*' -- --deny warnings
+	cargo clippy $(BUILD) --all-targets --test '*' --features kubetrial-fuzz/targets -- --deny warnings
 	cargo clippy --locked --release --package kubetrial --no-default-features -- --deny warnings
 	cargo clippy $(BUILD) --exclude kubetrial --exclude kubetrial-test-support \
-		--target $(GUEST_TARGET) -- --deny warnings
+		--exclude kubetrial-fuzz --target $(GUEST_TARGET) -- --deny warnings
 	RUSTDOCFLAGS="--deny warnings" cargo doc $(BUILD) --no-deps --lib
 
 # Needs Python, and installs its tools into the target folder.
@@ -57,6 +57,10 @@ lint-python:
 
 lint-go: go-toolchain
 	$(WITH_GO) tools/lint-go
+
+# Needs a C++ compiler, and installs cargo-fuzz into the target folder.
+fuzz: guest-target
+	fuzz/run $(or $(SECONDS),300) $(TARGETS)
 
 package: guest-target
 	tools/package

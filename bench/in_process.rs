@@ -1,13 +1,17 @@
 //! The measurements that need the library. `bench/run` calls this, and reads its line of JSON.
 
 use std::error::Error;
+use std::fs::File;
 use std::hint::black_box;
+use std::io::BufReader;
 use std::time::{Duration, Instant};
 
 use kubetrial::descheduler::{Descheduler, Policy, Profile};
 use kubetrial::scheduler::{Config, Scheduler};
 use kubetrial::testing::{FakePlugin, Reactor, cluster, node, pod};
 use kubetrial::{Cluster, Host, Point};
+use serde::Deserialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -18,6 +22,7 @@ fn main() -> Result<()> {
         ["sandbox", plugin, nodes, pods] => {
             println!("{}", sandbox(plugin, nodes.parse()?, pods.parse()?)?);
         }
+        ["split", reader, dump] => println!("{}", split(reader, dump)?),
         ["fake"] => {
             let (descheduler, scheduler) = (typical(descheduler_test)?, typical(scheduler_test)?);
             println!("{}", json!({"descheduler": descheduler, "scheduler": scheduler}));
@@ -25,6 +30,47 @@ fn main() -> Result<()> {
         _ => eprintln!("This is a part of `make bench`."),
     }
     Ok(())
+}
+
+#[derive(Deserialize)]
+struct List<T> {
+    items: Vec<T>,
+}
+
+/// An object as JSON text, which is all that the thread that reads has to make.
+#[derive(Deserialize)]
+#[serde(from = "Value")]
+struct AsJson(String);
+
+impl From<Value> for AsJson {
+    fn from(value: Value) -> Self {
+        Self(value.to_string())
+    }
+}
+
+/// Takes a List apart into each object's JSON, and keeps that.
+fn split(reader: &str, dump: &str) -> Result<Value> {
+    let (started, file) = (Instant::now(), File::open(dump)?);
+    let objects: Vec<Box<[u8]>> = match reader {
+        "serde_json" => {
+            let list: List<Box<RawValue>> = serde_json::from_reader(BufReader::new(file))?;
+            list.items.into_iter().map(|it| Box::<str>::from(it).into()).collect()
+        }
+        "serde-saphyr" => {
+            let unbounded = serde_saphyr::options! { budget: None };
+            let list: List<AsJson> = serde_saphyr::from_reader_with_options(file, unbounded)?;
+            list.items.into_iter().map(|it| it.0.into_bytes().into()).collect()
+        }
+        _ => {
+            let mut objects = Vec::new();
+            kubetrial::parsers::split(file, |json| objects.push(json.into()))?;
+            objects
+        }
+    };
+    let bytes: usize = objects.iter().map(|it| it.len()).sum();
+    Ok(
+        json!({"seconds": started.elapsed().as_secs_f64(), "objects": objects.len(), "bytes": bytes}),
+    )
 }
 
 /// Millicores and bytes.

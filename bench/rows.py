@@ -357,6 +357,21 @@ def forms(bench):
         yield compare("through a pipe", bench.deschedule("-", repeats=1, stdin=cat.stdout))
 
 
+def readers(bench: Bench) -> Iterator[Line]:
+    fifth = max(bench.nodes // 5, 20)
+    for form, dump, crate in (
+        ("compact JSON", bench.inputs.compact(fifth), "serde_json"),
+        ("indented JSON", bench.inputs.indented(fifth), "serde_json"),
+        ("YAML", bench.inputs.yaml(fifth), "serde-saphyr"),
+    ):
+        ours, theirs = (bench.in_process("split", reader, dump) for reader in ("ours", crate))
+        if ours["objects"] != theirs["objects"]:
+            raise Failed(f"{crate} found {theirs['objects']} objects in {dump}, and kubetrial {ours['objects']}")
+        kept = f"which keeps {theirs['bytes'] / ours['bytes']:.1f} times the bytes"
+        work = f"Taking apart {fifth:,} nodes' {form}, against {crate}, {kept}"
+        yield faster(work, ours["seconds"], theirs["seconds"], 1)
+
+
 def growth(bench):
     tenth = bench.nodes // 10
     small, large = bench.deschedule(bench.inputs.compact(tenth)), bench.broad()
@@ -422,6 +437,7 @@ ROWS = {
         questions,
         fuzz,
         forms,
+        readers,
         growth,
         sandbox,
         go,

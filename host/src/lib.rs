@@ -47,6 +47,10 @@ mod input;
 #[cfg(feature = "cli")]
 mod live;
 mod network;
+#[cfg(feature = "cli")]
+// Likewise, for the fuzz targets and the benchmark.
+#[doc(hidden)]
+pub mod parsers;
 mod progress;
 pub mod questions;
 mod report;

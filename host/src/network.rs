@@ -2,23 +2,47 @@
 
 use std::error::Error;
 use std::io;
-use std::net::IpAddr;
 
 use rustls::crypto::CryptoProvider;
+use url::{Host, Url};
 
 #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds without CMake")]
 pub(crate) fn tls_provider() -> CryptoProvider {
     rustls::crypto::ring::default_provider()
 }
 
-/// Whether the host of a URL, without its port, is this machine.
-pub(crate) fn is_loopback(host: &str) -> bool {
-    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
-    host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.is_loopback())
+/// Whether a URL names this machine.
+pub(crate) fn is_loopback(url: &str) -> bool {
+    Url::parse(url).is_ok_and(|url| match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        name => name == Some(Host::Domain("localhost")),
+    })
 }
 
 /// The innermost error. An `io::Error` does not give the one that it wraps as its source.
 pub(crate) fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
     let wrapped = error.downcast_ref().and_then(io::Error::get_ref);
     wrapped.map(|it| it as &dyn Error).or(error.source()).map_or(error, root_cause)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_this_machine_is_loopback() {
+        let is_own = |authority: &str| is_loopback(&format!("http://{authority}/v2/"));
+        for own in ["localhost", "LocalHost:5000", "127.0.0.1:5000", "[::1]:80", "a@127.9.9.9"] {
+            assert!(is_own(own), "{own}");
+        }
+        for other in [
+            "localhost.example.com",
+            "127.0.0.1.example.com:5000",
+            "192.0.2.1:5000",
+            "localhost@example.com",
+        ] {
+            assert!(!is_own(other), "{other}");
+        }
+    }
 }

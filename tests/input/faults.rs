@@ -46,6 +46,7 @@ fn a_bad_value_names_the_object_and_the_key() {
         "line 11: Pod shop/web: spec.containers[0].resources.requests.cpu",
     );
     refused(SMALL.replace("Zoë 🦀", "yes"), "metadata.annotations.owner");
+    refused(SMALL.replace("Zoë 🦀", "yes"), "put it in quotes");
     refused(SMALL.replace("  kind: Pod\n", ""), "line 11: the object has no kind");
     refused(SMALL.replace("    name: a\n", ""), "line 3: Node: metadata.name is missing");
     refused(SMALL.replace("kind: Pod", "kind: pods"), "did you mean Pod?");

@@ -1,8 +1,13 @@
 //! End-to-end tests: dumps and policies as people save or type them.
 
+mod blame;
+mod bundles;
 mod command_line;
+mod draining;
+mod editors;
 mod faults;
 mod forms;
+mod wrappers;
 
 use std::fs::File;
 use std::io::Write;

@@ -1,6 +1,6 @@
 //! Webhooks, proxies, a busy server and odd pods.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use support::{assert_says, kubetrial};
 
 use crate::harness::{
@@ -24,6 +24,33 @@ fn a_webhooks_denial_or_failure_neither_ends_the_cycle_nor_uses_up_the_ceiling()
     assert_eq!(causes, ["error", "denied", "denied", "error", "denied"]);
     assert_eq!(evicted(&report), ["shop/web-0"]);
     assert_eq!(plane.survivors(), hooked);
+}
+
+#[test]
+fn budgets_that_the_server_cannot_apply_are_still_budgets() {
+    let plane = Plane::start();
+    let relay = Relay::start(&plane, &plane.deploy());
+    let pods = ["shop/a-0", "shop/b-0"];
+    plane.add_drained_pods(&pods);
+    let flags = "--evict --descheduling-interval 1h --listen 127.0.0.1:0";
+    let mut run = Process::start(&mut plane.run(&relay.kubeconfig, &policy(TAINTS), flags));
+    let first = relay.next_eviction();
+    // They come after the cycle has read the cluster: two on one pod, and one that is overfull.
+    let budgets = "/apis/policy/v1/namespaces/shop/poddisruptionbudgets";
+    plane.add_budget("a", 1, 1);
+    let spec = json!({"minAvailable": 0, "selector": {"matchLabels": {"app": "a"}}});
+    plane.create(budgets, json!({"metadata": {"name": "again"}, "spec": spec}));
+    plane.add_budget("b", 1, 1);
+    let disrupted = Value::from_iter((0..2001).map(|n| (n.to_string(), "2026-01-01T00:00:00Z")));
+    plane.patch(&format!("{budgets}/b/status"), json!({"status": {"disruptedPods": disrupted}}));
+    first.pass();
+    relay.next_eviction().pass();
+    run.logs("cycle done");
+
+    let report = run.terminate().exits(0).json();
+    assert_eq!(pods.map(|pod| text(&refusal(&report, pod)["cause"])), ["budget", "budget"]);
+    let statuses = plane.audited("eviction");
+    assert_eq!([0, 1].map(|it| &statuses[it]["responseStatus"]["code"]), [500, 403]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use kubetrial::sandbox::Limits;
-use support::{Scratch, assert_says, kubetrial, wat};
+use support::{Run, Scratch, assert_says, kubetrial, wat};
 
 use crate::assembled::{Assembled, OWN_FUNCTIONS, PLAIN, load, with_module};
 use crate::limits;
@@ -117,6 +117,24 @@ fn a_late_compile_is_abandoned() {
     let component = with_module(&"(func)".repeat(500));
     let error = load(&component, limits(|it| it.compile_time = Duration::from_nanos(1)));
     assert_says(error.unwrap_err(), "did not compile within 1ns");
+}
+
+#[test]
+fn the_binary_ends_a_compile_that_takes_too_much_memory_or_time() {
+    let scratch = Scratch::default();
+    let inspect = |module: &str, limit: &str| {
+        let file = scratch.write("plugin.wasm", with_module(module));
+        let mut command = support::command();
+        command.args(["inspect", &file, "--limit", limit]).env("KUBETRIAL_CACHE_DIR", "");
+        Run::from(command.output().unwrap())
+    };
+    inspect("(func)", "compile-memory=100MiB").exits(0);
+    // Three bytes of a loop become blocks and a check of the deadline.
+    let loops = format!("(func {})", "loop end ".repeat(200_000));
+    let error = inspect(&loops, "compile-memory=100MiB").exits(2).stderr;
+    assert_says(&error, "plugin.wasm: compiling it takes more than 100 MiB");
+    assert_says(&error, "raise the limit compile-memory");
+    assert_says(inspect(&loops, "compile-time=1ms").exits(2).stderr, "did not compile within 1ms");
 }
 
 #[test]

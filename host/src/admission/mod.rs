@@ -97,7 +97,10 @@ impl Admission {
         self.fill_defaults(spec, &labels, &namespace, cluster)?;
         let invalid = |why: String| Refusal::Invalid(Fault::new("", why));
         match Parsed::parse(pod.to_string().into(), None) {
-            Ok(Parsed::Pod(pod)) => Ok(cluster.draft(*pod)),
+            Ok(Parsed::Pod(pod)) => {
+                pod.check_selectors().map_err(Refusal::Invalid)?;
+                Ok(cluster.draft(*pod))
+            }
             Ok(_) => Err(invalid("the object is no Pod".into())),
             Err(error) => Err(invalid(error.to_string())),
         }

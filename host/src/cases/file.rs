@@ -70,6 +70,10 @@ impl Case {
 
     fn read(path: PathBuf) -> Result<Self> {
         let file = Document::read_one(&Source::Path(path.clone()))?;
+        Self::from_document(path, file)
+    }
+
+    pub(crate) fn from_document(path: PathBuf, file: Document) -> Result<Self> {
         let document = read_file(&Source::Part(file), KIND, &[&INPUTS[..], &OTHER_KEYS].concat())?;
         let (folder, at) = (folder_of(&path), |key| given(document.get(key)));
         let names =

@@ -22,7 +22,7 @@ pub(super) struct Args {
     #[command(flatten)]
     dump: DumpArgs,
 
-    /// A descheduler/v1alpha2 DeschedulerPolicy, alone or in its ConfigMap
+    /// A descheduler/v1alpha2 DeschedulerPolicy, alone or in a ConfigMap or a chart's values
     #[arg(long, value_name = "FILE")]
     policy: PathBuf,
 

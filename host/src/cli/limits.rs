@@ -8,12 +8,13 @@ use bytesize::ByteSize;
 
 use crate::Host;
 use crate::sandbox::Limits;
+use crate::sandbox::compiler::{Compiler, DEFAULT_COMPILE_BYTES};
 
 #[derive(Clone, clap::Args)]
 pub(super) struct LimitArgs {
     /// Change a sandbox limit for one plugin or for all, such as memory=512MiB or Mine:call-time=30s.
     /// The names are call-time, total-time, memory, transfer, log, eviction-requests, handles,
-    /// component-size, component-functions and compile-time. May be repeated
+    /// component-size, component-functions, compile-time and compile-memory. May be repeated
     #[arg(long = "limit", value_name = "[PLUGIN:]NAME=VALUE")]
     limits: Vec<Limit>,
 }
@@ -22,10 +23,11 @@ impl LimitArgs {
     /// A host with the limits that name no plugin.
     pub(super) fn host(&self) -> Result<Host> {
         let (mut host, mut common) = (Host::new()?, Limits::default());
+        let mut memory_bytes = DEFAULT_COMPILE_BYTES;
         for limit in self.limits.iter().filter(|limit| limit.plugin.is_none()) {
-            limit.apply(&mut common)?;
+            limit.apply(&mut common, &mut memory_bytes)?;
         }
-        host.set_limits(common);
+        host.set_limits(common).set_compiler(Compiler::Child { memory_bytes });
         Ok(host)
     }
 
@@ -35,7 +37,7 @@ impl LimitArgs {
         for limit in &self.limits {
             let Some(plugin) = &limit.plugin else { continue };
             host.known_plugin(plugin).context("--limit")?;
-            limit.apply(by_plugin.entry(plugin).or_insert(host.limits()))?;
+            limit.apply(by_plugin.entry(plugin).or_insert(host.limits()), &mut 0)?;
         }
         for (plugin, limits) in by_plugin {
             host.set_limits_of(plugin, limits);
@@ -60,13 +62,13 @@ impl FromStr for Limit {
         let (plugin, name) =
             target.split_once(':').map_or((None, target), |(plugin, name)| (Some(plugin), name));
         let limit = Self { plugin: plugin.map(Into::into), name: name.into(), value: value.into() };
-        limit.apply(&mut Limits::default())?;
+        limit.apply(&mut Limits::default(), &mut 0)?;
         Ok(limit)
     }
 }
 
 impl Limit {
-    fn apply(&self, limits: &mut Limits) -> Result<()> {
+    fn apply(&self, limits: &mut Limits, compile_bytes: &mut usize) -> Result<()> {
         let Self { plugin, name, value } = self;
         let time =
             || humantime::parse_duration(value).context("expected a time, such as 500ms or 2m");
@@ -85,12 +87,15 @@ impl Limit {
             "log" => limits.log_bytes = bytes()?,
             "eviction-requests" => limits.eviction_requests = number()?,
             "handles" => limits.handles = number()?,
-            "component-size" | "component-functions" | "compile-time" if plugin.is_some() => {
+            "component-size" | "component-functions" | "compile-time" | "compile-memory"
+                if plugin.is_some() =>
+            {
                 bail!("{name} holds before a plugin has a name, so it cannot be set for one");
             }
             "component-size" => limits.component_bytes = bytes()?,
             "component-functions" => limits.component_functions = number()?,
             "compile-time" => limits.compile_time = time()?,
+            "compile-memory" => *compile_bytes = bytes()?,
             _ => bail!("there is no limit named {name:?}; --help lists them"),
         }
         Ok(())

@@ -40,6 +40,7 @@ use std::process::ExitCode;
 use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 
 use self::questions::{compare, consolidate, drain, fit, outage, why};
+use crate::sandbox::compiler;
 use crate::{Error, network};
 
 /// A plugin failed, or a trial's verdict is `fail`.
@@ -118,7 +119,13 @@ enum Command {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let Cli { command, verbose } = Cli::parse_from(arguments());
+    let arguments = arguments();
+    if let [_, flag, bounds] = &arguments[..]
+        && flag == compiler::CHILD_FLAG
+    {
+        return exit_status(!compiler::run_as_child(&bounds.to_string_lossy()).unwrap_or(false));
+    }
+    let Cli { command, verbose } = Cli::parse_from(arguments);
     terminal::start_logging(verbose);
     // Without a default, libraries guess one from the features of the build. This is the first.
     _ = network::tls_provider().install_default();
@@ -167,7 +174,10 @@ fn arguments() -> Vec<OsString> {
         let mut words = arguments[1..].iter().map(|word| word.to_string_lossy());
         let names_command = words.find(|word| !is_global(word)).is_none_or(|word| {
             Command::has_subcommand(&word)
-                || matches!(&*word, "help" | "-h" | "--help" | "-V" | "--version")
+                || matches!(
+                    &*word,
+                    "help" | "-h" | "--help" | "-V" | "--version" | compiler::CHILD_FLAG
+                )
         });
         if !names_command {
             arguments.insert(1, "trial".into());

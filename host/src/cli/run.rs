@@ -29,7 +29,7 @@ const STATUS_ADDRESS: (Ipv4Addr, u16) = (Ipv4Addr::LOCALHOST, 10258);
   kubetrial run --policy policy.yaml --evict --guard --namespace shop --max-evictions-per-hour 10
   kubetrial run --policy policy.yaml --evict --descheduling-interval 5m --leader-elect")]
 pub(super) struct Args {
-    /// A descheduler/v1alpha2 DeschedulerPolicy, alone or in its ConfigMap
+    /// A descheduler/v1alpha2 DeschedulerPolicy, alone or in a ConfigMap or a chart's values
     #[arg(long, value_name = "FILE")]
     policy: PathBuf,
 

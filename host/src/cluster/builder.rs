@@ -11,6 +11,7 @@ use super::object::Parsed;
 use super::others::Others;
 use super::pod_table::PodInterners;
 use super::{Cluster, Kind, KubernetesVersion, PodRecord, Time, VersionSource};
+use crate::input::Unread;
 
 #[derive(Default)]
 pub(crate) struct Builder {
@@ -22,6 +23,8 @@ pub(crate) struct Builder {
     taken: Option<Time>,
     /// The best source of a minor version so far, and the highest that it has given.
     version: Option<(VersionSource, u32)>,
+    /// The first fault of each file that was not read whole.
+    unread: BTreeMap<String, Unread>,
 }
 
 /// A pod, with the name of a node that may not have been read yet.
@@ -53,6 +56,10 @@ impl Builder {
         self.others.note_listed(kind);
     }
 
+    pub(crate) fn note_unread(&mut self, unread: Unread) {
+        self.unread.entry(unread.fault.file().into()).or_insert(unread);
+    }
+
     /// Records when a snapshot was taken. Of several, the latest counts.
     pub(crate) fn note_taken(&mut self, taken: Time) {
         self.taken = self.taken.max(Some(taken));
@@ -64,7 +71,12 @@ impl Builder {
 
     /// Ids follow the order of names, so the order of a dump has no say in any result.
     pub(crate) fn finish(self) -> Cluster {
-        let Self { interners, mut pods, nodes, others, mut repeated, taken, version } = self;
+        let Self { interners, mut pods, nodes, others, mut repeated, taken, version, unread } =
+            self;
+        for Unread { fault, is_decisive } in unread.values() {
+            let effect = if *is_decisive { "the dump is incomplete" } else { "a file is left out" };
+            tracing::warn!("{effect}: {fault}");
+        }
         pods.reverse();
         pods.sort_by(|a, b| a.record.sort_key().cmp(&b.record.sort_key()));
         repeated += pods.len();
@@ -91,6 +103,7 @@ impl Builder {
                 .map(|(source, minor)| KubernetesVersion::found(minor, source))
                 .unwrap_or_default(),
             lacking_claims: Arc::default(),
+            unread: unread.into_values().filter(|it| it.is_decisive).map(|it| it.fault).collect(),
         };
         for LoosePod { mut record, node_name } in pods {
             Arc::make_mut(&mut record).complete(&cluster.others);

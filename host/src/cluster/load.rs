@@ -1,6 +1,7 @@
 //! Reads a dump. One thread splits the files into objects, while others parse them.
 
 use std::cell::Cell;
+use std::collections::HashMap;
 use std::mem;
 use std::num::NonZero;
 use std::ops::Range;
@@ -12,11 +13,12 @@ use std::thread::{self, Scope};
 use crossbeam_channel::{Receiver, SendError, Sender, bounded};
 use itertools::Itertools;
 use serde::Serialize;
+use serde::de::IgnoredAny;
 
 use super::object::{ObjectError, Parsed};
 use super::version::minor_of;
 use super::{Builder, Cluster, Kind, VersionSource};
-use crate::input::{Batch, Item, ObjectType, Source, read_items};
+use crate::input::{Batch, DumpReader, Item, ObjectType, Source, Unread};
 use crate::text::count;
 use crate::{Error, InputError, Result};
 
@@ -46,7 +48,9 @@ impl Cluster {
     /// Reads a dump, such as `kubectl get nodes,pods -A -o json` writes, from a file or a folder.
     /// The path `-` is standard input.
     ///
-    /// The dump may be JSON or YAML, and compressed with gzip.
+    /// The dump may be JSON or YAML, or a tar or zip archive of such files, and compressed with
+    /// gzip. In a folder or an archive, a malformed file is left out with a warning; if it could
+    /// have held pods, nodes or budgets, no trial on the cluster passes.
     ///
     /// # Errors
     /// If it cannot be read, is malformed, or has no nodes.
@@ -92,6 +96,9 @@ impl Cluster {
         }
         let cluster = load(sources, progress)?;
         if cluster.node_count() == 0 {
+            if let Some(fault) = cluster.unread().first() {
+                return Err(fault.clone().into());
+            }
             let names = sources.iter().map(Source::name).join(", ");
             let help = format!("make a full dump with: {FULL_DUMP}");
             return Err(InputError::new(names, "the dump has no nodes").help(help).into());
@@ -101,27 +108,31 @@ impl Cluster {
 }
 
 fn load(sources: &[Source], progress: &mut dyn FnMut(LoadProgress)) -> Result<Cluster, InputError> {
-    let files: Vec<_> = sources.iter().map(Source::files).flatten_ok().try_collect()?;
-    let total = files.iter().map(Source::bytes).sum();
+    let mut files = Vec::new();
+    for given in sources {
+        files.extend(given.files()?.into_iter().map(|file| (given, file)));
+    }
+    let total = files.iter().map(|(_, file)| file.bytes()).sum();
     let bytes_read = Cell::new(0);
     let has_failed = AtomicBool::new(false);
     let builder = thread::scope(|scope| {
         let mut relay = Relay::new(scope, &has_failed);
-        let read = files.iter().try_for_each(|file| {
-            let mut is_empty = true;
-            read_items(file, &bytes_read, &mut |batch| {
-                is_empty &= batch.items.is_empty() && batch.lists.is_empty();
-                progress(LoadProgress { done: bytes_read.get(), total });
-                relay.submit(batch)
-            })?;
-            // A kubectl that fails leaves an empty file behind.
-            if is_empty && files.len() > 1 {
-                tracing::warn!("{}", InputError::new(file.name(), "the file holds no objects"));
-            }
-            Ok(())
-        });
+        let mut deliver = |batch| {
+            progress(LoadProgress { done: bytes_read.get(), total });
+            relay.submit(batch)
+        };
+        let mut reader = DumpReader {
+            bytes_read: &bytes_read,
+            deliver: &mut deliver,
+            unread: Vec::new(),
+            warns_of_empty: files.len() > 1,
+        };
+        let read = files.iter().try_for_each(|(given, file)| reader.read(given, file));
+        let unread = reader.unread;
         // A fault in what was read earlier comes first.
-        relay.finish().and_then(|builder| read.map(|()| builder))
+        let mut builder = relay.finish().and_then(|builder| read.map(|()| builder))?;
+        unread.into_iter().for_each(|it| builder.note_unread(it));
+        Ok::<_, InputError>(builder)
     })?;
     Ok(builder.finish())
 }
@@ -199,7 +210,13 @@ impl Leg<'_> {
             items.iter().map(|item| parse(&self.batch, item)).collect();
         self.has_failed.fetch_or(objects.is_err(), Ordering::Relaxed);
         let baton = receive(&self.from).and_then(|mut builder| {
-            objects?.into_iter().for_each(|object| builder.add(object));
+            for outcome in objects? {
+                match outcome {
+                    Outcome::Object(object) => builder.add(object),
+                    Outcome::Unread(unread) => builder.note_unread(*unread),
+                    Outcome::NoObject => {}
+                }
+            }
             if self.items.start == 0 {
                 note_lists(&mut builder, &self.batch);
             }
@@ -238,16 +255,39 @@ fn note_lists(builder: &mut Builder, batch: &Batch) {
     }
 }
 
-fn parse(batch: &Batch, item: &Item) -> Result<Parsed, InputError> {
+/// What an item turns out to be. Only in a folder or an archive may it be anything but an object.
+enum Outcome {
+    Object(Parsed),
+    Unread(Box<Unread>),
+    NoObject,
+}
+
+fn parse(batch: &Batch, item: &Item) -> Result<Outcome, InputError> {
     let implied = item.implied.as_deref().map(Kind::from);
-    Parsed::parse(batch.json(item), implied.as_ref()).map_err(|error| {
-        batch.fault_in_text(item).unwrap_or_else(|| match error {
-            ObjectError::NoKind => {
-                batch.error(item, error).help("give it one, such as `kind: Pod`")
-            }
-            ObjectError::Malformed(_) => batch.error(item, error),
-        })
-    })
+    let error = match Parsed::parse(batch.json(item), implied.as_ref()) {
+        Ok(object) => return Ok(Outcome::Object(object)),
+        Err(error) => error,
+    };
+    let fault = match (batch.fault_in_text(item), &batch.member, error) {
+        (Some(fault), ..) => fault,
+        (None, Some(member), _) if !looks_like_object(&batch.json(item)) => {
+            let unread = member.failed_collection();
+            return Ok(unread.map_or(Outcome::NoObject, |it| Outcome::Unread(Box::new(it))));
+        }
+        (None, _, error @ ObjectError::NoKind) => {
+            batch.error(item, error).help("give it one, such as `kind: Pod`")
+        }
+        (None, _, error @ ObjectError::Malformed(_)) => return Err(batch.error(item, error)),
+    };
+    match &batch.member {
+        Some(member) => Ok(Outcome::Unread(Box::new(member.unread(fault)))),
+        None => Err(fault),
+    }
+}
+
+fn looks_like_object(json: &[u8]) -> bool {
+    let keys = serde_json::from_slice::<HashMap<String, IgnoredAny>>(json).unwrap_or_default();
+    ["kind", "metadata", "spec"].into_iter().any(|key| keys.contains_key(key))
 }
 
 impl From<&ObjectType> for Kind {

@@ -44,6 +44,7 @@ mod pod_affinity;
 mod pod_claims;
 mod pod_json;
 mod pod_manifest;
+mod pod_selectors;
 mod pod_table;
 mod priority;
 mod quantity;
@@ -104,6 +105,7 @@ pub struct Cluster {
     taken: Option<Time>,
     version: KubernetesVersion,
     lacking_claims: Arc<[pod_claims::Lacking; 2]>,
+    unread: Arc<[crate::InputError]>,
 }
 
 impl fmt::Debug for Cluster {
@@ -119,6 +121,11 @@ impl Cluster {
     /// The clock of a run that is given none: a snapshot's own time, or else the real time.
     pub(crate) fn default_now(&self) -> Time {
         self.taken.unwrap_or_else(Time::this_second)
+    }
+
+    /// The faults of the dump's files that could have held more pods, nodes or budgets.
+    pub(crate) fn unread(&self) -> &[crate::InputError] {
+        &self.unread
     }
 
     /// One more than the highest node id, counting nodes that have gone.

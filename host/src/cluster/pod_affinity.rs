@@ -87,6 +87,10 @@ impl Term {
         self.rule.label_selector.as_ref()
     }
 
+    pub(super) fn namespace_selector(&self) -> Option<&LabelSelector> {
+        self.rule.namespace_selector.as_ref()
+    }
+
     /// The descheduler's reading: those that it lists, or else its pod's own.
     pub(crate) fn namespaces<'a>(&'a self, own: &'a str) -> impl Iterator<Item = &'a str> {
         let listed = &self.rule.namespaces;

@@ -111,6 +111,17 @@ impl LabelSelector {
             && self.match_expressions.iter().all(|wanted| wanted.accepts(labels.get(&wanted.key)))
     }
 
+    /// As an API server checks it.
+    pub(super) fn check(&self) -> Result<(), String> {
+        self.match_labels.iter().try_for_each(|(key, value)| check_label(key, [value]))?;
+        self.match_expressions.iter().try_for_each(|wanted| match wanted.operator {
+            Operator::Gt | Operator::Lt => {
+                Err("the operator must be In, NotIn, Exists or DoesNotExist".into())
+            }
+            _ => wanted.check(),
+        })
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         *self == Self::default()
     }
@@ -145,11 +156,7 @@ impl FromStr for Selector {
     fn from_str(text: &str) -> Result<Self, Error> {
         let text = text.trim();
         let parsed = if text.starts_with('{') { from_json(text) } else { from_words(text) };
-        let checked = parsed.and_then(|selector| {
-            selector.requirements().try_for_each(|requirement| requirement.check())?;
-            Ok(Self(selector))
-        });
-        checked.map_err(|why| Error::Invalid(format!("invalid label selector: {why}")))
+        parsed.map(Self).map_err(|why| Error::Invalid(format!("invalid label selector: {why}")))
     }
 }
 
@@ -162,11 +169,7 @@ fn from_json(text: &str) -> Result<LabelSelector, String> {
     if let Some(key) = unknown {
         return Err(format!("unknown field `{key}`; labels go under `matchLabels`"));
     }
-    let compares = |wanted: &Requirement| matches!(wanted.operator, Operator::Gt | Operator::Lt);
-    if selector.match_expressions.iter().any(compares) {
-        return Err("the operator must be In, NotIn, Exists or DoesNotExist".into());
-    }
-    Ok(selector)
+    selector.check().map(|()| selector)
 }
 
 fn from_words(text: &str) -> Result<LabelSelector, String> {
@@ -178,7 +181,9 @@ fn from_words(text: &str) -> Result<LabelSelector, String> {
         in_list = character == '(' || (in_list && character != ')');
         character == ',' && !in_list
     });
-    let match_expressions = clauses.map(|text| clause(text.trim())).collect::<Result<_, _>>()?;
+    let match_expressions =
+        clauses.map(|text| clause(text.trim())).collect::<Result<Vec<_>, _>>()?;
+    match_expressions.iter().try_for_each(Requirement::check)?;
     Ok(LabelSelector { match_expressions, ..LabelSelector::default() })
 }
 

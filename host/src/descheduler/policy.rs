@@ -102,7 +102,8 @@ impl Name {
 }
 
 impl Policy {
-    /// Reads a policy in YAML or JSON: alone, among other manifests, or in its ConfigMap.
+    /// Reads a policy in YAML or JSON: alone, among other manifests, or inside one, such as
+    /// its ConfigMap or a chart's values.
     ///
     /// # Errors
     /// If the file is unreadable or malformed. Plugins and their args are checked by a run.

@@ -1,10 +1,13 @@
 //! Reads a policy's file. Keys outside `args` that upstream drops are dropped too, with a warning.
 
+use std::cell::Cell;
+
 use serde::de::Visitor;
 use serde::{Deserialize, Deserializer};
+use url::{ParseError, SyntaxViolation, Url};
 
 use super::policy::{Enabled, EvictionLimits, Name, PluginConfig, Policy, Profile, Prometheus};
-use crate::input::{Decoded, Document, Source};
+use crate::input::{Decoded, Document, Found, FoundBy, Source};
 use crate::text::nearest;
 use crate::{InputError, Point};
 
@@ -183,10 +186,19 @@ objects!(File, FileProfile, FileConfig, Plugins, PluginSet);
 objects!(MetricsCollector, MetricsProvider, FilePrometheus, AuthToken, SecretReference);
 
 pub(super) fn read(source: &Source) -> Result<Policy, InputError> {
-    let document = Document::read_kind(source, KIND)?;
-    check_version(&document)?;
+    let Found { document, by, mut warnings } = Document::find(source, KIND)?;
+    let lacks = |key: &str| document.get(key).value().is_null();
+    let may_be_values = by == FoundBy::Key || lacks("kind") && lacks("apiVersion");
+    if may_be_values && lacks("profiles") {
+        let help =
+            "if a chart's defaults supply them, save what `helm template` prints for these values";
+        return Err(document.error("there are no `profiles` here").help(help));
+    }
+    if by == FoundBy::Kind || !lacks("apiVersion") {
+        check_version(&document)?;
+    }
     let Decoded { value: file, ignored } = document.decode::<File>()?;
-    let mut warnings: Vec<_> = ignored.iter().map(unknown_key).collect();
+    warnings.extend(ignored.iter().map(|place| unknown_key(place, &document)));
     let (kubernetes_metrics, prometheus) = metrics(&file, &document, &mut warnings)?;
 
     let profiles: Vec<_> = (file.profiles.into_iter().zip(document.get("profiles").elements()))
@@ -241,8 +253,9 @@ fn check_version(document: &Document) -> Result<(), InputError> {
     }
 }
 
-fn unknown_key(place: &Document) -> InputError {
+fn unknown_key(place: &Document, policy: &Document) -> InputError {
     let (key, path) = (place.key(), place.path());
+    let path = path.strip_prefix(&policy.path()).unwrap_or_default();
     let parent = path.strip_suffix(key).unwrap_or_default().trim_end_matches('.');
     let parent = parent.rsplit('.').next().unwrap_or_default().replace(char::is_numeric, "");
     let siblings = KNOWN_KEYS.iter().find(|(under, _)| *under == parent);
@@ -326,19 +339,15 @@ fn metrics(
     Ok((kubernetes, prometheus))
 }
 
-/// `Uri` takes any text as a port and any `%`, where upstream does not.
+/// Upstream takes a URL without a scheme, as `Uri` does, but is as strict as `Url` about the rest.
 fn check_url(url: &str) -> Result<(), String> {
-    let uri = url.parse::<ureq::http::Uri>().map_err(|why| why.to_string())?;
-    let port =
-        uri.authority().and_then(|it| it.as_str().rsplit_once(it.host())?.1.strip_prefix(':'));
-    if port.is_some_and(|port| !port.bytes().all(|byte| byte.is_ascii_digit())) {
-        return Err("its port is not a number".into());
-    }
-    let is_escape =
-        |rest: &str| rest.get(..2).is_some_and(|it| it.bytes().all(|it| it.is_ascii_hexdigit()));
-    match uri.path().split('%').skip(1).all(is_escape) {
-        true => Ok(()),
-        false => Err("a % must be followed by two hexadecimal digits".into()),
+    url.parse::<ureq::http::Uri>().map_err(|why| why.to_string())?;
+    let has_stray_percent = Cell::new(false);
+    let note = |it| has_stray_percent.update(|has| has || it == SyntaxViolation::PercentDecode);
+    match Url::options().syntax_violation_callback(Some(&note)).parse(url) {
+        Err(why @ ParseError::InvalidPort) => Err(why.to_string()),
+        _ if has_stray_percent.get() => Err(SyntaxViolation::PercentDecode.to_string()),
+        _ => Ok(()),
     }
 }
 

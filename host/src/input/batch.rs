@@ -7,6 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde::de::IgnoredAny;
 
+use super::member::Member;
 use super::{error_on_line, not_text};
 use crate::InputError;
 use crate::text::shorten;
@@ -17,6 +18,8 @@ pub(crate) struct Batch {
     pub items: Vec<Item>,
     /// The lists that ended in this part of the file.
     pub lists: Vec<List>,
+    /// The file, if it is one of a folder's or an archive's.
+    pub member: Option<Arc<Member>>,
     pub(super) json: Bytes,
     pub(super) lines: Lines,
 }
@@ -38,6 +41,7 @@ pub(crate) struct ObjectType {
 }
 
 /// What a list says about itself.
+#[derive(Default)]
 pub(crate) struct List {
     pub line: usize,
     /// Pod for a PodList, and none for a plain List.

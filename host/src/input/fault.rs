@@ -35,6 +35,11 @@ impl Fault {
         Self { path: format!("{outer}{dot}{}", self.path), ..self }
     }
 
+    /// For an object that is no longer known by its file, such as `Pod shop/web`.
+    pub fn in_object(&self, object: impl Display) -> String {
+        format!("{object}: {}: {}", self.path, self.message)
+    }
+
     pub fn in_profile(self, index: usize, name: &str) -> Self {
         Self { profile: Some(name.to_owned()), ..self.within(format_args!("profiles[{index}]")) }
     }

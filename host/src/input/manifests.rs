@@ -16,37 +16,45 @@ impl Document {
         Ok(objects)
     }
 
-    /// The one document of this kind: alone, among other manifests, or in a ConfigMap. A lone
-    /// document without any kind is taken as well.
+    /// The one document of this kind: alone or among other manifests. A lone document without any
+    /// kind is taken as well.
     pub(crate) fn read_kind(source: &Source, kind: &str) -> Result<Self, InputError> {
         let objects = Self::read_objects(source)?;
-        let mut found = Vec::new();
-        for object in &objects {
-            if object.kind() == Some("ConfigMap") {
-                found.extend(object.configured(kind)?);
-            } else if object.kind() == Some(kind) {
-                found.push(object.clone());
+        let mut found = objects.iter().filter(|object| object.kind() == Some(kind));
+        match (found.next(), found.next()) {
+            (Some(only), None) => Ok(only.clone()),
+            (Some(first), Some(second)) => Err(second.repeats(first, kind)),
+            (None, _) => {
+                Self::only_without_kind(source, &objects, kind, &format!("expected `kind: {kind}`"))
             }
         }
-        let wanted = format!("expected `kind: {kind}`, or a ConfigMap that holds one");
-        match (found.as_slice(), objects.as_slice()) {
-            ([only], _) => Ok(only.clone()),
-            ([first, second, ..], _) => {
-                Err(second.error(format_args!("there is a second {kind}")).help(format_args!(
-                    "keep one; the first is on line {} of {}",
-                    first.line(),
-                    first.file()
-                )))
-            }
-            ([], []) => Err(InputError::new(source.name(), "the file is empty").help(wanted)),
-            ([], [only]) if only.kind().is_none() && only.value().is_object() => Ok(only.clone()),
-            ([], [first, ..]) => {
+    }
+
+    pub(super) fn repeats(&self, first: &Self, kind: &str) -> InputError {
+        let under = Some(first.path()).filter(|it| !it.is_empty()).map(|it| format!(", at {it}"));
+        let (line, file) = (first.line(), first.file());
+        let help =
+            format!("keep one; the first is on line {line} of {file}{}", under.unwrap_or_default());
+        self.error(format_args!("there is a second {kind}")).help(help)
+    }
+
+    /// What is left when no object is of the kind: a lone one that names none, or an error.
+    pub(super) fn only_without_kind(
+        source: &Source,
+        objects: &[Self],
+        kind: &str,
+        help: &str,
+    ) -> Result<Self, InputError> {
+        match objects {
+            [] => Err(InputError::new(source.name(), "the file is empty").help(help)),
+            [only] if only.kind().is_none() && only.value().is_object() => Ok(only.clone()),
+            [first, ..] => {
                 let kinds = objects.iter().filter_map(Self::kind).unique().join(", ");
                 let message = match shorten(kinds, 200).as_str() {
                     "" => format!("there is no {kind} here"),
                     kinds => format!("there is no {kind} here, only {kinds}"),
                 };
-                Err(first.get("kind").error(message).help(wanted))
+                Err(first.get("kind").error(message).help(help))
             }
         }
     }
@@ -65,18 +73,5 @@ impl Document {
         } else if !self.value().is_null() {
             objects.push(self);
         }
-    }
-
-    /// The documents of this kind in a ConfigMap's data.
-    fn configured(&self, kind: &str) -> Result<Vec<Self>, InputError> {
-        let data = self.get("data");
-        let mut found = Vec::new();
-        for (key, text) in data.value().as_object().into_iter().flatten() {
-            if text.as_str().is_some_and(|text| text.contains(kind)) {
-                found.extend(data.get(key).embedded()?);
-            }
-        }
-        found.retain(|document| document.kind() == Some(kind));
-        Ok(found)
     }
 }

@@ -1,26 +1,34 @@
 //! Turns files as people save them into JSON.
 //!
 //! A [`Source`] opens as UTF-8 text. YAML is rewritten on the fly as JSON with the same line
-//! numbers, so one scanner serves both: [`read_items`] streams a dump through it, and [`Document`]
+//! numbers, so one scanner serves both: [`DumpReader`] streams a dump through it, and [`Document`]
 //! holds a small file whole.
 
+mod archive;
 mod batch;
 mod block;
 mod document;
+mod dump;
 mod fault;
 mod manifests;
+mod member;
 mod scanner;
 mod source;
 mod split;
 #[cfg(test)]
 mod tests;
+mod wrapped;
 mod yaml;
 
 pub(crate) use batch::{Batch, Item, ObjectType, without_position};
 pub(crate) use document::{Decoded, Document};
+pub(crate) use dump::DumpReader;
 pub(crate) use fault::Fault;
+pub(crate) use member::Unread;
 pub(crate) use source::Source;
+#[cfg(feature = "cli")]
 pub(crate) use split::read_items;
+pub(crate) use wrapped::{Found, FoundBy};
 
 use crate::InputError;
 use crate::text::shorten;
@@ -56,7 +64,7 @@ fn too_deep(file: &str, line: usize) -> InputError {
 
 fn not_text(file: &str, line: usize) -> InputError {
     error_on_line(file, line, "this is not UTF-8 text").help(
-        "save it as UTF-8, or as UTF-16 with a byte order mark; of archives, only gzip is read",
+        "save it as UTF-8, or as UTF-16 with a byte order mark; of compressions, only gzip is read",
     )
 }
 

@@ -55,10 +55,10 @@ impl<'r> Scanner<'r> {
     pub(super) fn next_document(&mut self) -> Result<Option<u8>, InputError> {
         while self.peek()?.is_some() && !self.is_yaml {
             let ahead = self.ahead(LOOKAHEAD)?;
-            if ahead.starts_with("\u{feff}".as_bytes()) {
-                self.position += 3;
-            } else if opens_like_json(ahead) {
+            if opens_like_json(ahead) {
                 break;
+            } else if let Some(end) = end_of_logs(ahead) {
+                self.skip_past(&end)?;
             } else if let Some(length) = warning_length(ahead) {
                 self.position += length;
                 tracing::warn!("{}", self.error("skipped a warning that kubectl printed"));
@@ -69,6 +69,29 @@ impl<'r> Scanner<'r> {
             }
         }
         self.peek()
+    }
+
+    fn skip_past(&mut self, end: &[u8]) -> Result<(), InputError> {
+        let first_line = self.line;
+        loop {
+            let ahead = self.ahead(2 * LOOKAHEAD)?;
+            let found = memchr::memmem::find(ahead, end);
+            let length = match found {
+                Some(at) => at + end.len(),
+                // The end may lie across two reads.
+                None if ahead.len() >= 2 * LOOKAHEAD => ahead.len() - end.len(),
+                None => {
+                    let message = "the logs that begin here have no end";
+                    return Err(error_on_line(&self.file, first_line, message).help(CUT_OFF_HELP));
+                }
+            };
+            let breaks = memchr::memchr_iter(b'\n', &ahead[..length]).count();
+            self.break_lines(breaks);
+            self.position += length;
+            if found.is_some() {
+                return Ok(());
+            }
+        }
     }
 
     fn switch_to_yaml(&mut self) {
@@ -280,6 +303,13 @@ fn is_word(byte: u8) -> bool {
 fn opens_like_json(text: &[u8]) -> bool {
     let first = text.iter().find(|byte| !b"{[ \t\r\n".contains(byte));
     matches!(text.first(), Some(b'{' | b'[')) && matches!(first, None | Some(b'"' | b'}' | b']'))
+}
+
+/// The words that end a container's logs in `kubectl cluster-info dump`, if they begin here.
+fn end_of_logs(text: &[u8]) -> Option<Vec<u8>> {
+    let rest = text[..text.len().min(LOOKAHEAD)].strip_prefix(b"==== START ")?;
+    let line = &rest[..memchr::memchr2(b'\r', b'\n', rest)?];
+    Some([b"==== END ", line].concat())
 }
 
 /// The length of a line such as `Warning: ...` or `W0102 15:04:05.000 ...`, which `2>&1` lets in.

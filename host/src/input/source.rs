@@ -100,6 +100,14 @@ impl<'a> Source<'a> {
         &'r self,
         bytes_read: &'r Cell<u64>,
     ) -> Result<Box<dyn Read + 'r>, InputError> {
+        Ok(Box::new(as_text(self.open_bytes(bytes_read)?)))
+    }
+
+    /// Likewise, but only decompressed.
+    pub(super) fn open_bytes<'r>(
+        &'r self,
+        bytes_read: &'r Cell<u64>,
+    ) -> Result<Box<dyn Read + 'r>, InputError> {
         let open = || {
             let inner: Box<dyn Read> = match self {
                 Self::Path(path) => Box::new(File::open(path)?),
@@ -107,24 +115,33 @@ impl<'a> Source<'a> {
                 Self::Text { text, .. } => Box::new(text.as_bytes()),
                 Self::Part(part) => Box::new(io::Cursor::new(part.value().to_string())),
             };
-            decode(Counted { inner, bytes_read })
+            decompressed(Counted { inner, bytes_read })
         };
         open().map_err(|error| unreadable(&self.name(), &error))
     }
 }
 
-fn decode<'r>(mut stored: impl Read + 'r) -> io::Result<Box<dyn Read + 'r>> {
-    let mut magic = Vec::new();
-    stored.by_ref().take(2).read_to_end(&mut magic)?;
-    let is_gzip = magic == GZIP_MAGIC;
-    let stored = Cursor::new(magic).chain(stored);
-    let mut decoder = DecodeReaderBytesBuilder::new();
-    decoder.utf8_passthru(true).strip_bom(true);
-    Ok(if is_gzip {
-        Box::new(decoder.build(MultiGzDecoder::new(stored)))
-    } else {
-        Box::new(decoder.build(stored))
-    })
+/// The first bytes of a stream, and all of it.
+pub(super) fn peeked(mut stream: impl Read, length: u64) -> io::Result<(Vec<u8>, impl Read)> {
+    let mut start = Vec::new();
+    let read = stream.by_ref().take(length).read_to_end(&mut start)?;
+    // A terminal would wait for a second end of input.
+    let rest = stream.take(if (read as u64) < length { 0 } else { u64::MAX });
+    Ok((start.clone(), Cursor::new(start).chain(rest)))
+}
+
+pub(super) fn decompressed<'r>(stored: impl Read + 'r) -> io::Result<Box<dyn Read + 'r>> {
+    let (magic, stored) = peeked(stored, 2)?;
+    Ok(if magic == GZIP_MAGIC { Box::new(MultiGzDecoder::new(stored)) } else { Box::new(stored) })
+}
+
+pub(super) fn as_text(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
+pub(super) fn has_known_extension(path: &Path) -> bool {
+    let name = path.to_string_lossy().to_lowercase();
+    EXTENSIONS.iter().any(|end| name.trim_end_matches(".gz").ends_with(end))
 }
 
 struct Counted<'r> {
@@ -156,14 +173,13 @@ fn find_files(
     let mut entries = entries.map_err(failed)?;
     entries.sort_by_cached_key(fs::DirEntry::file_name);
     for entry in entries {
-        let name = entry.file_name().to_string_lossy().to_lowercase();
         let path = entry.path();
-        if name.starts_with('.') {
+        if entry.file_name().to_string_lossy().starts_with('.') {
             continue;
         }
         if path.is_dir() {
             find_files(&path, seen, files)?;
-        } else if EXTENSIONS.iter().any(|end| name.trim_end_matches(".gz").ends_with(end)) {
+        } else if has_known_extension(&path) {
             files.push(path);
         }
     }

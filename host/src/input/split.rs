@@ -1,6 +1,6 @@
 //! Takes the lists in a file apart as they stream by.
 
-use std::cell::Cell;
+use std::io::Read;
 use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
@@ -11,23 +11,31 @@ use smallvec::SmallVec;
 
 use super::batch::{Batch, Item, Lines, List, ObjectType, without_position};
 use super::scanner::Scanner;
-use super::{
-    CUT_OFF_HELP, MAX_DEPTH, SNAPSHOT_VERSION, Source, error_on_line, repeated_key, too_deep,
-};
+use super::{CUT_OFF_HELP, MAX_DEPTH, SNAPSHOT_VERSION, error_on_line, repeated_key, too_deep};
 use crate::InputError;
 
 const BATCH_BYTES: usize = 2 << 20;
 
+/// The scheduler simulator exports one object with these arrays, whose items name no kind.
+const EXPORTED: [(&str, &str); 7] = [
+    ("\"pods\"", "Pod"),
+    ("\"nodes\"", "Node"),
+    ("\"pvs\"", "PersistentVolume"),
+    ("\"pvcs\"", "PersistentVolumeClaim"),
+    ("\"storageClasses\"", "StorageClass"),
+    ("\"priorityClasses\"", "PriorityClass"),
+    ("\"namespaces\"", "Namespace"),
+];
+
 type Result<T = ()> = std::result::Result<T, InputError>;
 
 /// Hands over the objects of one file in order, however they are wrapped in lists and arrays.
-/// `bytes_read` grows as the file is read.
 pub(crate) fn read_items(
-    file: &Source,
-    bytes_read: &Cell<u64>,
+    name: Arc<str>,
+    text: Box<dyn Read + '_>,
     deliver: &mut dyn FnMut(Batch) -> Result,
 ) -> Result {
-    let scanner = Scanner::new(file.name().into(), file.open(bytes_read)?);
+    let scanner = Scanner::new(name, text);
     let mut splitter = Splitter {
         scanner,
         deliver,
@@ -165,6 +173,7 @@ impl Splitter<'_> {
         let mut head = Head::default();
         let mut start = mark.offset;
         let (mut has_kind_key, mut has_kind, mut has_items) = (false, false, false);
+        let (mut may_be_export, mut is_export) = (depth == 0, false);
         self.scanner.accept(b'{')?;
         let mut more = !self.scanner.accept(b'}')?;
         while more {
@@ -173,6 +182,8 @@ impl Splitter<'_> {
             let first = self.scanner.peek()?;
             let name = &self.scanner.json[key.clone()];
             let is_kind = name == b"\"kind\"";
+            let exported = EXPORTED.iter().find(|it| may_be_export && it.0.as_bytes() == name);
+            may_be_export &= is_export || exported.is_some() || name == b"\"schedulerConfig\"";
             let is_items = name == b"\"items\"" && matches!(first, Some(b'[' | b'n'));
             if is_kind && mem::replace(&mut has_kind_key, true) || is_items && has_items {
                 let key = if is_kind { "kind" } else { "items" };
@@ -182,7 +193,12 @@ impl Splitter<'_> {
                 has_items = true;
                 self.read_head(&mut head)?;
             }
-            if is_items && first == Some(b'[') && head.may_be_list() {
+            if let (Some((_, kind)), Some(b'[')) = (exported, first) {
+                is_export = true;
+                self.read_head(&mut head)?;
+                self.exported_array(kind)?;
+                start = self.scanner.json.len();
+            } else if is_items && first == Some(b'[') && head.may_be_list() {
                 self.open_lists += 1;
                 self.array(
                     depth + 1,
@@ -199,19 +215,39 @@ impl Splitter<'_> {
             more =
                 self.another(b'}').map_err(|error| self.fault_in_head(&head).unwrap_or(error))?;
         }
-        if has_items {
+        if is_export && !has_items {
+            self.read_head(&mut head)?;
+            // A custom resource may begin with a field of such a name.
+            if !has_kind || mark.batches != self.batches {
+                return Ok(());
+            }
+            self.take_back(mark);
+        } else if has_items {
             self.read_head(&mut head)?;
             // A custom resource may have a field called `items`. It has metadata, which a List that
             // is cut off inside its kind has not, and it is smaller than a batch.
             if head.may_be_list() || head.metadata.is_none() || mark.batches != self.batches {
                 return self.end_list(mark, head);
             }
-            self.items.truncate(mark.items);
-            self.lists.truncate(mark.lists);
-            self.awaiting_kind = mark.awaiting_kind;
+            self.take_back(mark);
         }
         self.push_item(mark, has_kind, implied);
         Ok(())
+    }
+
+    fn exported_array(&mut self, kind: &str) -> Result {
+        let of = Arc::new(ObjectType { api_version: String::new(), kind: kind.into() });
+        let line = self.scanner.line;
+        self.array(1, Some(&of))?;
+        self.lists.push(List { line, of: Some(of), ..List::default() });
+        Ok(())
+    }
+
+    /// Forgets the items since a mark, which were only a part of one object.
+    fn take_back(&mut self, mark: &Mark) {
+        self.items.truncate(mark.items);
+        self.lists.truncate(mark.lists);
+        self.awaiting_kind = mark.awaiting_kind;
     }
 
     fn key(&mut self, object_start: usize) -> Result<Range<usize>> {
@@ -314,6 +350,7 @@ impl Splitter<'_> {
             file: self.scanner.file.clone(),
             items: mem::take(&mut self.items),
             lists: mem::take(&mut self.lists),
+            member: None,
             json: Bytes::copy_from_slice(&self.scanner.json),
             // The lines of a whole large file would take too much memory. Items know their first.
             lines: if self.awaiting_kind > 0 { Lines::default() } else { lines },

@@ -5,6 +5,7 @@ use std::env;
 use http::Uri;
 use hyper_util::client::proxy::matcher::Matcher;
 use itertools::Itertools;
+use url::Host;
 
 use crate::network::is_loopback;
 
@@ -29,12 +30,16 @@ fn is_exempt(server: &Uri, no_proxy: &str) -> bool {
     let mut hosts = entries.clone().filter_map(|entry| {
         let entry = entry.strip_prefix('*').unwrap_or(entry);
         match entry.parse::<http::uri::Authority>().ok().filter(|it| it.port().is_some()) {
-            Some(it) => (it.port_u16() == Some(port)).then(|| it.host().replace(['[', ']'], "")),
+            Some(it) if it.port_u16() != Some(port) => None,
+            Some(it) => Some(match Host::parse(it.host()) {
+                Ok(Host::Ipv6(address)) => address.to_string(),
+                _ => it.host().to_owned(),
+            }),
             None => Some(entry.to_owned()),
         }
     });
     let matcher = Matcher::builder().all("proxy").no(hosts.join(",")).build();
-    server.host().is_some_and(is_loopback)
+    is_loopback(&server.to_string())
         || entries.into_iter().any(|entry| entry == "*")
         || matcher.intercept(server).is_none()
 }

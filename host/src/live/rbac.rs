@@ -1,10 +1,12 @@
 //! The RBAC rule that a request needs.
 
 use http::Method;
+use http::uri::PathAndQuery;
 
 /// As it is written in a role. None for a path that names no resource.
 pub(super) fn rule_for(method: &Method, target: &str) -> Option<String> {
-    let (path, query) = target.split_once('?').unwrap_or((target, ""));
+    let target: PathAndQuery = target.parse().ok()?;
+    let (path, query) = (target.path(), target.query().unwrap_or_default());
     let (group, rest) = match *path.split('/').skip(1).collect::<Vec<_>>() {
         ["api", _, ref rest @ ..] => ("", rest.to_vec()),
         ["apis", group, _, ref rest @ ..] => (group, rest.to_vec()),

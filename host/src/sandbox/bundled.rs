@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
+use super::compiler::Compiler;
 use super::{Component, Limits, Trust};
 use crate::Result;
 
@@ -110,7 +111,14 @@ impl Bundle {
             }
             Self::Fake => ("fake plugin", embedded!("kubetrial_fake_plugins.wasm")),
         };
-        let component = Component::load(name, bytes, Trust::Trusted, &Limits::default(), cache)?;
+        let component = Component::load(
+            name,
+            bytes,
+            Trust::Trusted,
+            &Limits::default(),
+            Compiler::InProcess,
+            cache,
+        )?;
         Ok(loaded.insert(component).clone())
     }
 }

@@ -3,16 +3,15 @@
 use std::fmt;
 use std::path::Path;
 use std::rc::Rc;
-use std::sync::{Arc, mpsc};
-use std::time::Instant;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
-use wasmtime::Engine;
 use wasmtime::component::InstancePre;
 
 use super::bindings::points::plugin as wit;
+use super::compiler::Compiler;
 use super::instance::Instance;
 use super::state::{Context, State, bounded};
 use super::{
@@ -149,6 +148,7 @@ impl Component {
         bytes: &[u8],
         trust: Trust,
         limits: &Limits,
+        compiler: Compiler,
         cache: Option<&Path>,
     ) -> Result<Self> {
         vet::vet(file, bytes, limits)?;
@@ -156,7 +156,8 @@ impl Component {
         let entry = cache.and_then(|folder| cache::Entry::open(folder, engine, &digest));
         let code = match entry.as_ref().and_then(|entry| entry.read(engine)) {
             Some(code) => code,
-            None => compile(engine, file, bytes, limits)
+            None => compiler
+                .compile(file, bytes, limits.compile_time)
                 .inspect(|code| entry.iter().for_each(|entry| entry.write(code)))?,
         };
         let kind = code.component_type();
@@ -176,42 +177,6 @@ impl Component {
             linked,
         })))
     }
-}
-
-/// A compile cannot be interrupted, so a late one is left to finish on threads of its own.
-fn compile(
-    engine: &'static Engine,
-    file: &str,
-    bytes: &[u8],
-    limits: &Limits,
-) -> Result<wasmtime::component::Component> {
-    let pool = rayon::ThreadPoolBuilder::new()
-        .stack_size(8 << 20)
-        // Dropping the sender reports the panic. The default would end the process.
-        .panic_handler(drop)
-        .build()
-        .map_err(|error| Error::System(format!("cannot start the compiler's threads: {error}")))?;
-    let (sender, receiver) = mpsc::channel();
-    let (bytes, started) = (bytes.to_vec(), Instant::now());
-    pool.spawn(move || {
-        _ = sender.send(wasmtime::component::Component::from_binary(engine, &bytes))
-    });
-    let error = match receiver.recv_timeout(limits.compile_time) {
-        Ok(Ok(code)) if started.elapsed() < limits.compile_time => return Ok(code),
-        Ok(Err(why)) => {
-            InputError::new(file, shorten(format!("it does not compile: {why:#}"), 1000))
-                .help("build it again for wasm32-wasip2, without threads, exceptions or GC")
-        }
-        Ok(Ok(_)) | Err(mpsc::RecvTimeoutError::Timeout) => InputError::new(
-            file,
-            format_args!("it did not compile within {:?}", limits.compile_time),
-        )
-        .help("build it with --release, or raise the limit compile-time"),
-        Err(mpsc::RecvTimeoutError::Disconnected) => {
-            InputError::new(file, "it crashed the compiler")
-        }
-    };
-    Err(error.into())
 }
 
 fn describe(file: &str, linked: &InstancePre<State>, limits: &Limits) -> Result<Vec<Descriptor>> {

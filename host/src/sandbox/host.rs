@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::compiler::Compiler;
 use super::script::Script;
 use super::{Bundle, Component, Descriptor, Grant, Limits, Point, cache, engine, vet};
 use crate::text::{nearest, shorten};
@@ -26,6 +27,7 @@ pub struct Host {
     grants: Vec<(Option<String>, Grant)>,
     implies_reads: bool,
     starts_defaults_late: bool,
+    compiler: Compiler,
     cache: Option<PathBuf>,
 }
 
@@ -104,6 +106,7 @@ impl Host {
             grants: Vec::new(),
             implies_reads: true,
             starts_defaults_late: false,
+            compiler: Compiler::InProcess,
             cache: cache::default_folder(),
         })
     }
@@ -174,6 +177,11 @@ impl Host {
         self.starts_defaults_late = true;
     }
 
+    /// For components from files. Only the binary can be its own child.
+    pub(crate) fn set_compiler(&mut self, compiler: Compiler) {
+        self.compiler = compiler;
+    }
+
     pub(crate) fn cache_folder(&self) -> Option<&Path> {
         self.cache.as_deref()
     }
@@ -194,7 +202,14 @@ impl Host {
 
     /// Compiles a component without registering it.
     pub(crate) fn compile(&self, name: &str, bytes: &[u8]) -> Result<Component> {
-        Component::load(name, bytes, Trust::Untrusted, &self.limits, self.cache_folder())
+        Component::load(
+            name,
+            bytes,
+            Trust::Untrusted,
+            &self.limits,
+            self.compiler,
+            self.cache_folder(),
+        )
     }
 
     /// Compiles a bundle, unless that has been done.

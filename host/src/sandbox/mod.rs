@@ -4,6 +4,7 @@ mod bindings;
 mod bundled;
 mod cache;
 mod calls;
+pub(crate) mod compiler;
 mod component;
 mod declarations;
 mod engine;

@@ -120,6 +120,8 @@ impl Case<'_> {
             findings.added.extend(self.unsettled());
         }
         findings.added = findings.added.into_iter().map(|it| it.held_against(self.known)).collect();
+        // No baseline makes this one known.
+        findings.added.extend(self.incomplete_dump());
         self.add_harms(&harms, &mut findings);
         for list in [&mut findings.added, &mut findings.prior] {
             list.sort_by_key(Finding::rank);
@@ -289,6 +291,22 @@ impl Case<'_> {
             causes: names.iter().map(|name| format!("{name} is not simulated")).collect(),
             next_step: "Check by other means the pods that those plugins judge.".into(),
             ..self.trial.finding(FindingKind::NotModelled, message)
+        })
+    }
+
+    fn incomplete_dump(&self) -> Option<Finding> {
+        let unread = self.with.history.cluster.unread();
+        let files = count(unread.len(), "file");
+        let message = format!("The dump is incomplete: {files} of it could not be read.");
+        (!unread.is_empty()).then(|| Finding {
+            causes: unread
+                .iter()
+                .map(|it| format!("{} is malformed", it.file()))
+                .take(20)
+                .collect(),
+            next_step: "Mend those files, or remove them if they hold no pods, nodes or budgets."
+                .into(),
+            ..self.trial.finding(FindingKind::UnknownOutcome, message)
         })
     }
 

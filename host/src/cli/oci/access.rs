@@ -10,7 +10,7 @@ use oci_client::{Client, Reference, RegistryOperation};
 use serde::Deserialize;
 
 use super::{Failure, credentials};
-use crate::network;
+use crate::network::is_loopback;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 pub(super) const READ_TIMEOUT: Duration = Duration::from_secs(20);
@@ -25,12 +25,12 @@ pub(super) async fn open(
     let http = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).tls_certs_merge(trusted);
     // A redirect would carry the identity token along.
     let http = http.redirect(reqwest::redirect::Policy::none()).build()?;
-    let greet =
-        |scheme: &str| http.get(format!("{scheme}://{}/v2/", reference.resolve_registry())).send();
+    let url = |scheme: &str| format!("{scheme}://{}/v2/", reference.resolve_registry());
+    let greet = |scheme: &str| http.get(url(scheme)).send();
 
     // As for Docker, only this machine may go without TLS.
     let (protocol, greeting) = match greet("https").await.map_err(Failure::from) {
-        Err(Failure::Unreachable(_)) if is_loopback(reference.registry()) => {
+        Err(Failure::Unreachable(_)) if is_loopback(&url("http")) => {
             (ClientProtocol::Http, greet("http").await?)
         }
         greeting => (ClientProtocol::Https, greeting?),
@@ -80,9 +80,7 @@ async fn exchange(
         Some(value.to_unescaped())
     };
     let Some(realm) = parameter("realm") else { return Ok(RegistryAuth::Anonymous) };
-    let is_safe = |url: &reqwest::Url| {
-        url.scheme() == "https" || url.host_str().is_some_and(network::is_loopback)
-    };
+    let is_safe = |url: &reqwest::Url| url.scheme() == "https" || is_loopback(url.as_str());
     let realm = (realm.parse().ok().filter(is_safe)).ok_or_else(|| {
         Failure::Other("the registry's token service has no HTTPS address".into())
     })?;
@@ -98,20 +96,4 @@ async fn exchange(
         return Err(Failure::Denied);
     }
     Ok(RegistryAuth::Bearer(answer.error_for_status()?.json::<Grant>().await?.access_token))
-}
-
-fn is_loopback(registry: &str) -> bool {
-    registry.parse::<http::uri::Authority>().is_ok_and(|it| network::is_loopback(it.host()))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_loopback_goes_without_tls() {
-        assert!(["localhost", "localhost:5000", "127.0.0.1:5000"].into_iter().all(is_loopback));
-        let others = ["localhost.example.com", "127.0.0.1.example.com:5000", "192.0.2.1:5000"];
-        assert!(!others.into_iter().any(is_loopback));
-    }
 }

@@ -105,8 +105,9 @@ fn parse(name: &str) -> Option<(Reference, Option<Digest>)> {
     let reference: Reference = text.parse().ok()?;
     let pin = reference.digest().map(Digest::parse).map_or(Some(None), |pin| pin.map(Some))?;
     // The parser would send a name without a registry to Docker Hub.
-    let (host, _) = text.split_once('/')?;
-    (host.contains(['.', ':']) || host == "localhost").then_some((reference, pin))
+    let is_written = |registry: &str| text.starts_with(&format!("{registry}/"));
+    (is_written(reference.registry()) || is_written(reference.resolve_registry()))
+        .then_some((reference, pin))
 }
 
 struct Pull<'a> {

@@ -18,7 +18,8 @@ struct Profile {
 }
 
 fn policy(text: &str) -> Result<Document, String> {
-    Document::read_kind(&Source::text("p", text), "Policy").map_err(|error| error.to_string())
+    let found = Document::find(&Source::text("p", text), "Policy");
+    found.map(|it| it.document).map_err(|error| error.to_string())
 }
 
 fn decode_error(text: &str) -> String {

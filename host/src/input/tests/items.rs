@@ -1,16 +1,14 @@
-use std::cell::Cell;
-
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 use support::assert_says;
 
-use crate::input::{Source, read_items};
+use crate::input::split::read_items;
 
 /// Each item's line, implied kind and JSON.
 fn items(text: &str) -> Result<Vec<(usize, String, String)>, String> {
     let mut items = Vec::new();
-    read_items(&Source::text("d", text), &Cell::new(0), &mut |batch| {
+    read_items("d".into(), Box::new(text.as_bytes()), &mut |batch| {
         for item in &batch.items {
             batch.fault_in_text(item).map_or(Ok(()), Err)?;
             let implied = item.implied.as_ref().map(|it| it.kind.clone()).unwrap_or_default();

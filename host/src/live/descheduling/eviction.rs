@@ -66,24 +66,42 @@ fn classify(error: ApiError) -> Outcome {
     if let Some(cause) = causes.find(|cause| cause.reason == "DisruptionBudget") {
         return Outcome::Budget(cause.message.clone());
     }
-    match status.code {
+    let about = status.details.as_ref().map_or("", |details| details.kind.as_str());
+    match (status.code, told_by_text(status)) {
         // With no budget behind it, this is a busy server or a webhook that asks for patience.
-        429 => Outcome::Failed(error.to_string()),
+        (429, _) => Outcome::Failed(error.to_string()),
         // Webhooks are asked before anything changes, and may deny with any code that they like.
-        _ if status.message.starts_with("admission webhook") => Outcome::Denied(error.to_string()),
-        500 if status.message.contains("failed calling webhook") => {
-            Outcome::Failed(error.to_string())
-        }
-        404 => Outcome::Gone,
-        409 if status.message.contains("UID") => Outcome::Gone,
-        // Two budgets on one pod, or one with a status that makes no sense.
-        403 | 500 if status.message.to_lowercase().contains("poddisruptionbudget") => {
-            Outcome::Budget(status.message.clone())
-        }
-        400 | 401 | 403 | 422 => Outcome::Denied(error.to_string()),
-        ..500 => Outcome::Failed(error.to_string()),
+        (_, Some(Told::WebhookDenied)) => Outcome::Denied(error.to_string()),
+        (500, Some(Told::WebhookFailed)) => Outcome::Failed(error.to_string()),
+        (404, _) | (409, Some(Told::OtherUid)) => Outcome::Gone,
+        (500, Some(Told::SeveralBudgets)) => Outcome::Budget(status.message.clone()),
+        // The budget's status makes no sense.
+        (403, _) if about == "poddisruptionbudget" => Outcome::Budget(status.message.clone()),
+        (400 | 401 | 403 | 422, _) => Outcome::Denied(error.to_string()),
+        (..500, _) => Outcome::Failed(error.to_string()),
         _ => Outcome::Unknown(error.to_string()),
     }
+}
+
+/// The refusals that have no reason or details of their own.
+#[derive(Clone, Copy)]
+enum Told {
+    WebhookDenied,
+    WebhookFailed,
+    SeveralBudgets,
+    /// A conflict with another writer has the same reason and details.
+    OtherUid,
+}
+
+/// The only place that reads an API server's words. `tests/live` has a real one say each.
+fn told_by_text(status: &Status) -> Option<Told> {
+    let phrases = [
+        ("failed calling webhook", Told::WebhookFailed),
+        ("more than one PodDisruptionBudget", Told::SeveralBudgets),
+        ("UID", Told::OtherUid),
+    ];
+    let denied = status.message.starts_with("admission webhook").then_some(Told::WebhookDenied);
+    denied.or_else(|| Some(phrases.iter().find(|(phrase, _)| status.message.contains(phrase))?.1))
 }
 
 /// Posts an Event about a pod. A failure is only logged, and gives `false`.

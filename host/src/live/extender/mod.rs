@@ -14,6 +14,7 @@ use prometheus_client::registry::Registry;
 use tokio_util::sync::CancellationToken;
 
 use self::base::Bases;
+pub use self::protocol::answer_as_if_all_pass;
 use self::worker::Bench;
 use super::Session;
 use super::api::ApiError;

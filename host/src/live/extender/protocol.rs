@@ -182,6 +182,13 @@ impl<'a> Request<'a> {
     }
 }
 
+/// The replies of both verbs to a request, with no plugin asked.
+pub fn answer_as_if_all_pass(body: &[u8]) -> Option<[Vec<u8>; 2]> {
+    let request = Request::parse(body).ok()?;
+    let verdicts = request.names.iter().map(|_| None).collect();
+    Some([request.filtered(verdicts), request.prioritized(vec![1; request.names.len()], 1)])
+}
+
 /// To the nearest whole number, since one fraction would void the whole reply.
 fn scale(total: i64, max_total: i64) -> i64 {
     (total * MAX_SCORE + max_total / 2).checked_div(max_total).unwrap_or(0).clamp(0, MAX_SCORE)

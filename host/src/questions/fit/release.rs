@@ -235,7 +235,13 @@ fn check(object: &Document) -> Result<(), InputError> {
         return Err(spec.get("containers").error("a pod needs at least one container"));
     }
     let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "any"}, "spec": spec.without_nulls()});
-    Parsed::parse(pod.to_string().into(), None).map_err(|why| spec.error(why))?;
+    if let Parsed::Pod(pod) =
+        Parsed::parse(pod.to_string().into(), None).map_err(|why| spec.error(why))?
+    {
+        let template =
+            way[..way.len() - 1].iter().fold(object.clone(), |outer, key| outer.get(key));
+        pod.check_selectors().map_err(|fault| fault.in_document(&template))?;
+    }
     check_size(
         if object.kind() == Some("CronJob") {
             object.get("spec").get("jobTemplate")

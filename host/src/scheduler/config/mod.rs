@@ -25,7 +25,7 @@ pub(crate) use self::plan::{Plan, Planned, ProfilePlan};
 use super::extender::{Extender, HttpExtender};
 use crate::claims::has_device_claims;
 use crate::input::Fault;
-use crate::input::{Document, Source};
+use crate::input::{Document, Found, Source};
 use crate::sandbox::{BadArgs, Host, Point};
 use crate::text::Misspelling;
 use crate::{Cluster, Error, InputError, Result};
@@ -63,6 +63,8 @@ pub struct Config {
     /// A plugin that was registered at a point of the descheduler, which fails the run.
     misplaced: Option<(String, Point)>,
     document: Option<Document>,
+    /// About where the document was found.
+    warnings: Vec<InputError>,
 }
 
 impl Default for Config {
@@ -72,8 +74,8 @@ impl Default for Config {
 }
 
 impl Config {
-    /// Reads a JSON or YAML file. The configuration may stand among other manifests, or in a
-    /// ConfigMap.
+    /// Reads a JSON or YAML file. The configuration may stand among other manifests, or at any
+    /// depth inside one, as in a ConfigMap.
     ///
     /// # Errors
     /// If it cannot be read, or kube-scheduler would refuse it whatever plugins it had.
@@ -107,11 +109,12 @@ impl Config {
             devices: Devices::Unexpected,
             misplaced: None,
             document,
+            warnings: Vec::new(),
         }
     }
 
     pub(crate) fn read(source: &Source<'_>) -> Result<Self, InputError> {
-        let document = Document::read_kind(source, KIND)?;
+        let Found { document, warnings, .. } = Document::find(source, KIND)?;
         let version = document.get("apiVersion");
         if !version.value().is_null() && version.value() != API_VERSION {
             let error = version
@@ -121,7 +124,7 @@ impl Config {
         let mut file: File = document.decode().map_err(with_nearest_key)?.value;
         file.take_args_as_written(document.value());
         file.validate().map_err(|fault| fault.in_document(&document))?;
-        Ok(Self::new(file, Some(document)))
+        Ok(Self { warnings, ..Self::new(file, Some(document)) })
     }
 
     /// Runs a plugin as QueueSort.
@@ -298,8 +301,10 @@ impl Config {
             return Err(error.clone().into());
         }
         let catalogue = Catalogue::new(host, &self.file, &self.added, devices)?;
-        Ok(Plan::new(&self.file, &self.added, &catalogue, minor)
-            .map_err(|fault| self.locate(fault))?)
+        let mut plan = Plan::new(&self.file, &self.added, &catalogue, minor)
+            .map_err(|fault| self.locate(fault))?;
+        plan.warnings.extend(self.warnings.iter().map(ToString::to_string));
+        Ok(plan)
     }
 
     /// As in kube-scheduler, the ignorable ones are asked last.

@@ -58,7 +58,7 @@ impl HttpExtender {
             (uri.scheme_str().unwrap_or_default(), uri.path().trim_end_matches('/'));
         let server_name = Some(&settings.tls_config.server_name)
             .filter(|name| !name.is_empty() && scheme == "https");
-        let direct = is_loopback(host) || server_name.is_some();
+        let direct = is_loopback(&settings.url_prefix) || server_name.is_some();
         let config = Agent::config_builder()
             .http_status_as_error(false)
             .max_redirects(0)

@@ -18,6 +18,8 @@ pub use fake::{FakeExtender, Fit};
 pub use http::HttpExtender;
 pub(crate) use settings::{Settings, go_duration};
 pub use victims::{MetaVictims, Victims};
+#[cfg(feature = "cli")]
+pub(crate) use wire::read_as_each_reply;
 
 use crate::cluster::{Node, Pod};
 

@@ -191,6 +191,16 @@ pub(super) fn preempt_reply(body: &[u8]) -> Result<Vec<MetaVictims>, ExtenderErr
     candidates.collect::<serde_json::Result<_>>().map_err(malformed)
 }
 
+pub(crate) fn read_as_each_reply(body: &[u8]) -> [bool; 5] {
+    [
+        filter_reply(Mode::Names, body).is_ok(),
+        filter_reply(Mode::Objects, body).is_ok(),
+        prioritize_reply(body).is_ok(),
+        preempt_reply(body).is_ok(),
+        bind_reply(body).is_ok(),
+    ]
+}
+
 pub(super) fn bind_reply(body: &[u8]) -> Result<(), ExtenderError> {
     first_value::<Fields<'_>>(body)?.refusal()
 }

@@ -17,7 +17,8 @@ pub(super) const NOTE_BYTES: usize = 300;
 /// What the notes of one call may come to.
 const ALL_NOTES_BYTES: usize = 32 << 20;
 
-/// An attempt ended because a plugin or an extender failed. The failure has been recorded.
+/// An attempt ended because the pod is invalid, or a plugin or an extender failed. A failure has
+/// been recorded.
 #[derive(Debug)]
 pub(super) struct Stopped(pub String);
 

@@ -86,7 +86,7 @@ pub(crate) enum Outcome {
     Placed(NodeId),
     Gated(Diagnosis),
     Unschedulable(Diagnosis),
-    /// A plugin or an extender failed.
+    /// A plugin or an extender failed, or the pod is invalid.
     Error(String),
     /// No profile has its `schedulerName`, so it was not tried.
     OtherScheduler,

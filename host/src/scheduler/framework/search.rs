@@ -77,6 +77,7 @@ impl Core {
 
     /// Starts an attempt. The result is about the nodes that PreFilter rules out.
     pub(super) fn pre_filter(&self, profile: &Profile, pod: PodId) -> Result<Rest, Stopped> {
+        self.check_selectors(pod)?;
         let mut attempt = Attempt::new(pod, profile.index);
         let unconcerned = profile.members.iter().filter(|member| !self.is_about(member, pod));
         attempt.skipped.extend(unconcerned.map(|member| member.index));
@@ -112,6 +113,15 @@ impl Core {
             Rest::LeftOut(objection)
         });
         Ok(rejection.map(Rest::Everywhere).or(left_out).unwrap_or_default())
+    }
+
+    /// Any plugin might fail on such a pod, and the fault would not be its own.
+    fn check_selectors(&self, pod: PodId) -> Result<(), Stopped> {
+        let cluster = self.world.cluster();
+        cluster
+            .pod_record(pod)
+            .check_selectors()
+            .map_err(|fault| Stopped(fault.in_object(format_args!("Pod {}", cluster.pod_key(pod)))))
     }
 
     fn rule_out_all(&self, objection: Objection) -> Rest {
