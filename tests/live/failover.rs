@@ -92,3 +92,26 @@ fn work_resumes_after_a_restart_and_a_lost_leader_with_no_eviction_twice_and_one
         renewal = entry;
     }
 }
+
+#[test]
+fn a_standby_waits_out_a_moment_in_which_the_lease_is_forbidden() {
+    let plane = Plane::start();
+    let (account, policy) = (plane.deploy(), policy("RemovePodsViolatingNodeTaints"));
+    plane.add_drained_pods(&[]);
+    let flags =
+        "--evict --descheduling-interval 1h --leader-elect --leader-elect-lease-duration 4s";
+    let mut leader = Process::start(&mut plane.run(&account, &policy, flags));
+    leader.logs("cycle done");
+    let mut standby = Process::start(&mut plane.run(&account, &policy, flags));
+    standby.logs("holds it");
+
+    let bindings = "/apis/rbac.authorization.k8s.io/v1/namespaces/kubetrial/rolebindings";
+    let mut binding = plane.get(bindings)["items"][0].take();
+    binding["metadata"] = json!({"name": binding["metadata"]["name"]});
+    plane.delete(&format!("{bindings}/{}", text(&binding["metadata"]["name"])));
+    standby.logs("is forbidden");
+    drop(leader);
+    plane.create(bindings, binding);
+    standby.logs("cycle done");
+    standby.terminate().exits(0);
+}

@@ -8,6 +8,7 @@
 //! the same write as the note that counts it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use http::Method;
@@ -89,6 +90,7 @@ pub(super) struct Lease {
     /// The number of the term, and when its latest renewal was sent.
     renewed: std::sync::Mutex<Option<(u64, Instant)>>,
     standing: watch::Sender<Standing>,
+    has_stood_by: AtomicBool,
 }
 
 impl Lease {
@@ -104,7 +106,13 @@ impl Lease {
             state: Mutex::default(),
             renewed: std::sync::Mutex::default(),
             standing: watch::Sender::new(Standing::Unknown),
+            has_stood_by: AtomicBool::new(false),
         }
+    }
+
+    /// If so its set-up has worked, and an API server that has just started forbids all for a moment.
+    pub fn has_stood_by(&self) -> bool {
+        self.has_stood_by.load(Ordering::Relaxed)
     }
 
     pub fn key(&self) -> String {
@@ -226,6 +234,8 @@ impl Lease {
             Standing::Failed(_) => {}
             Standing::Follower { .. } | Standing::Unknown => *lock(&self.renewed) = None,
         }
+        self.has_stood_by
+            .fetch_or(matches!(standing, Standing::Follower { .. }), Ordering::Relaxed);
         self.standing.send_replace(standing.clone());
         standing
     }

@@ -175,7 +175,7 @@ impl Session {
                 "the server's certificate is not trusted; get the kubeconfig anew, or set the cluster's certificate-authority or tls-server-name"
             }
             Some(401) => "the login has expired or was not accepted; log in again, or choose another --context",
-            Some(403) => "add that rule to a role of this user; the Helm chart and examples/deploy have the roles that kubetrial needs",
+            Some(403) => "add that rule to an RBAC role of this user; the Helm chart and examples/deploy have the roles that kubetrial needs",
             Some(404) => "check that it is installed, and that any namespace for it exists",
             Some(422) => "check the names in the flags",
             _ => "check that this is the right cluster, and that `kubectl get nodes` reaches it",

@@ -145,7 +145,9 @@ impl Service for Work<'_> {
 
     /// A run that has worked waits out any fault. One that never has is more likely set up wrongly.
     fn gives_up_on(&self, error: &ApiError) -> bool {
-        self.run.settings.interval.is_none() || !self.has_cycled && error.is_lasting()
+        let has_worked =
+            self.has_cycled || self.run.lease.as_ref().is_some_and(|it| it.has_stood_by());
+        self.run.settings.interval.is_none() || !has_worked && error.is_lasting()
     }
 
     /// Each term has a cache of its own, listed after all that the leader before did.

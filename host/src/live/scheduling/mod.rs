@@ -113,7 +113,8 @@ impl Service for Run<'_> {
     }
 
     fn gives_up_on(&self, error: &ApiError) -> bool {
-        !self.has_worked && error.is_lasting()
+        let has_stood_by = self.lease.as_ref().is_some_and(|it| it.has_stood_by());
+        !self.has_worked && !has_stood_by && error.is_lasting()
     }
 
     /// Each term has a cache of its own, listed after all that the leader before did.
