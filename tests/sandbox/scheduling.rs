@@ -85,6 +85,13 @@ fn extreme_needs_overflow_nothing_and_overfill_no_node() {
 }
 
 #[test]
+fn preemption_is_not_blamed_for_a_filter_that_fails_in_its_search() {
+    let report = preempt(&host(), WATCHER, &[Point::Filter], amount("many-needs", 301));
+    assert_eq!(Vec::from_iter(report.failures.iter().map(|it| &it.plugin)), [WATCHER]);
+    assert_says(&report.placement("default/vip").unwrap().message, "301 needs");
+}
+
+#[test]
 fn only_post_filter_may_preempt() {
     let report = schedule(&host(), &[Point::Filter], misdeed("preempt-early"));
     assert_eq!(log(&report)[0], "only PostFilter may ask that");

@@ -31,6 +31,8 @@ impl From<Stopped> for Outcome {
 #[derive(Default)]
 pub(super) struct Journal {
     failures: Vec<Failure>,
+    /// Repeats included.
+    pub times_failed: u64,
     warnings: IndexSet<String>,
     notes: FxHashMap<PodId, Vec<Gap>>,
     note_bytes: usize,
@@ -73,6 +75,7 @@ impl Core {
             MESSAGE_BYTES,
         ));
         let mut journal = self.journal.borrow_mut();
+        journal.times_failed += 1;
         if is_repeat(&journal.failures, &failure) {
             return stopped;
         }

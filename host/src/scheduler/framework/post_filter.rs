@@ -81,6 +81,7 @@ impl Core {
         {
             let statuses = statuses
                 .get_or_insert_with(|| rejections.of_every_node(self.world.cluster().node_count()));
+            let failed_before = self.journal.borrow().times_failed;
             let (status, candidate) = self.answer(member.runner.post_filter(pod, statuses))?;
             match status.code {
                 Code::Success => {
@@ -99,6 +100,10 @@ impl Core {
                     }
                     answer.reasons.extend(status.reasons);
                     continue;
+                }
+                // It only passes on the failure of a plugin that it asked.
+                Code::Error if self.journal.borrow().times_failed > failed_before => {
+                    return Err(Stopped(status.reasons.join(", ")));
                 }
                 _ => return Err(self.refuse(member, Point::PostFilter, &status)),
             }
