@@ -30,7 +30,7 @@ class Inputs:
     def __init__(self, folder):
         self.folder = folder
 
-    def _kept(self, name, write):
+    def kept(self, name, write):
         path = self.folder / name
         if not path.exists():
             with self._writing(path) as out:
@@ -50,14 +50,14 @@ class Inputs:
             partial.unlink(missing_ok=True)
 
     def compact(self, nodes):
-        return self._kept(f"{nodes}.json", lambda out: make_cluster(out, nodes, "--compact"))
+        return self.kept(f"{nodes}.json", lambda out: make_cluster(out, nodes, "--compact"))
 
     def indented(self, nodes):
-        return self._kept(f"{nodes}-indented.json", lambda out: make_cluster(out, nodes))
+        return self.kept(f"{nodes}-indented.json", lambda out: make_cluster(out, nodes))
 
     def yaml(self, nodes):
         compact = self.compact(nodes)
-        return self._kept(f"{nodes}.yaml", lambda out: write_yaml(out, compact))
+        return self.kept(f"{nodes}.yaml", lambda out: write_yaml(out, compact))
 
     def nodes_of_pool(self, nodes: int, pool: str) -> list[str]:
         """The names of those that take pods."""
@@ -73,7 +73,7 @@ class Inputs:
             objects = [*empty, *(EXTRAS[kind](empty, waiting) if kind in EXTRAS else []), *waiting]
             out.write('{"apiVersion":"v1","kind":"List","items":[\n' + ",\n".join(map(json.dumps, objects)) + "\n]}\n")
 
-        return self._kept(f"schedule-{nodes}-{pods}-{kind}.json", write)
+        return self.kept(f"schedule-{nodes}-{pods}-{kind}.json", write)
 
 
 def make_cluster(out, nodes, *flags):

@@ -6,7 +6,7 @@ import shutil
 import statistics
 import subprocess
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple, Optional, TypeVar
 
@@ -17,6 +17,7 @@ import upstream
 from control_plane import ControlPlane
 from inputs import NOW, REPOSITORY
 from measure import Failed, measure
+from shapes import SHAPES
 
 BROAD, NODEFIT = (REPOSITORY / "bench" / name for name in ("broad.yaml", "nodefit.yaml"))
 # What upstream's dry run of broad.yaml evicted at commit 7d2b28bf2, by the number of nodes.
@@ -380,6 +381,24 @@ def growth(bench):
     yield within(f"Peak memory, against {tenth:,} nodes", large.peak_mib, small.peak_mib, 15, mebibytes)
 
 
+def shapes(bench: Bench) -> Iterator[Line]:
+    def seconds(name: str, nodes: int) -> float:
+        shape = SHAPES[name]
+        dump = bench.inputs.kept(f"shape-{name}-{nodes}.json", partial(shape.write, nodes=nodes))
+        policy = ["--policy", REPOSITORY / "bench/taints.yaml"]
+        flags = {"schedule": [], "deschedule": policy, "trial": [*policy, "--seed", "1", "--rounds", "3"]}
+        arguments = [shape.command, "--cluster", dump, *flags[shape.command]]
+        return bench.report(arguments, lambda report: 0, bench.options.repeats, statuses=(0, 1)).run_seconds
+
+    nodes = max(bench.nodes * 2 // 5, 100)
+    plain = seconds("plain", nodes)
+    for name, shape in SHAPES.items():
+        work, large = f"{shape.command} on {nodes:,} nodes with {shape.what}", seconds(name, nodes)
+        yield within(f"{work}, against a tenth", large, seconds(name, nodes // 10), 15)
+        if name != "plain" and shape.command == "schedule" and not shape.preempts:
+            yield within(f"{work}, against no rules", large, plain, 4)
+
+
 def sandbox(bench):
     for style, package in (("in batches", "cool-nodes-batched"), ("node by node", "cool-nodes")):
         plugin = bench.guest(package)
@@ -439,6 +458,7 @@ ROWS = {
         forms,
         readers,
         growth,
+        shapes,
         sandbox,
         go,
         demo,

@@ -146,6 +146,29 @@ func (Handle) AffinityHolders(pod Pod) []TermPods {
 	return abi.Each(&out, readTermPods)
 }
 
+// PreferredTerm is a preferred affinity term, with how many of the pods that it ties to a pod are where.
+type PreferredTerm struct {
+	// Weight is negative for anti-affinity.
+	Weight      int64
+	TopologyKey string
+	// Own says whether it is the pod's own term, or one of the pods that are counted.
+	Own bool
+	// Counts has the count for each of Domains, in which one may come more than once.
+	Domains []Domain
+	Counts  []uint32
+}
+
+// AffinitySummary gives both for the required terms, and only counts for the preferred ones. Its time
+// does not grow with the number of pods that a preferred term is about.
+func (Handle) AffinitySummary(pod Pod) (targets, holders []TermPods, preferred []PreferredTerm) {
+	out := abi.Begin()
+	abi.AffinitySummary(uint32(pod), out)
+	read := func(c *abi.Cursor) PreferredTerm {
+		return PreferredTerm{abi.Get[int64](c), abi.Text(c), abi.Get[bool](c), abi.Slice[Domain](c), abi.Slice[uint32](c)}
+	}
+	return abi.Each(&out, readTermPods), abi.Each(&out, readTermPods), abi.Each(&out, read)
+}
+
 // AffinityAmong gives both, with only these pods in the answers. For a few pods it is far quicker.
 func (Handle) AffinityAmong(pod Pod, others []Pod) (targets, holders []TermPods) {
 	out := abi.Begin()

@@ -76,6 +76,18 @@ func List[T any](_ Handle, kind, namespace string, selector Selector) ([]T, erro
 	})
 }
 
+// ServicesOf gives the Services whose selector matches the pod, ordered by name. It needs the grant
+// read:Service.
+func ServicesOf[T any](_ Handle, pod Pod) (services []T, err error) {
+	out := abi.Begin()
+	abi.ServicesOf(uint32(pod), out)
+	if err := readFailure(&out, 4); err != nil {
+		return nil, err
+	}
+	err = json.Unmarshal([]byte("["+strings.Join(abi.Each(&out, abi.Text), ",")+"]"), &services)
+	return services, err
+}
+
 // DumpLacks says whether an object that is not found may exist all the same: the dump does not
 // cover its kind, or it is a claim that a pod on a node has.
 func (Handle) DumpLacks(kind, namespace, name string) bool {

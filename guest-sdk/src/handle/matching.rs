@@ -92,6 +92,32 @@ pub struct TermPods {
     pub nodes: Vec<Node>,
 }
 
+/// A preferred affinity term, with how many of the pods that it ties to a pod are where.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct PreferredTerm {
+    /// Negative for anti-affinity.
+    pub weight: i64,
+    /// The key of the domains.
+    pub topology_key: String,
+    /// Whether it is the pod's own term, or one of the pods that are counted.
+    pub is_own: bool,
+    /// A domain may come more than once.
+    pub counts: Vec<(Domain, u32)>,
+}
+
+/// All the affinity terms that bear on a pod.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct AffinitySummary {
+    /// Its own required terms.
+    pub targets: Vec<TermPods>,
+    /// The required terms of other pods that match it.
+    pub holders: Vec<TermPods>,
+    /// The preferred terms of both sides.
+    pub preferred: Vec<PreferredTerm>,
+}
+
 fn term_pods(term: matching::TermPods) -> TermPods {
     TermPods {
         kind: match term.kind {
@@ -190,6 +216,21 @@ impl Handle {
     /// The terms of other pods that match this one, each with the pods that have it.
     pub fn affinity_holders(&self, pod: Pod) -> Vec<TermPods> {
         matching::affinity_holders(pod.id()).into_iter().map(term_pods).collect()
+    }
+
+    /// Both of those in one call, with only counts for the preferred terms. Its time does not grow
+    /// with the number of pods that such a term is about.
+    pub fn affinity_summary(&self, pod: Pod) -> AffinitySummary {
+        let (targets, holders, preferred) = matching::affinity_summary(pod.id());
+        let [targets, holders] =
+            [targets, holders].map(|it| it.into_iter().map(term_pods).collect());
+        let preferred = preferred.into_iter().map(|it| PreferredTerm {
+            weight: it.weight,
+            topology_key: it.topology_key,
+            is_own: it.is_own,
+            counts: it.counts.domains.into_iter().map(Domain).zip(it.counts.counts).collect(),
+        });
+        AffinitySummary { targets, holders, preferred: preferred.collect() }
     }
 
     /// [`affinity_targets`](Self::affinity_targets) and [`affinity_holders`](Self::affinity_holders),

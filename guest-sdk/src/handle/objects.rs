@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 
 use super::copies::{Copy, copy_of};
 use crate::bindings::objects;
-use crate::{Handle, Selector, json};
+use crate::{Handle, Pod, Selector, json};
 
 /// Why there is no answer, which is not the same as there being no such object.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -136,6 +136,11 @@ impl Handle {
             .as_deref()
             .map(|it| decode_object(kind, it))
             .transpose()
+    }
+
+    /// The Services whose selector matches the pod, ordered by name. Needs the grant `read:Service`.
+    pub fn services_of<T: DeserializeOwned>(&self, pod: Pod) -> Result<Vec<T>, ReadError> {
+        objects::services_of(pod.id())?.iter().map(|text| decode_object("Service", text)).collect()
     }
 
     /// Whether an object that is not found may exist all the same: the dump does not cover its kind,

@@ -9,6 +9,7 @@ use serde::de::IgnoredAny;
 
 use super::manifest::manifest;
 use super::selector::LabelSelector;
+use super::selector_index::SelectorIndex;
 use super::{Cluster, Phase, PodId, PodRecord};
 
 manifest! {
@@ -109,6 +110,7 @@ struct Tally {
 pub(super) struct Budgets {
     all: Arc<[Arc<Budget>]>,
     by_namespace: Arc<FxHashMap<String, Vec<usize>>>,
+    index: Arc<SelectorIndex<usize>>,
     tallies: Vec<Tally>,
 }
 
@@ -116,7 +118,11 @@ impl Budgets {
     pub(super) fn new<'a>(budgets: impl Iterator<Item = &'a Arc<Budget>>) -> Self {
         let all: Arc<[Arc<Budget>]> = budgets.cloned().collect();
         let mut by_namespace = FxHashMap::<String, Vec<usize>>::default();
+        let mut index = SelectorIndex::default();
         for (id, budget) in all.iter().enumerate() {
+            if let Some(selector) = &budget.spec.selector {
+                index.insert(Some(&budget.namespace), selector, id);
+            }
             by_namespace.entry(budget.namespace.clone()).or_default().push(id);
         }
         let tallies = all.iter().map(|budget| {
@@ -130,7 +136,12 @@ impl Budgets {
             let stale = disruptions_allowed.is_some() && observed_generation < budget.generation;
             Tally { healthy, desired, slack, stale }
         });
-        Self { tallies: tallies.collect(), by_namespace: Arc::new(by_namespace), all }
+        Self {
+            tallies: tallies.collect(),
+            by_namespace: Arc::new(by_namespace),
+            index: Arc::new(index),
+            all,
+        }
     }
 }
 
@@ -181,10 +192,10 @@ impl PodRecord {
 impl Cluster {
     fn budget_ids(&self, pod: PodId) -> impl Iterator<Item = usize> {
         let record = self.pod_record(pod);
-        let nearby = self.budgets.by_namespace.get(record.namespace.as_str());
-        nearby.into_iter().flatten().copied().filter(|id| {
-            let selector = self.budgets.all[*id].spec.selector.as_ref();
-            selector.is_some_and(|selector| selector.matches(record.labels()))
+        self.budgets.index.near(&record.namespace, record.labels()).into_iter().filter(|id| {
+            let Budget { namespace, spec, .. } = &*self.budgets.all[*id];
+            *namespace == *record.namespace
+                && spec.selector.as_ref().is_some_and(|selector| selector.matches(record.labels()))
         })
     }
 

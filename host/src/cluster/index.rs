@@ -12,7 +12,8 @@ use super::part::Part;
 use super::pod::Group;
 use super::pod_affinity::Term;
 use super::selector::LabelSelector;
-use super::{Cluster, Labels, NodeSet, PodId, PodRecord, Selector};
+use super::selector_index::SelectorIndex;
+use super::{Cluster, NodeSet, PodId, PodRecord, Selector};
 
 /// Stands for a label. Whatever is found by it is tested in full, so a collision does no harm.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -31,8 +32,7 @@ pub(super) struct PodIndex {
     holders: Vec<Holders>,
     /// By the classes of their namespace and terms.
     holders_by_class: FxHashMap<(u32, u32), usize>,
-    /// Terms under a label that a match must have, or under none.
-    terms_by_label: FxHashMap<Option<LabelHash>, Vec<TermPlace>>,
+    terms: SelectorIndex<TermPlace>,
 }
 
 #[derive(Clone, Default)]
@@ -47,7 +47,7 @@ struct Namespace {
 #[derive(Clone)]
 pub(super) struct Holders {
     pub namespace: Part<String>,
-    terms: Part<Vec<Term>>,
+    pub terms: Part<Vec<Term>>,
     pub pods: Vec<PodId>,
 }
 
@@ -78,16 +78,15 @@ impl PodIndex {
         let class = (record.namespace.class(), record.terms.class());
         *self.holders_by_class.entry(class).or_insert_with(|| {
             let place = self.holders.len();
-            for (term, selector) in record.terms.iter().map(Term::selector).enumerate() {
-                let Some(selector) = selector else { continue };
-                let labels = match selector.anchors().next() {
-                    Some((key, values)) => {
-                        values.iter().map(|value| Some(LabelHash::of(key, value))).collect()
+            for (index, term) in record.terms.iter().enumerate() {
+                match (term.selector(), term.namespace_selector()) {
+                    (None, _) => {}
+                    (Some(selector), Some(_)) => self.terms.insert(None, selector, (place, index)),
+                    (Some(selector), None) => {
+                        for namespace in term.namespaces(&record.namespace) {
+                            self.terms.insert(Some(namespace), selector, (place, index));
+                        }
                     }
-                    None => vec![None],
-                };
-                for label in labels {
-                    self.terms_by_label.entry(label).or_default().push((place, term));
                 }
             }
             let (namespace, terms) = (record.namespace.clone(), record.terms.clone());
@@ -96,14 +95,9 @@ impl PodIndex {
         })
     }
 
-    /// Every term that might match these labels.
-    pub(super) fn terms_near(&self, labels: &Labels) -> Vec<TermPlace> {
-        let hashes = labels.iter().map(|(key, value)| Some(LabelHash::of(key, value)));
-        let lists = hashes.chain([None]).filter_map(|label| self.terms_by_label.get(&label));
-        let mut places: Vec<_> = lists.flatten().copied().collect();
-        places.sort_unstable();
-        places.dedup();
-        places
+    /// Every term that might match the pod.
+    pub(super) fn terms_near(&self, pod: &PodRecord) -> Vec<TermPlace> {
+        self.terms.near(&pod.namespace, pod.labels()).into_vec()
     }
 
     /// A term, with the pods that have it.

@@ -19,6 +19,7 @@
 //! # Ok::<(), kubetrial::Error>(())
 //! ```
 
+mod affinity_queries;
 mod budgets;
 mod builder;
 mod changes;
@@ -46,10 +47,13 @@ mod pod_json;
 mod pod_manifest;
 mod pod_selectors;
 mod pod_table;
+mod preferences;
 mod priority;
 mod quantity;
 mod resources;
 mod selector;
+mod selector_index;
+mod services;
 mod table;
 mod taints;
 #[cfg(test)]
@@ -62,6 +66,7 @@ mod volume;
 use std::fmt;
 use std::sync::Arc;
 
+pub(crate) use affinity_queries::{Targets, TermPods};
 pub(crate) use budgets::{BudgetObjection, BudgetRule, Share};
 pub(crate) use builder::Builder;
 pub(crate) use changes::{Draft, Sum, uid_of};
@@ -76,9 +81,10 @@ pub use node_fit::Misfit;
 pub(crate) use node_table::NodeRecord;
 pub(crate) use others::Kind;
 pub(crate) use pod::{Owner, Phase, PodStatus, Qos, Readiness};
-pub(crate) use pod_affinity::{Targets, TermKind, TermPods};
+pub(crate) use pod_affinity::TermKind;
 pub(crate) use pod_claims::{RESOURCE_CLAIM, VOLUME_CLAIM};
 pub(crate) use pod_table::PodRecord;
+pub(crate) use preferences::Preference;
 pub use priority::{PriorityThreshold, SYSTEM_CRITICAL_PRIORITY};
 pub(crate) use quantity::Quantity;
 pub(crate) use resources::{Resource, ResourceList, Role};

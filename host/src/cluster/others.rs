@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
@@ -14,6 +14,7 @@ use super::manifest::{Metadata, manifest};
 use super::object::decode;
 use super::resources::{PerResource, ResourceList};
 use super::selector::LabelSelector;
+use super::services::Services;
 use super::usage::Samples;
 use super::volume::{Volume, VolumeManifest};
 use super::{Cluster, Labels, Selector, Time};
@@ -218,6 +219,8 @@ pub(super) struct Others {
     /// A change copies only the objects of its own kind.
     kinds: BTreeMap<Kind, Arc<BTreeMap<Key, Object>>>,
     namespaces: FxHashMap<String, Labels>,
+    /// Made when it is first needed.
+    pub services: Arc<OnceLock<Services>>,
 }
 
 impl Others {
@@ -226,6 +229,7 @@ impl Others {
         if other.kind.group().is_empty() && other.kind.name() == "Namespace" {
             self.namespaces.insert(other.key.1.clone(), other.object.labels.clone());
         }
+        self.note_change(&other.kind);
         let objects = Arc::make_mut(self.kinds.entry(other.kind).or_default());
         if let Detail::Usage(new) = &other.object.detail
             && let Some(Object { json, detail: Detail::Usage(known), .. }) =
@@ -238,6 +242,12 @@ impl Others {
             return false;
         }
         objects.insert(other.key, other.object).is_some()
+    }
+
+    fn note_change(&mut self, kind: &Kind) {
+        if kind.name() == "Service" {
+            self.services = Arc::default();
+        }
     }
 
     pub(super) fn note_listed(&mut self, kind: Kind) {
@@ -340,6 +350,7 @@ impl Cluster {
         let Some(removed) = objects.and_then(|it| Arc::make_mut(it).remove(&key)) else {
             return false;
         };
+        Arc::make_mut(&mut self.others).note_change(&kind);
         if let Detail::Budget(_) = removed.detail {
             self.reload_budgets();
         }

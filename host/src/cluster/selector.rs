@@ -140,6 +140,12 @@ impl LabelSelector {
     }
 }
 
+impl From<Labels> for LabelSelector {
+    fn from(match_labels: Labels) -> Self {
+        Self { match_labels, ..Self::default() }
+    }
+}
+
 impl Selector {
     pub(crate) fn matches(&self, labels: &Labels) -> bool {
         self.0.matches(labels)

@@ -95,6 +95,12 @@ func (s *survey) rules(a, b guest.Node, web0, web1, db guest.Pod) {
 	}
 	_, holders := s.AffinityAmong(web1, []guest.Pod{web0})
 	agree("ties", []any{s.AffinityTargets(web0), s.AffinityHolders(web1), holders}, []any{tie(web1), tie(web0), tie(web0)})
+	targets, _, _ := s.AffinitySummary(web0)
+	_, _, preferred := s.AffinitySummary(db)
+	shunned := func(weight int64) guest.PreferredTerm {
+		return guest.PreferredTerm{Weight: weight, TopologyKey: "zone", Domains: []guest.Domain{1}, Counts: []uint32{1}}
+	}
+	agree("a summary", []any{targets, preferred}, []any{tie(web1), []guest.PreferredTerm{shunned(-5), shunned(-7)}})
 	agree("by domain", s.CountByDomain("shop", s.web, "zone", both), []uint32{2, 0})
 }
 
@@ -107,10 +113,12 @@ func (s *survey) objects(a guest.Node, web0 guest.Pod) {
 	agree("a large object", len(large.Data["text"]), 1<<20)
 	agree("its copy is kept", large == got(guest.Get[configMap](s.Handle, "ConfigMap", "shop", "large")), true)
 	agree("a list", len(got(guest.List[configMap](s.Handle, "ConfigMap", guest.AllNamespaces, guest.Selector{}))), 2)
+	services := got(guest.ServicesOf[struct{ Metadata guest.ObjectMeta }](s.Handle, web0))
+	agree("its Services", []any{len(services), services[0].Metadata.Name}, []any{1, "front"})
 	_, missing := guest.Get[configMap](s.Handle, "ConfigMap", "shop", "none")
-	_, lacking := guest.List[configMap](s.Handle, "Service", "shop", guest.Selector{})
+	_, lacking := guest.List[configMap](s.Handle, "LimitRange", "shop", guest.Selector{})
 	agree("causes", []bool{errors.Is(missing, guest.ErrNotFound), errors.Is(lacking, guest.ErrNotInDump)}, []bool{true, true})
-	agree("the dump", []bool{s.DumpLacks("Service", "shop", "a"), s.DumpLacks("ConfigMap", "shop", "a"), s.DumpLacksAny("ConfigMap")}, []bool{true, false, false})
+	agree("the dump", []bool{s.DumpLacks("LimitRange", "shop", "a"), s.DumpLacks("ConfigMap", "shop", "a"), s.DumpLacksAny("ConfigMap")}, []bool{true, false, false})
 }
 
 func (s *survey) Balance(ctx context.Context, nodes []guest.Node) error {

@@ -56,10 +56,18 @@ items:
           preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 1, preference: *west }]
   - kind: Pod
     metadata: { name: cache, namespace: shop, ownerReferences: [{ kind: StatefulSet, name: cache, uid: u-cache }] }
-    spec: { nodeName: b, containers: *containers }
+    spec:
+      nodeName: b
+      containers: *containers
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - { weight: 5, podAffinityTerm: &db { topologyKey: zone, labelSelector: { matchLabels: { app: db } } } }
+            - { weight: 7, podAffinityTerm: *db }
 
   - kind: PodDisruptionBudget
     metadata: { name: db, namespace: shop }
     spec: { minAvailable: 1, selector: { matchLabels: { app: db } } }
+  - { kind: Service, metadata: { name: front, namespace: shop }, spec: { selector: { app: web } } }
   - kind: ConfigMap
     metadata: { name: small, namespace: shop }

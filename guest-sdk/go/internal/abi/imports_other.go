@@ -52,6 +52,7 @@ func AntiAffinityRivals(uint32, Cursor)                    { panic(noHost) }
 func TermNamespaces(uint32, uint32, Cursor)                { panic(noHost) }
 func TermMatches(uint32, uint32, uint32) bool              { panic(noHost) }
 func AffinityTargets(uint32, Cursor)                       { panic(noHost) }
+func AffinitySummary(uint32, Cursor)                       { panic(noHost) }
 func AffinityHolders(uint32, Cursor)                       { panic(noHost) }
 func AffinityAmong(uint32, List, Cursor)                   { panic(noHost) }
 func CountByDomain(string, string, string, List, Cursor)   { panic(noHost) }
@@ -61,6 +62,7 @@ func ObjectsRevision(string, Cursor)                       { panic(noHost) }
 func FindObject(string, string, string, Cursor)            { panic(noHost) }
 func DumpLacks(string, string, string) bool                { panic(noHost) }
 func DumpLacksAny(string) bool                             { panic(noHost) }
+func ServicesOf(uint32, Cursor)                            { panic(noHost) }
 func ListObjects(string, bool, string, string, Cursor)     { panic(noHost) }
 func Filter(List, Cursor)                                  { panic(noHost) }
 func PreEvictionFilter(List, Cursor)                       { panic(noHost) }

@@ -140,6 +140,9 @@ func AffinityTargets(pod uint32, out Cursor)
 //go:wasmimport kubetrial:plugin/matching@1.1.0 affinity-holders
 func AffinityHolders(pod uint32, out Cursor)
 
+//go:wasmimport kubetrial:plugin/matching@1.1.0 affinity-summary
+func AffinitySummary(pod uint32, out Cursor)
+
 //go:wasmimport kubetrial:plugin/matching@1.1.0 affinity-among
 func AffinityAmong(pod uint32, others List, out Cursor)
 
@@ -163,6 +166,9 @@ func DumpLacks(kind, namespace, name string) bool
 
 //go:wasmimport kubetrial:plugin/objects@1.1.0 dump-lacks-any
 func DumpLacksAny(kind string) bool
+
+//go:wasmimport kubetrial:plugin/objects@1.1.0 services-of
+func ServicesOf(pod uint32, out Cursor)
 
 //go:wasmimport kubetrial:plugin/objects@1.1.0 list-objects
 func ListObjects(kind string, inNamespace bool, namespace, selector string, out Cursor)

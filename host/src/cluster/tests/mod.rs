@@ -1,6 +1,7 @@
 //! Holds the indexed queries equal to plain versions of the same rules, on random clusters.
 
 mod plain;
+mod selecting;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};

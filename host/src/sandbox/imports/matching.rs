@@ -3,7 +3,7 @@
 use wasmtime::Result;
 
 use crate::cluster::{
-    self, Cluster, Effect, Misfit, NodeSelector, NodeSet, PodId, Taint, TermKind,
+    self, Cluster, Effect, Misfit, NodeSelector, NodeSet, PodId, Preference, Taint, TermKind,
 };
 use crate::sandbox::bindings::wit::matching::{self as wit, DomainCounts, Effects, Host, TermPods};
 use crate::sandbox::lookups::Lookup;
@@ -45,6 +45,19 @@ impl From<cluster::TermPods<'_>> for TermPods {
         let (pods, nodes) = pods.into_iter().map(|(pod, node)| (pod.0, node.0)).unzip();
         let topology_key = term.topology_key().into();
         Self { kind, weight: term.weight, topology_key, matches_subject, pods, nodes }
+    }
+}
+
+impl From<Preference<'_>> for wit::Preference {
+    fn from(Preference { term, is_own, counts }: Preference) -> Self {
+        let sign = if term.kind == TermKind::PreferredAntiAffinity { -1 } else { 1 };
+        let (domains, counts) = counts.into_iter().unzip();
+        Self {
+            weight: sign * i64::from(term.weight),
+            topology_key: term.topology_key().into(),
+            is_own,
+            counts: DomainCounts { domains, counts },
+        }
     }
 }
 
@@ -168,6 +181,21 @@ impl Host for State {
         let mut memo = std::mem::take(&mut self.targets);
         let found = self.about(pod, |cluster, pod| {
             cluster.affinity_holders(pod, &mut memo).into_iter().map(TermPods::from).collect()
+        });
+        self.targets = memo;
+        found
+    }
+
+    fn affinity_summary(
+        &mut self,
+        pod: u32,
+    ) -> Result<(Vec<TermPods>, Vec<TermPods>, Vec<wit::Preference>)> {
+        let mut memo = std::mem::take(&mut self.targets);
+        let found = self.about(pod, |cluster, pod| {
+            let (required, preferred) = cluster.affinity_summary(pod, &mut memo);
+            let [targets, holders] =
+                required.map(|terms| terms.into_iter().map(TermPods::from).collect());
+            (targets, holders, preferred.into_iter().map(wit::Preference::from).collect())
         });
         self.targets = memo;
         found

@@ -43,6 +43,18 @@ impl State {
         }
         Ok(kind)
     }
+
+    /// The host would copy the list before the guest found that it has no room for it.
+    fn listed(&self, kind: &Kind, objects: Vec<Bytes>) -> Read<Vec<String>> {
+        let (bytes, limit) =
+            (objects.iter().map(Bytes::len).sum::<usize>(), self.context.limits.memory_bytes);
+        if bytes > limit {
+            return Err(FailureKind::Memory.stop(format!(
+                "listed {bytes} bytes of {kind} objects, and may have {limit} (the limit memory)"
+            )));
+        }
+        Ok(Ok(objects.iter().map(text).collect()))
+    }
 }
 
 impl Host for State {
@@ -87,6 +99,16 @@ impl Host for State {
         Ok(self.granted(&kind).is_ok_and(|kind| self.cluster().lacks_any(&kind)))
     }
 
+    fn services_of(&mut self, pod: u32) -> Read<Vec<String>> {
+        self.count(Lookup::Object);
+        self.enter()?;
+        let pod = self.pod(pod)?;
+        match self.readable("Service") {
+            Ok(kind) => self.listed(&kind, self.cluster().services_of(pod).cloned().collect()),
+            Err(error) => Ok(Err(error)),
+        }
+    }
+
     fn list_objects(
         &mut self,
         kind: String,
@@ -96,20 +118,10 @@ impl Host for State {
         self.count(Lookup::Object);
         self.enter()?;
         let selector = self.selector(selector).map_err(|message| error("invalid", message));
-        let objects = match self.readable(&kind).and_then(|kind| Ok((kind, selector?))) {
-            Ok((kind, selector)) => {
-                self.cluster().list_objects(&kind, namespace.as_deref(), &selector)
-            }
-            Err(error) => return Ok(Err(error)),
-        };
-        // The host would copy the list before the guest found that it has no room for it.
-        let (bytes, limit) =
-            (objects.iter().map(Bytes::len).sum::<usize>(), self.context.limits.memory_bytes);
-        if bytes > limit {
-            return Err(FailureKind::Memory.stop(format!(
-                "listed {bytes} bytes of {kind} objects, and may have {limit} (the limit memory)"
-            )));
+        match self.readable(&kind).and_then(|kind| Ok((kind, selector?))) {
+            Ok((kind, selector)) => self
+                .listed(&kind, self.cluster().list_objects(&kind, namespace.as_deref(), &selector)),
+            Err(error) => Ok(Err(error)),
         }
-        Ok(Ok(objects.iter().map(text).collect()))
     }
 }

@@ -2,7 +2,7 @@
 
 use kubetrial_guest::prelude::*;
 use kubetrial_guest::values::TermKind;
-use kubetrial_guest::{TermPods, Topology};
+use kubetrial_guest::{AffinitySummary, Domain, TermPods, Topology};
 
 /// The kinds of required term, in the order in which they are checked.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,42 +97,38 @@ pub struct Ties {
 
 impl Ties {
     pub fn of(handle: &Handle, pod: Pod, hard_weight: i64) -> Self {
-        let own = if pod.pod_affinity_terms() > 0 { handle.affinity_targets(pod) } else { vec![] };
-        Self::from_terms(handle, own, handle.affinity_holders(pod), hard_weight)
+        let AffinitySummary { targets, holders, preferred, .. } = handle.affinity_summary(pod);
+        let mut ties = Self::required(handle, &targets, &holders);
+        for term in
+            holders.iter().filter(|it| it.kind == TermKind::RequiredAffinity && hard_weight > 0)
+        {
+            let topology = handle.topology(&term.topology_key);
+            let counts: Vec<_> = term
+                .nodes
+                .iter()
+                .filter_map(|&node| Some((topology.domain_of(node)?, 1)))
+                .collect();
+            ties.pull(handle, &term.topology_key, &counts, hard_weight);
+        }
+        for term in preferred {
+            ties.has_own_preference |= term.is_own;
+            ties.pull(handle, &term.topology_key, &term.counts, term.weight);
+        }
+        ties
     }
 
-    /// As if only these pods were placed.
+    /// The required terms, as if only these pods were placed.
     pub fn among(handle: &Handle, pod: Pod, others: &[Pod]) -> Self {
         let (own, theirs) = handle.affinity_among(pod, others);
-        Self::from_terms(handle, own, theirs, 0)
+        Self::required(handle, &own, &theirs)
     }
 
-    fn from_terms(
-        handle: &Handle,
-        own: Vec<TermPods>,
-        theirs: Vec<TermPods>,
-        hard_weight: i64,
-    ) -> Self {
+    fn required(handle: &Handle, own: &[TermPods], theirs: &[TermPods]) -> Self {
         let mut ties = Self::default();
-        ties.require(handle, &own);
-        for term in own {
-            match term.kind {
-                TermKind::RequiredAffinity => {}
-                TermKind::RequiredAntiAffinity => ties.avoid(handle, Rule::AntiAffinity, &term),
-                _ => {
-                    ties.has_own_preference = true;
-                    ties.prefer(handle, &term);
-                }
-            }
-        }
-        for term in theirs {
-            match term.kind {
-                TermKind::RequiredAffinity if hard_weight == 0 => {}
-                TermKind::RequiredAffinity => ties.pull(handle, &term, hard_weight),
-                TermKind::RequiredAntiAffinity => {
-                    ties.avoid(handle, Rule::ExistingAntiAffinity, &term)
-                }
-                _ => ties.prefer(handle, &term),
+        ties.require(handle, own);
+        for (rule, terms) in [(Rule::AntiAffinity, own), (Rule::ExistingAntiAffinity, theirs)] {
+            for term in terms.iter().filter(|it| it.kind == TermKind::RequiredAntiAffinity) {
+                ties.avoid(handle, rule, term);
             }
         }
         ties
@@ -170,26 +166,20 @@ impl Ties {
         &mut self.regions[place]
     }
 
-    fn prefer(&mut self, handle: &Handle, term: &TermPods) {
-        let sign = if term.kind == TermKind::PreferredAntiAffinity { -1 } else { 1 };
-        self.pull(handle, term, sign * i64::from(term.weight));
-    }
-
-    fn pull(&mut self, handle: &Handle, term: &TermPods, weight: i64) {
-        let topology = handle.topology(&term.topology_key);
-        if !term.nodes.iter().any(|&node| topology.nodes().contains(node)) {
+    fn pull(&mut self, handle: &Handle, key: &str, counts: &[(Domain, u32)], weight: i64) {
+        if counts.is_empty() {
             return;
         }
-        let known = self.pulls.iter().position(|(it, _)| it.key() == term.topology_key);
+        let known = self.pulls.iter().position(|(it, _)| it.key() == key);
         let place = known.unwrap_or_else(|| {
-            self.pulls.push((topology.clone(), vec![0; topology.len()]));
+            let topology = handle.topology(key);
+            let by_domain = vec![0; topology.len()];
+            self.pulls.push((topology, by_domain));
             self.pulls.len() - 1
         });
         let by_domain = &mut self.pulls[place].1;
-        for &node in &term.nodes {
-            if let Some(domain) = topology.domain_of(node) {
-                by_domain[domain.index()] += weight;
-            }
+        for &(domain, count) in counts {
+            by_domain[domain.index()] += weight * i64::from(count);
         }
     }
 }

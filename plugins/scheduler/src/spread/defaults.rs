@@ -6,7 +6,6 @@ use kubetrial_guest::{Labels, Requirement};
 
 use super::constraint::{Constraints, HOSTNAME, Strictness};
 use crate::common::check;
-use crate::common::memo::Memo;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
@@ -44,8 +43,6 @@ struct Listed {
 pub struct Defaults {
     constraints: Vec<SpreadConstraint>,
     are_the_systems: bool,
-    /// The selectors of each namespace's Services.
-    services: Memo<Vec<Labels>>,
 }
 
 /// A Service or a controller.
@@ -110,15 +107,15 @@ impl Defaults {
             let key = format!("defaultConstraints[{place}]");
             constraints.push(listed.checked(&key, &constraints)?);
         }
-        Ok(Self { constraints, are_the_systems, services: Memo::default() })
+        Ok(Self { constraints, are_the_systems })
     }
 
     pub fn constraints(&self) -> &[SpreadConstraint] {
         &self.constraints
     }
 
-    pub fn of(&mut self, handle: &Handle, pod: Pod, strictness: Strictness) -> Constraints {
-        let selector = self.selector(handle, pod);
+    pub fn of(&self, handle: &Handle, pod: Pod, strictness: Strictness) -> Constraints {
+        let selector = Self::selector(handle, pod);
         if selector.is_empty() {
             return Constraints::default();
         }
@@ -136,24 +133,16 @@ impl Defaults {
 
     /// What the pod's Services and its controller select, all at once. An object that the dump
     /// lacks adds nothing.
-    fn selector(&mut self, handle: &Handle, pod: Pod) -> LabelSelector {
+    fn selector(handle: &Handle, pod: Pod) -> LabelSelector {
         let namespace = pod.namespace();
-        let services = self.services.get(pod, &[PodValue::Namespace], || {
-            let all = handle.list_objects("Service", Some(&namespace), &Selector::default());
-            all.into_iter().flatten().filter_map(Selecting::selector).collect()
-        });
         let mut selector = LabelSelector::default();
         let mut require = |labels: &Labels| {
             for (key, value) in labels.iter() {
                 selector.match_labels.insert(key.into(), value.into());
             }
         };
-        for wanted in &*services {
-            let labels = pod.labels();
-            if wanted.iter().all(|(key, value)| labels.get(key) == Some(value)) {
-                require(wanted);
-            }
-        }
+        let services = handle.services_of::<Selecting<Labels>>(pod).unwrap_or_default();
+        services.into_iter().filter_map(Selecting::selector).for_each(|wanted| require(&wanted));
         let owners = pod.owners();
         let Some(owner) = owners.iter().find(|owner| owner.controller) else { return selector };
         match (&*owner.api_version, &*owner.kind) {

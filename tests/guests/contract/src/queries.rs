@@ -65,6 +65,8 @@ pub fn matching(handle: &Handle) -> Result<()> {
     assert!(target.kind == TermKind::RequiredAntiAffinity && target.matches_subject);
     assert_eq!((&*target.pods, &*target.nodes), (&[sibling][..], &[c][..]));
     assert_eq!(handle.affinity_holders(sibling)[0].pods, [web]);
+    let summary = handle.affinity_summary(web);
+    assert_eq!((&*summary.targets[0].pods, summary.preferred.len()), (&[sibling][..], 0));
     let zones = handle.topology("zone");
     let east = zones.domain_of(a).context("a zone")?;
     assert_eq!((&*zones.value(east), zones.nodes_in(east)), ("east", &[a, c][..]));
@@ -86,6 +88,8 @@ pub fn objects(handle: &Handle) -> Result<()> {
     assert_eq!(find("ConfigMap", "settings")?.context("it")?.data.get("mode"), Some("strict"));
     assert!(find("ConfigMap", "missing")?.is_none());
     assert_eq!(find("Service", "any").err().map(|it| it.cause), Some(ReadCause::NotInDump));
+    let services = handle.services_of::<Object>(webs(handle)[0]);
+    assert_eq!(services.err().map(|it| it.cause), Some(ReadCause::NotInDump));
     assert_eq!(handle.list_objects::<Object>("ConfigMap", None, &Selector::default())?.len(), 1);
     Ok(())
 }
