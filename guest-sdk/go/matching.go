@@ -146,8 +146,8 @@ func (Handle) AffinityHolders(pod Pod) []TermPods {
 	return abi.Each(&out, readTermPods)
 }
 
-// PreferredTerm is a preferred affinity term, with how many of the pods that it ties to a pod are where.
-type PreferredTerm struct {
+// TermCounts is a preferred affinity term, with how many of the pods that it ties to a pod are where.
+type TermCounts struct {
 	// Weight is negative for anti-affinity.
 	Weight      int64
 	TopologyKey string
@@ -160,11 +160,11 @@ type PreferredTerm struct {
 
 // AffinitySummary gives both for the required terms, and only counts for the preferred ones. Its time
 // does not grow with the number of pods that a preferred term is about.
-func (Handle) AffinitySummary(pod Pod) (targets, holders []TermPods, preferred []PreferredTerm) {
+func (Handle) AffinitySummary(pod Pod) (targets, holders []TermPods, preferred []TermCounts) {
 	out := abi.Begin()
 	abi.AffinitySummary(uint32(pod), out)
-	read := func(c *abi.Cursor) PreferredTerm {
-		return PreferredTerm{abi.Get[int64](c), abi.Text(c), abi.Get[bool](c), abi.Slice[Domain](c), abi.Slice[uint32](c)}
+	read := func(c *abi.Cursor) TermCounts {
+		return TermCounts{abi.Get[int64](c), abi.Text(c), abi.Get[bool](c), abi.Slice[Domain](c), abi.Slice[uint32](c)}
 	}
 	return abi.Each(&out, readTermPods), abi.Each(&out, readTermPods), abi.Each(&out, read)
 }

@@ -58,7 +58,7 @@ pub use cluster::topology::{Domain, Topology};
 pub use cluster::values;
 pub use declarations::{Declarations, PodField, PodsWith, QueueingHint};
 pub use handle::evictor::{Aim, Cause, Eviction, Evictor, Refusal};
-pub use handle::matching::{AffinitySummary, Effects, FitRule, Misfit, PreferredTerm, TermPods};
+pub use handle::matching::{AffinitySummary, Effects, FitRule, Misfit, TermCounts, TermPods};
 pub use handle::objects::{ReadCause, ReadError};
 pub use handle::writes::EventType;
 pub use handle::{Budget, Handle, Image, LogLevel};

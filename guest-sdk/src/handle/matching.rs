@@ -95,7 +95,7 @@ pub struct TermPods {
 /// A preferred affinity term, with how many of the pods that it ties to a pod are where.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct PreferredTerm {
+pub struct TermCounts {
     /// Negative for anti-affinity.
     pub weight: i64,
     /// The key of the domains.
@@ -115,7 +115,7 @@ pub struct AffinitySummary {
     /// The required terms of other pods that match it.
     pub holders: Vec<TermPods>,
     /// The preferred terms of both sides.
-    pub preferred: Vec<PreferredTerm>,
+    pub preferred: Vec<TermCounts>,
 }
 
 fn term_pods(term: matching::TermPods) -> TermPods {
@@ -224,7 +224,7 @@ impl Handle {
         let (targets, holders, preferred) = matching::affinity_summary(pod.id());
         let [targets, holders] =
             [targets, holders].map(|it| it.into_iter().map(term_pods).collect());
-        let preferred = preferred.into_iter().map(|it| PreferredTerm {
+        let preferred = preferred.into_iter().map(|it| TermCounts {
             weight: it.weight,
             topology_key: it.topology_key,
             is_own: it.is_own,
