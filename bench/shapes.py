@@ -41,11 +41,45 @@ def service(app: str) -> Json:
     return {"kind": "Service", "spec": {"selector": labels(app)}}
 
 
+def as_job(pod: Json) -> list[Json]:
+    owner = pod["metadata"]["ownerReferences"][0]
+    owner.update(apiVersion="batch/v1", kind="Job", uid=owner["name"])
+    spec = {"containers": pod["spec"]["containers"], "restartPolicy": "Never"}
+    template = {"metadata": {"labels": pod["metadata"]["labels"]}, "spec": spec}
+    job = {"parallelism": 5, "completions": 50, "template": template}
+    return [{"kind": "Job", "metadata": {"name": owner["name"], "uid": owner["uid"]}, "spec": job}]
+
+
+def under_quota(pod: Json) -> list[Json]:
+    namespace = pod["metadata"]["namespace"] = pod["metadata"]["ownerReferences"][0]["name"]
+    hard = {"pods": "50", "requests.cpu": "100"}
+    return [{"kind": "ResourceQuota", "metadata": {"name": "all", "namespace": namespace}, "spec": {"hard": hard}}]
+
+
+def with_claim(pod: Json) -> list[Json]:
+    name = pod["metadata"]["name"]
+    pod["spec"]["volumes"] = [{"name": "data", "persistentVolumeClaim": {"claimName": name}}]
+    bound = {"metadata": {"name": name}, "status": {"phase": "Bound"}}
+    return [
+        {**bound, "kind": "PersistentVolumeClaim", "spec": {"volumeName": name, "accessModes": ["ReadWriteMany"]}},
+        {**bound, "kind": "PersistentVolume", "spec": {"csi": {"driver": "disks", "volumeHandle": name}}},
+    ]
+
+
+def too_large(pod: Json) -> list[Json]:
+    """A workload in ten is pending for good."""
+    if pod["metadata"]["ownerReferences"][0]["name"].endswith("9"):
+        pod["spec"] = {"containers": [{"name": "main", "resources": {"requests": {"cpu": "64"}}}]}
+    return []
+
+
 class Shape(NamedTuple):
     what: str
     command: str = "schedule"
     rules: Callable[[str], Json] = lambda app: {}
     beside: tuple[Callable[[str], Json], ...] = ()
+    # Changes a running pod, and gives the objects that it then needs.
+    equip: Callable[[Json], list[Json]] = lambda pod: []
     replicas: int = 5
     # Every node is full, and the pending pods have a higher priority.
     preempts: bool = False
@@ -60,7 +94,9 @@ class Shape(NamedTuple):
         for app in apps:
             yield from ({**make(app), "metadata": {"name": app}} for make in self.beside)
         for n in range(running):
-            yield self.pod(n, apps[n // self.replicas], {"nodeName": f"node-{n % nodes:04}"})
+            pod = self.pod(n, apps[n // self.replicas], {"nodeName": f"node-{n % nodes:04}"})
+            yield from self.equip(pod)
+            yield pod
         for n in range(0 if is_drained else PENDING):
             yield self.pod(running + n, apps[n % len(apps)], {"priority": 1000 * self.preempts})
 
@@ -74,7 +110,7 @@ class Shape(NamedTuple):
         }
 
     def write(self, out: TextIO, nodes: int) -> None:
-        out.writelines(json.dumps(it) + "\n" for it in self.objects(nodes))
+        out.writelines(dict.fromkeys(json.dumps(it) + "\n" for it in self.objects(nodes)))
 
 
 SHAPES = {
@@ -86,4 +122,8 @@ SHAPES = {
     "preempt-budgets": Shape("preemption with budgets", beside=(budget,), preempts=True),
     "budgets": Shape("a budget for each workload", "deschedule", beside=(budget,)),
     "trial": Shape("budgets and anti-affinity", "trial", rules=apart, beside=(budget,)),
+    "jobs": Shape("only Jobs", "trial", equip=as_job),
+    "quotas": Shape("a namespace and quota for each workload", "trial", equip=under_quota),
+    "claims": Shape("a claim for each pod", "trial", equip=with_claim),
+    "pending": Shape("a tenth of the pods pending", "trial", equip=too_large),
 }
