@@ -109,13 +109,14 @@ fn bound(plane: &Plane) -> BTreeMap<String, usize> {
     kinds
 }
 
-fn wait_for_bindings(leader: &mut Process, pods: f64) {
-    let url = leader.url();
-    let bindings = || {
-        metric(&url, r#"scheduler_schedule_attempts_total{profile="kubetrial",result="scheduled"}"#)
+/// Says which of the processes has bound so many more pods. Any of them may win the Lease.
+fn wait_for_bindings<const N: usize>(processes: [&mut Process; N], pods: f64) -> usize {
+    let urls = processes.map(Process::url);
+    let bindings = |url: &String| {
+        metric(url, r#"scheduler_schedule_attempts_total{profile="kubetrial",result="scheduled"}"#)
     };
-    let before = bindings();
-    wait_until("more bindings", || bindings() >= before + pods);
+    let before = urls.each_ref().map(bindings);
+    wait_for("more bindings", || (0..N).find(|it| bindings(&urls[*it]) >= before[*it] + pods))
 }
 
 #[test]
@@ -136,27 +137,25 @@ fn a_burst_survives_a_kill_a_restart_and_a_new_leader_with_nothing_overfull_and_
     add_workloads(&plane, &api);
     let end = BTreeMap::from(BOUND_IN_THE_END.map(|(kind, pods)| (kind.to_owned(), pods)));
 
-    wait_for_bindings(&mut first, 150.0);
+    wait_for_bindings([&mut first], 150.0);
     drop(first);
     let mut third = start();
-    wait_for_bindings(&mut second, 150.0);
+    wait_for_bindings([&mut second, &mut third], 150.0);
 
     plane.signal_api_server("KILL");
     wait_until("its port", || TcpStream::connect(("127.0.0.1", plane.port)).is_err());
     plane.down();
     plane.up();
     assert_ne!(bound(&plane), end, "the burst was over before the restart");
+    let leader = wait_for_bindings([&mut second, &mut third], 150.0);
     let mut pair = [&mut second, &mut third];
-    let leads = |process: &mut &mut Process| metric(&process.url(), "kubetrial_leader ") == 1.0;
-    let leader = wait_for("a leader", || pair.iter_mut().position(leads));
     pair.swap(0, leader);
     let [frozen, heir] = pair;
-    wait_for_bindings(frozen, 150.0);
 
     // A leader that hangs, and wakes up with bindings to send after it was replaced.
     frozen.signal("STOP");
     assert_ne!(bound(&plane), end, "the burst was over before the freeze");
-    wait_for_bindings(heir, 50.0);
+    wait_for_bindings([heir], 50.0);
     frozen.signal("CONT");
 
     let mut last = BTreeMap::new();

@@ -98,8 +98,8 @@ fn a_standby_waits_out_a_moment_in_which_the_lease_is_forbidden() {
     let plane = Plane::start();
     let (account, policy) = (plane.deploy(), policy("RemovePodsViolatingNodeTaints"));
     plane.add_drained_pods(&[]);
-    let flags =
-        "--evict --descheduling-interval 1h --leader-elect --leader-elect-lease-duration 4s";
+    let flags = "--evict --descheduling-interval 1h --listen 127.0.0.1:0 \
+                 --leader-elect --leader-elect-lease-duration 4s";
     let mut leader = Process::start(&mut plane.run(&account, &policy, flags));
     leader.logs("cycle done");
     let mut standby = Process::start(&mut plane.run(&account, &policy, flags));
