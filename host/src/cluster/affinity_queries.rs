@@ -105,8 +105,7 @@ impl Cluster {
         for (index, term) in record.terms.iter().enumerate().filter(|it| !it.1.is_required()) {
             let pods = (Counted::Targets(classes, index), &by_class[&classes].1[index][..]);
             let counts = counts.by_domain(self, (pod, term), pods, |other| {
-                let other = self.pod_record(other);
-                term.selects(other) && self.own_term_covers(term, record, &other.namespace)
+                self.own_term_matches(term, record, self.pod_record(other))
             });
             preferred.push(Preference { term, is_own: true, counts });
         }
@@ -136,8 +135,7 @@ impl Cluster {
             return Vec::new();
         }
         let covers = |term: &Term, namespace: &str| self.own_term_covers(term, record, namespace);
-        let matches =
-            |term: &Term, other: &PodRecord| term.selects(other) && covers(term, &other.namespace);
+        let matches = |term: &Term, other: &PodRecord| self.own_term_matches(term, record, other);
         let classes = (record.namespace.class(), record.terms.class());
         let (pod_count, by_term) = memo.by_class.entry(classes).or_default();
         if *pod_count > 0 && self.pod_count() - *pod_count <= Targets::FEW_NEWCOMERS {
@@ -204,9 +202,7 @@ impl Cluster {
     pub(crate) fn affinity_among(&self, pod: PodId, others: &[PodId]) -> [Vec<TermPods<'_>>; 2] {
         let (record, placed) =
             (self.pod_record(pod), self.placed_apart_from(pod, others.iter().copied()));
-        let matches = |term: &Term, other: &PodRecord| {
-            term.selects(other) && self.own_term_covers(term, record, &other.namespace)
-        };
+        let matches = |term: &Term, other: &PodRecord| self.own_term_matches(term, record, other);
         let targets = record.terms.iter().map(|term| TermPods {
             term,
             matches_subject: matches(term, record),
@@ -228,6 +224,10 @@ impl Cluster {
             })
         });
         [targets.collect(), holders.collect()]
+    }
+
+    fn own_term_matches(&self, term: &Term, pod: &PodRecord, other: &PodRecord) -> bool {
+        term.selects(other) && self.own_term_covers(term, pod, &other.namespace)
     }
 
     /// Until 1.37, kube-scheduler also tries the selector of a pod's own term on no labels at all.

@@ -3,7 +3,8 @@
 use wasmtime::Result;
 
 use crate::cluster::{
-    self, Cluster, Effect, Misfit, NodeSelector, NodeSet, PodId, Preference, Taint, TermKind,
+    self, Cluster, Effect, Misfit, NodeSelector, NodeSet, PodId, Preference, Taint, Targets,
+    TermKind,
 };
 use crate::sandbox::bindings::wit::matching::{self as wit, DomainCounts, Effects, Host, TermPods};
 use crate::sandbox::lookups::Lookup;
@@ -17,6 +18,18 @@ impl State {
     fn about<T>(&mut self, pod: u32, answer: impl FnOnce(&Cluster, PodId) -> T) -> Result<T> {
         self.enter()?;
         Ok(answer(&self.cluster(), self.pod(pod)?))
+    }
+
+    /// Likewise, with what this instance's earlier queries have found.
+    fn about_affinity<T>(
+        &mut self,
+        pod: u32,
+        answer: impl FnOnce(&Cluster, PodId, &mut Targets) -> T,
+    ) -> Result<T> {
+        let mut memo = std::mem::take(&mut self.targets);
+        let found = self.about(pod, |cluster, pod| answer(cluster, pod, &mut memo));
+        self.targets = memo;
+        found
     }
 
     /// Lets the explanation of a pod show each NodeFit query, whichever plugin makes it.
@@ -169,36 +182,27 @@ impl Host for State {
     }
 
     fn affinity_targets(&mut self, pod: u32) -> Result<Vec<TermPods>> {
-        let mut memo = std::mem::take(&mut self.targets);
-        let found = self.about(pod, |cluster, pod| {
-            cluster.affinity_targets(pod, &mut memo).into_iter().map(TermPods::from).collect()
-        });
-        self.targets = memo;
-        found
+        self.about_affinity(pod, |cluster, pod, memo| {
+            cluster.affinity_targets(pod, memo).into_iter().map(TermPods::from).collect()
+        })
     }
 
     fn affinity_holders(&mut self, pod: u32) -> Result<Vec<TermPods>> {
-        let mut memo = std::mem::take(&mut self.targets);
-        let found = self.about(pod, |cluster, pod| {
-            cluster.affinity_holders(pod, &mut memo).into_iter().map(TermPods::from).collect()
-        });
-        self.targets = memo;
-        found
+        self.about_affinity(pod, |cluster, pod, memo| {
+            cluster.affinity_holders(pod, memo).into_iter().map(TermPods::from).collect()
+        })
     }
 
     fn affinity_summary(
         &mut self,
         pod: u32,
     ) -> Result<(Vec<TermPods>, Vec<TermPods>, Vec<wit::Preference>)> {
-        let mut memo = std::mem::take(&mut self.targets);
-        let found = self.about(pod, |cluster, pod| {
-            let (required, preferred) = cluster.affinity_summary(pod, &mut memo);
+        self.about_affinity(pod, |cluster, pod, memo| {
+            let (required, preferred) = cluster.affinity_summary(pod, memo);
             let [targets, holders] =
                 required.map(|terms| terms.into_iter().map(TermPods::from).collect());
             (targets, holders, preferred.into_iter().map(wit::Preference::from).collect())
-        });
-        self.targets = memo;
-        found
+        })
     }
 
     fn affinity_among(

@@ -113,12 +113,12 @@ impl PodTopologySpread {
     }
 
     /// None for a pod without hard constraints.
-    fn skews(&mut self, handle: &Handle, pod: Pod) -> Result<Option<&Skews>> {
+    fn skews(&mut self, handle: &Handle, pod: Pod) -> Option<&Skews> {
         if self.counted_for(pod).is_some() {
-            return Ok(self.counted_for(pod));
+            return self.counted_for(pod);
         }
         let constraints = self.constraints(handle, pod, Strictness::Hard);
-        Ok(constraints.map(|it| self.recounted.get(handle, pod, || Skews::new(handle, pod, it))))
+        constraints.map(|it| self.recounted.get(handle, pod, || Skews::new(handle, pod, it)))
     }
 
     /// Like upstream, this goes by the selector alone, so that taking away a terminating pod
@@ -172,7 +172,7 @@ impl Filter for PodTopologySpread {
     filter_as_batch!();
 
     fn filter_nodes(&mut self, handle: &Handle, pod: Pod, nodes: &[Node]) -> Result<Statuses> {
-        Ok(match self.skews(handle, pod)? {
+        Ok(match self.skews(handle, pod) {
             Some(skews) => skews.judge(nodes, &read_gains(handle)?),
             None => Statuses::all(Status::SUCCESS, nodes.len()),
         })
@@ -181,6 +181,6 @@ impl Filter for PodTopologySpread {
 
 impl FilterNeeds for PodTopologySpread {
     fn needs(&mut self, handle: &Handle, pod: Pod) -> Result<Vec<Need>> {
-        Ok(self.skews(handle, pod)?.map(|skews| skews.needs(handle)).unwrap_or_default())
+        Ok(self.skews(handle, pod).map(|skews| skews.needs(handle)).unwrap_or_default())
     }
 }
