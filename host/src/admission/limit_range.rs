@@ -75,7 +75,7 @@ impl LimitRange {
                 let crossed = crossed.map(|it| format!("its request of {it} is above its limit"));
                 (crossed.map_or(Ok(()), Err))
                     .and_then(|()| item.check(|bound, it| container.resources.get(bound, it)))
-                    .map_err(|why| refuse(&format!("the container {}", container.name.0), why))?;
+                    .map_err(|why| refuse(&format!("the container {}", container.name), why))?;
             }
         }
         Ok(())

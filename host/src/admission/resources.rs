@@ -1,29 +1,24 @@
 //! A pod's requests and limits as admission reads them: container by container.
 
-use crate::cluster::manifest::{Text, manifest};
+use crate::cluster::manifest::manifest;
 use crate::cluster::{PodRecord, Quantity, Resource, ResourceList};
 
 manifest! {
-    struct Manifest<'a> {
-        #[serde(borrow)]
-        spec: Spec<'a>,
+    struct Manifest {
+        spec: Spec,
     }
 
-    struct Spec<'a> {
-        #[serde(borrow)]
-        containers: Vec<Container<'a>>,
-        #[serde(borrow)]
-        init_containers: Vec<Container<'a>>,
+    struct Spec {
+        containers: Vec<Container>,
+        init_containers: Vec<Container>,
         resources: Requirements,
         overhead: ResourceList,
         active_deadline_seconds: Option<i64>,
     }
 
-    pub(super) struct Container<'a> {
-        #[serde(borrow)]
-        pub name: Text<'a>,
-        #[serde(borrow)]
-        restart_policy: Text<'a>,
+    pub(super) struct Container {
+        pub name: String,
+        restart_policy: String,
         pub resources: Requirements,
     }
 
@@ -56,16 +51,16 @@ impl Requirements {
 
 pub(super) struct PodResources<'a> {
     pub record: &'a PodRecord,
-    spec: Spec<'a>,
+    spec: Spec,
 }
 
 impl<'a> PodResources<'a> {
     pub(super) fn of(record: &'a PodRecord) -> Self {
-        let manifest = serde_json::from_slice::<Manifest>(&record.manifest);
+        let manifest = serde_json::from_slice::<Manifest>(&record.manifest.read());
         Self { record, spec: manifest.unwrap_or_default().spec }
     }
 
-    pub(super) fn containers(&self) -> impl Iterator<Item = &Container<'a>> {
+    pub(super) fn containers(&self) -> impl Iterator<Item = &Container> {
         self.spec.containers.iter().chain(&self.spec.init_containers)
     }
 
@@ -87,7 +82,7 @@ impl<'a> PodResources<'a> {
         let (mut sidecars, mut starting) = (None, None);
         for container in &self.spec.init_containers {
             let together = add(sidecars, of(container));
-            if container.restart_policy == *"Always" {
+            if container.restart_policy == "Always" {
                 sidecars = together;
             }
             starting = starting.max(together);

@@ -30,7 +30,7 @@ pub(super) fn make_ephemeral(cluster: &mut Cluster, pod: &PodRecord) {
     if pod.claims.ephemeral_volumes.is_empty() {
         return;
     }
-    let manifest: Value = serde_json::from_slice(&pod.manifest).unwrap_or_default();
+    let manifest: Value = serde_json::from_slice(&pod.manifest.read()).unwrap_or_default();
     let volumes = items(&manifest["spec"]["volumes"]).filter(|it| !it["ephemeral"].is_null());
     for (volume, name) in volumes.zip(pod.ephemeral_claims()) {
         let template = &volume["ephemeral"]["volumeClaimTemplate"];

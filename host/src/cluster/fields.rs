@@ -207,7 +207,7 @@ impl<'a> PodField<'a> {
                 let class = changed.map_or(2 * pod.0, |_| 2 * changed.class() + 1);
                 Some(class.into())
             })
-            .with_value(move |pod| to_json(record(pod).conditions())),
+            .with_value(move |pod| record(pod).conditions_json()),
             "current-annotations" => Self::by_id(cluster, move |pod| {
                 let PodRecord { annotations, annotated, .. } = record(pod);
                 let written = annotated.as_ref().map(|_| 2 * annotated.class() + 1);

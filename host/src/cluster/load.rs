@@ -206,8 +206,12 @@ impl<'scope, 'env> Relay<'scope, 'env> {
 impl Leg<'_> {
     fn run(self) {
         let items = &self.batch.items[self.items.clone()];
-        let objects: Result<Vec<_>, _> =
+        let mut objects: Result<Vec<_>, _> =
             items.iter().map(|item| parse(&self.batch, item)).collect();
+        Parsed::detach(objects.iter_mut().flatten().filter_map(|outcome| match outcome {
+            Outcome::Object(object) => Some(object),
+            _ => None,
+        }));
         self.has_failed.fetch_or(objects.is_err(), Ordering::Relaxed);
         let baton = receive(&self.from).and_then(|mut builder| {
             for outcome in objects? {

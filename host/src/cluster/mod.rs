@@ -54,6 +54,7 @@ mod resources;
 mod selector;
 mod selector_index;
 mod services;
+mod stored_json;
 mod table;
 mod taints;
 #[cfg(test)]

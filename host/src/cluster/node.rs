@@ -88,6 +88,10 @@ impl ParsedNode {
     pub(super) fn name(&self) -> &str {
         &self.record.name
     }
+
+    pub(super) fn json_mut(&mut self) -> &mut Bytes {
+        &mut self.record.json
+    }
 }
 
 /// Where an image was already pulled when the dump was taken.

@@ -212,6 +212,10 @@ impl ParsedOther {
         let object = Object { labels, json, detail };
         Ok(Self { kind: kind.clone(), key: (namespace, name), object })
     }
+
+    pub(super) fn json_mut(&mut self) -> &mut Bytes {
+        &mut self.object.json
+    }
 }
 
 #[derive(Clone, Default)]

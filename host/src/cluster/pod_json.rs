@@ -3,8 +3,9 @@
 use bytes::Bytes;
 use serde_json::{Map, Value, json};
 
+use super::fields::to_json;
 use super::manifest::{self, Condition, Text};
-use super::pod::{Origin, Readiness};
+use super::pod::{Origin, PodStatus, Readiness};
 use super::{Cluster, Phase, PodId, PodRecord};
 
 type Object = Map<String, Value>;
@@ -21,18 +22,18 @@ impl PodRecord {
     /// As it was read or made.
     pub(super) fn json(&self) -> Bytes {
         match self.origin {
-            Origin::Read => self.manifest.clone(),
+            Origin::Read => self.manifest.read(),
             Origin::Deleted | Origin::Copied => self.serialized(self.as_made()),
         }
     }
 
     fn serialized(&self, pod: Option<Object>) -> Bytes {
         let json = pod.and_then(|pod| serde_json::to_vec(&pod).ok());
-        json.map_or_else(|| self.manifest.clone(), Bytes::from)
+        json.map_or_else(|| self.manifest.read(), Bytes::from)
     }
 
     fn as_made(&self) -> Option<Object> {
-        let mut pod: Object = serde_json::from_slice(&self.manifest).ok()?;
+        let mut pod: Object = serde_json::from_slice(&self.manifest.read()).ok()?;
         let metadata = member(&mut pod, "metadata")?;
         if self.origin == Origin::Copied {
             metadata.retain(|key, _| !key.starts_with("deletion") && key != "resourceVersion");
@@ -52,23 +53,29 @@ impl PodRecord {
         Some(pod)
     }
 
-    pub(super) fn conditions(&self) -> Vec<Condition<'_>> {
-        let Some(status) = *self.changed_status else {
-            return manifest::conditions(&self.manifest);
-        };
+    pub(super) fn conditions_json(&self) -> String {
+        match *self.changed_status {
+            Some(status) => to_json(status.conditions()),
+            None => to_json(manifest::conditions(&self.manifest.read())),
+        }
+    }
+}
+
+impl PodStatus {
+    fn conditions(self) -> Vec<Condition<'static>> {
         let condition = |kind: &'static str, holds: bool, since| Condition {
             kind: Text(kind.into()),
             status: Text(if holds { "True" } else { "False" }.into()),
             reason: Text::default(),
             last_transition_time: since,
         };
-        if status.phase == Phase::Pending {
+        if self.phase == Phase::Pending {
             return Vec::new();
         }
-        let (ready, since) = (status.readiness == Readiness::Ready, status.ready_since);
+        let (ready, since) = (self.readiness == Readiness::Ready, self.ready_since);
         vec![
-            condition("PodScheduled", true, status.started),
-            condition("Initialized", true, status.started),
+            condition("PodScheduled", true, self.started),
+            condition("Initialized", true, self.started),
             condition("ContainersReady", ready, since),
             condition("Ready", ready, since),
         ]
@@ -92,7 +99,7 @@ impl Cluster {
                 member(member(&mut object, "metadata")?, "annotations")?.extend(written);
             }
             let Some(changed) = *record.changed_status else { return Some(object) };
-            let conditions = record.conditions().into_iter().map(|it| {
+            let conditions = changed.conditions().into_iter().map(|it| {
                 let since = it.last_transition_time.map(|at| at.to_string());
                 json!({"type": it.kind, "status": it.status, "lastTransitionTime": since})
             });

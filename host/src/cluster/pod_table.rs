@@ -3,8 +3,6 @@
 use std::mem::take;
 use std::sync::Arc;
 
-use bytes::Bytes;
-
 use super::fields::to_json;
 use super::node_affinity::NodeAffinity;
 use super::pod::{Container, Group, Origin, Owner, PodStatus, Spread, States, Traits};
@@ -12,6 +10,7 @@ use super::pod_affinity::{self, Term};
 use super::pod_claims::Claims;
 use super::pod_manifest::{PodManifest, container_resources};
 use super::resources::{Demand, PerResource, Role};
+use super::stored_json::StoredJson;
 use super::table::table;
 use super::taints::Tolerations;
 use super::{Labels, PodId, Time};
@@ -113,8 +112,8 @@ table! {
         usage: Option<Arc<PerResource<i64>>> = None, {
             "usage:" => amount(|pod, resource| pod.usage.as_ref()?.get(resource).copied()),
         }
-        manifest: Bytes = json, {
-            "container-resources" => value(|pod| container_resources(&pod.manifest).to_string()),
+        manifest: StoredJson = StoredJson::Plain(json), {
+            "container-resources" => value(|pod| container_resources(&pod.manifest.read()).to_string()),
         }
         origin: Origin = Origin::Read, {}
     }

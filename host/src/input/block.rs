@@ -2,6 +2,8 @@
 
 use std::mem;
 
+use wide::u8x64;
+
 pub(super) const BLOCK: usize = 64;
 
 /// A mask of the lowest `count` bits.
@@ -10,61 +12,28 @@ pub(super) fn lowest(count: usize) -> u64 {
 }
 
 /// 64 bytes, whose tests give a mask with one bit for each.
-pub(super) struct Block([u64; 8]);
+pub(super) struct Block(u8x64);
 
 impl Block {
-    const ONES: u64 = u64::from_ne_bytes([1; 8]);
-    const LOW_BITS: u64 = Self::ONES * 0x7f;
-
     #[inline]
     pub(super) fn new(bytes: &[u8]) -> Self {
-        let words = bytes.as_chunks().0;
-        Self(std::array::from_fn(|index| u64::from_le_bytes(words[index])))
+        Self(u8x64::from_array(bytes.as_chunks().0[0]))
     }
 
     #[inline]
     pub(super) fn equal_to(&self, byte: u8) -> u64 {
-        self.matching(0, byte)
+        self.0.simd_eq(u8x64::splat(byte)).to_bitmask()
     }
 
     /// `[` and `{` differ in one bit, as do `]` and `}`.
     #[inline]
     fn bracket_like(&self, brace: u8) -> u64 {
-        self.matching(0x20, brace)
-    }
-
-    /// Cheaper than a mask, as is [`Self::may_have_blanks`].
-    #[inline]
-    fn contains(&self, byte: u8) -> bool {
-        self.any_below(byte, 1)
+        Self(self.0 | u8x64::splat(0x20)).equal_to(brace)
     }
 
     #[inline]
     pub(super) fn may_have_blanks(&self) -> bool {
-        self.any_below(0, b' ' + 1)
-    }
-
-    #[inline]
-    fn any_below(&self, flip: u8, bound: u8) -> bool {
-        let mut borrows = 0;
-        for word in self.0 {
-            let word = word ^ (Self::ONES * u64::from(flip));
-            borrows |= word.wrapping_sub(Self::ONES * u64::from(bound)) & !word;
-        }
-        borrows & !Self::LOW_BITS != 0
-    }
-
-    /// The bytes that equal `wanted` once the bits of `set` are set.
-    #[inline]
-    fn matching(&self, set: u8, wanted: u8) -> u64 {
-        let mut mask = 0;
-        for word in self.0 {
-            let word = (word | (Self::ONES * u64::from(set))) ^ (Self::ONES * u64::from(wanted));
-            let high_bits = !(((word & Self::LOW_BITS) + Self::LOW_BITS) | word | Self::LOW_BITS);
-            // The product gathers the eight high bits in its top byte.
-            mask = (mask >> 8) | (high_bits.wrapping_mul(0x0002_0408_1020_4081) & (0xff << 56));
-        }
-        mask
+        self.0.min(u8x64::splat(b' ')).simd_eq(self.0).to_bitmask() != 0
     }
 }
 
@@ -93,8 +62,7 @@ impl Nesting {
     /// Takes in the `valid` bytes of a block, and returns those of them that lie in strings.
     #[inline]
     pub(super) fn advance(&mut self, block: &Block, valid: u64) -> (u64, Progress) {
-        let backslashes = if block.contains(b'\\') { block.equal_to(b'\\') } else { 0 };
-        let quotes = block.equal_to(b'"') & !self.escaped(backslashes) & valid;
+        let quotes = block.equal_to(b'"') & !self.escaped(block.equal_to(b'\\')) & valid;
         let mut in_string = quotes ^ u64::from(self.in_string);
         for shift in [1, 2, 4, 8, 16, 32] {
             in_string ^= in_string << shift;

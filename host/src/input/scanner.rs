@@ -105,7 +105,7 @@ impl<'r> Scanner<'r> {
     }
 
     /// The unread bytes: at least `wanted`, unless the file ends first.
-    #[inline]
+    #[inline(always)]
     fn ahead(&mut self, wanted: usize) -> Result<&[u8], InputError> {
         if self.end - self.position < wanted {
             self.refill(wanted)?;
@@ -113,6 +113,7 @@ impl<'r> Scanner<'r> {
         Ok(&self.buffer[self.position..self.end])
     }
 
+    #[cold]
     fn refill(&mut self, wanted: usize) -> Result<(), InputError> {
         self.buffer.copy_within(self.position..self.end, 0);
         self.end -= mem::take(&mut self.position);
@@ -159,8 +160,11 @@ impl<'r> Scanner<'r> {
         Ok(found)
     }
 
+    /// At most a block. Copying all of one takes no call, and so is quicker than copying less.
+    #[inline]
     fn copy(&mut self, length: usize) {
-        self.json.extend_from_slice(&self.buffer[self.position..self.position + length]);
+        self.json.extend_from_slice(&self.buffer[self.position..self.position + BLOCK]);
+        self.json.truncate(self.json.len() - BLOCK + length);
         self.position += length;
     }
 

@@ -5,7 +5,6 @@ use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
 
-use bytes::Bytes;
 use serde::Deserialize;
 use smallvec::SmallVec;
 
@@ -346,17 +345,17 @@ impl Splitter<'_> {
 
     fn end_batch(&mut self) -> Result {
         let lines = mem::take(&mut self.scanner.lines);
+        let room = Vec::with_capacity(self.scanner.json.capacity());
         self.held.push(Batch {
             file: self.scanner.file.clone(),
             items: mem::take(&mut self.items),
             lists: mem::take(&mut self.lists),
             member: None,
-            json: Bytes::copy_from_slice(&self.scanner.json),
+            json: mem::replace(&mut self.scanner.json, room).into(),
             // The lines of a whole large file would take too much memory. Items know their first.
             lines: if self.awaiting_kind > 0 { Lines::default() } else { lines },
         });
         self.batches += 1;
-        self.scanner.json.clear();
         self.scanner.lines.begin(0, self.scanner.line);
         if self.awaiting_kind > 0 {
             return Ok(());

@@ -5,11 +5,12 @@ use std::io::Read;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::list::{ITEM_BYTES, Sieve, Taken};
 use crate::InputError;
 use crate::input::source::read_failure;
 use crate::input::{CUT_OFF_HELP, MAX_OBJECT_BYTES, error_on_line, not_text, too_large};
 
-const CHUNK_BYTES: u64 = 16 << 10;
+const CHUNK_BYTES: usize = 16 << 10;
 
 /// What the characters and the reader of the parser's events tell each other.
 #[derive(Default)]
@@ -19,6 +20,7 @@ pub(super) struct Feed {
     has_ended: Cell<bool>,
     /// The line of the first no-break space, which text copied from a web page often has.
     pub no_break_space: Cell<Option<usize>>,
+    pub taken: Taken,
 }
 
 impl Feed {
@@ -40,13 +42,20 @@ pub(super) struct Characters<R> {
     /// The line on which `chunk` ends.
     line: usize,
     chunk: std::vec::IntoIter<char>,
-    /// The first bytes of a character that the last chunk split.
+    sieve: Sieve,
+    /// What has been read ahead. From `position` on, no chunk has had it.
+    text: String,
+    position: usize,
+    /// The first bytes of a character that the last read split.
     undecoded: Vec<u8>,
+    /// What comes after `text`, once that is known.
+    end: Option<Result<(), InputError>>,
 }
 
 impl<R: Read> Characters<R> {
     pub(super) fn new(file: Arc<str>, line: usize, reader: R, feed: Rc<Feed>) -> Self {
-        Self { file, reader, feed, line, chunk: Vec::new().into_iter(), undecoded: Vec::new() }
+        let (chunk, sieve, text, position, undecoded, end) = Default::default();
+        Self { file, reader, feed, line, chunk, sieve, text, position, undecoded, end }
     }
 
     #[cold]
@@ -63,36 +72,54 @@ impl<R: Read> Characters<R> {
     }
 
     fn read_chunk(&mut self) -> Result<(), InputError> {
-        let read = self.reader.by_ref().take(CHUNK_BYTES).read_to_end(&mut self.undecoded);
-        let read = read.map_err(|error| read_failure(&self.file, self.line, error))?;
-        self.feed.bytes_since_event.update(|bytes| bytes + read);
+        if self.end.is_none() && self.text.len() - self.position < ITEM_BYTES {
+            self.end = self.read_ahead();
+        }
+        let (start, mut chunk) = (self.position, Vec::new());
+        while self.position < self.text.len().min(start + CHUNK_BYTES) {
+            let rest = (&self.text[self.position..], self.line);
+            let (bytes, breaks) = self.sieve.pass(rest, CHUNK_BYTES, &self.feed.taken, &mut chunk);
+            if self.feed.no_break_space.get().is_none() && rest.0[..bytes].contains('\u{a0}') {
+                self.feed.no_break_space.set(Some(self.line));
+            }
+            self.position += bytes;
+            self.line += breaks;
+        }
+        self.feed.bytes_since_event.update(|bytes| bytes + self.position - start);
         if self.feed.bytes_since_event.get() > MAX_OBJECT_BYTES {
             return Err(too_large(&self.file, self.line));
         }
-        let valid = self.undecoded.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        if self.position == self.text.len() {
+            self.end.clone().transpose()?;
+        }
+        self.chunk = chunk.into_iter();
+        Ok(())
+    }
+
+    fn read_ahead(&mut self) -> Option<Result<(), InputError>> {
+        const WANTED: usize = 2 * ITEM_BYTES;
+        self.text.drain(..std::mem::take(&mut self.position));
+        let read = self.reader.by_ref().take(WANTED as u64).read_to_end(&mut self.undecoded);
+        let valid = str::from_utf8(&self.undecoded).unwrap_or_else(|_| {
+            self.undecoded.utf8_chunks().next().map_or("", |chunk| chunk.valid())
+        });
         // The parser would take a NUL for the end of the file.
         let text = valid.split('\0').next().unwrap_or_default();
-        let breaks = |text: &str| memchr::memchr_iter(b'\n', text.as_bytes()).count();
-        if let Some((before, _)) = text.split_once('\u{a0}') {
-            self.feed.no_break_space.update(|first| first.or(Some(self.line + breaks(before))));
-        }
-        self.line += breaks(text);
-        let rest = &self.undecoded[text.len()..];
-        if rest.starts_with(b"\0") || str::from_utf8(rest).is_err_and(|it| it.error_len().is_some())
-        {
-            return Err(not_text(&self.file, self.line));
-        }
-        if text.is_empty() && !rest.is_empty() {
-            let message = "the file ends in the middle of a character";
-            return Err(error_on_line(&self.file, self.line, message).help(CUT_OFF_HELP));
-        }
-        self.chunk = if text.is_ascii() {
-            text.bytes().map(char::from).collect::<Vec<_>>().into_iter()
-        } else {
-            text.chars().collect::<Vec<_>>().into_iter()
-        };
+        self.text.push_str(text);
         self.undecoded.drain(..text.len());
-        Ok(())
+        let line = || self.line + memchr::memchr_iter(b'\n', self.text.as_bytes()).count();
+        let is_broken = self.undecoded.starts_with(b"\0")
+            || str::from_utf8(&self.undecoded).is_err_and(|it| it.error_len().is_some());
+        Some(match read {
+            _ if is_broken => Err(not_text(&self.file, line())),
+            Err(error) => Err(read_failure(&self.file, line(), error)),
+            Ok(WANTED) => return None,
+            Ok(_) if self.undecoded.is_empty() => Ok(()),
+            Ok(_) => {
+                let message = "the file ends in the middle of a character";
+                Err(error_on_line(&self.file, line(), message).help(CUT_OFF_HELP))
+            }
+        })
     }
 }
 

@@ -1,6 +1,8 @@
 //! Rewrites a stream of YAML as JSON in which every key and element keeps its line.
 
 mod characters;
+mod item;
+mod list;
 mod scalar;
 
 use std::collections::{BTreeMap, HashSet};
@@ -8,11 +10,12 @@ use std::io::{self, Read};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use granit_parser::{BufferedInput, ErrorKind, Event, Parser, ScalarStyle, ScanError};
+use granit_parser::{BufferedInput, ErrorKind, Event, Parser, ScalarStyle, ScanError, StructureStyle};
 use rustc_hash::FxHashMap;
 use serde_json::value::RawValue;
 
 use self::characters::{Characters, Feed};
+use self::item::Item;
 use super::{MAX_DEPTH, MAX_OBJECT_BYTES, error_on_line, repeated_key, too_deep, too_large};
 use crate::InputError;
 
@@ -50,14 +53,33 @@ impl<R: Read> YamlAsJson<R> {
             self.feed.note_event()?;
             match event {
                 Some(Ok((event, span))) => {
-                    self.writer.allowance = MAX_OBJECT_BYTES + MAX_EXPANSION * span.end.index();
-                    self.writer.event(event, self.lines_before + span.start.line())?;
+                    let read = span.end.index() + self.feed.taken.bytes.get();
+                    self.writer.allowance = MAX_OBJECT_BYTES + MAX_EXPANSION * read;
+                    self.write(event, self.lines_before + span.start.line())?;
                 }
                 Some(Err(error)) => return Err(self.malformed(&error)),
                 None => break,
             }
         }
         Ok(())
+    }
+
+    fn write(&mut self, event: Event, line: usize) -> Result {
+        if let Event::SequenceStart(StructureStyle::Block, ..) = event
+            && self.writer.open.len() <= 1
+        {
+            self.feed.taken.sequence_line.set(Some(line));
+        }
+        match (event.is_node().then(|| self.feed.taken.up_to(line)).flatten(), event) {
+            (None, event) => self.writer.event(event, line),
+            (Some((own, item)), Event::Scalar(null, ScalarStyle::Plain, ..))
+                if own == line && null == "~" =>
+            {
+                self.writer.item(&item, line)
+            }
+            (Some((own, _)), _) => Err(error_on_line(&self.writer.file, own, "malformed YAML")
+                .help("look for a quote or bracket that is still open at this line")),
+        }
     }
 
     fn malformed(&self, error: &ScanError) -> InputError {
@@ -163,6 +185,13 @@ impl Writer {
             }
             _ => Ok(()),
         }
+    }
+
+    fn item(&mut self, item: &Item, line: usize) -> Result {
+        let start = self.begin_value(line);
+        self.json.extend_from_slice(&item.json);
+        self.line += item.json_breaks;
+        self.end_value(start, 0)
     }
 
     fn mapping(&mut self) -> Option<&mut Mapping> {

@@ -229,7 +229,7 @@ impl<'a> Scheduler<'a> {
     pub fn set_pod(&mut self, key: &str, object: Option<&Object>) {
         let (world, earlier) = (self.mirror.world.clone(), self.mirror.find_pod(key));
         let is_like = earlier.zip(object).is_some_and(|(earlier, object)| {
-            Outline::of(&world.cluster().pod_record(earlier).manifest)
+            Outline::of(&world.cluster().pod_record(earlier).manifest.read())
                 .is_like(&Outline::of(&object.json))
         });
         // Our own word on a pod is no reason to try it again.
