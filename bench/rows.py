@@ -387,6 +387,9 @@ def shapes(bench: Bench) -> Iterator[Line]:
         dump = bench.inputs.kept(f"shape-{name}-{nodes}.json", partial(shape.write, nodes=nodes))
         policy = ["--policy", REPOSITORY / "bench/taints.yaml"]
         flags = {"schedule": [], "deschedule": policy, "trial": [*policy, "--seed", "1", "--rounds", "3"]}
+        if shape.trace:
+            trace = bench.inputs.kept(f"shape-{name}-{nodes}-steps.json", partial(shape.write_trace, nodes=nodes))
+            flags["trial"] = ["--scenario", trace, "--seed", "1"]
         arguments = [shape.command, "--cluster", dump, *flags[shape.command]]
         return bench.report(arguments, lambda report: 0, bench.options.repeats, statuses=(0, 1)).run_seconds
 

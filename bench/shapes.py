@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TextIO
+from typing import Any, NamedTuple, Optional, TextIO
 
 from inputs import HOSTNAME, ZONE, empty_node, metadata
 
@@ -73,6 +73,23 @@ def too_large(pod: Json) -> list[Json]:
     return []
 
 
+def scaling(n: int) -> list[Json]:
+    return [{"scale": {"workload": f"ReplicaSet default/app-{n}", "replicas": 7}}]
+
+
+def coming_and_going(n: int) -> list[Json]:
+    """A bare pod arrives, and the one leaves that came a hundred before it."""
+    pod = {"kind": "Pod", "metadata": {"name": f"guest-{n}"}, "spec": {"containers": [{"name": "main"}]}}
+    departure: list[Json] = [{"delete": {"objects": [f"Pod default/guest-{n - 100}"]}}] if n >= 100 else []
+    return [{"apply": {"objects": [pod]}}, *departure]
+
+
+def submitting(n: int) -> list[Json]:
+    template = {"spec": {"containers": [{"name": "main"}], "restartPolicy": "Never"}}
+    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": f"job-{n}"}, "spec": {"template": template}}
+    return [{"apply": {"objects": [job]}}]
+
+
 class Shape(NamedTuple):
     what: str
     command: str = "schedule"
@@ -83,6 +100,8 @@ class Shape(NamedTuple):
     replicas: int = 5
     # Every node is full, and the pending pods have a higher priority.
     preempts: bool = False
+    # The steps at one moment of a trace, which has as many moments as there are nodes.
+    trace: Optional[Callable[[int], list[Json]]] = None
 
     def objects(self, nodes: int) -> Iterator[Json]:
         """With `schedule` there are pending pods, and otherwise a tenth of the nodes is tainted."""
@@ -112,6 +131,10 @@ class Shape(NamedTuple):
     def write(self, out: TextIO, nodes: int) -> None:
         out.writelines(dict.fromkeys(json.dumps(it) + "\n" for it in self.objects(nodes)))
 
+    def write_trace(self, out: TextIO, nodes: int) -> None:
+        steps = [{"at": 10 * n, **step} for n in range(nodes) if self.trace for step in self.trace(n)]
+        json.dump({"steps": steps}, out)
+
 
 SHAPES = {
     "plain": Shape("no rules"),
@@ -126,4 +149,7 @@ SHAPES = {
     "quotas": Shape("a namespace and quota for each workload", "trial", equip=under_quota),
     "claims": Shape("a claim for each pod", "trial", equip=with_claim),
     "pending": Shape("a tenth of the pods pending", "trial", equip=too_large),
+    "trace-scaling": Shape("a trace of scaling, under budgets", "trial", beside=(budget,), trace=scaling),
+    "trace-pods": Shape("a trace of pods that come and go", "trial", trace=coming_and_going),
+    "trace-jobs": Shape("a trace of Jobs", "trial", trace=submitting),
 }

@@ -1,4 +1,5 @@
-//! The example CoolNodes, written with the SDK's batch methods as the bundled plugins are.
+//! The example CoolNodes, written with the SDK's batch methods as the bundled plugins are,
+//! and a plugin that does nothing.
 
 use kubetrial_guest::Column;
 use kubetrial_guest::prelude::*;
@@ -62,4 +63,20 @@ impl Score for CoolNodes {
     }
 }
 
-kubetrial_guest::export!(CoolNodes: Filter + Score);
+/// Passes every node, and prefers none.
+#[derive(Deserialize, JsonSchema)]
+struct Idle;
+
+impl Filter for Idle {
+    fn filter(&mut self, _: &Handle, _: Pod, _: Node) -> Result<Status> {
+        Ok(Status::SUCCESS)
+    }
+}
+
+impl Score for Idle {
+    fn score(&mut self, _: &Handle, _: Pod, _: Node) -> Result<i64> {
+        Ok(0)
+    }
+}
+
+kubetrial_guest::export!(CoolNodes: Filter + Score, Idle: Filter + Score);

@@ -260,7 +260,7 @@ impl Cache {
         let revision = self.revision.get().unwrap_or_else(cluster::revision);
         self.revision.set(Some(revision));
         if entry.fetched_at != Some(revision) {
-            entry.fetch();
+            entry.fetch(revision);
             entry.fetched_at = Some(revision);
         }
         entry.fresh_until = match entry.field.change {
@@ -275,7 +275,13 @@ impl Entry {
         [self.field.name, self.key].concat()
     }
 
-    fn fetch(&mut self) {
+    fn fetch(&mut self, revision: u64) {
+        if self.field.subject == Subject::Pods && self.since == 0 {
+            let column = cluster::narrow_pod_column(&self.name());
+            self.values = column.unwrap_or_else(|message| panic!("{message}")).into();
+            self.since = revision;
+            return;
+        }
         let column = match self.field.subject {
             Subject::Pods => cluster::pod_column(&self.name(), self.since),
             Subject::Nodes => cluster::node_column(&self.name(), self.since),
@@ -288,10 +294,7 @@ impl Entry {
             }
         }
         let Some(ids) = column.ids else {
-            self.values = match self.field.subject {
-                Subject::Pods => Store::narrowest(column.values),
-                Subject::Nodes => Store::wide(column.values),
-            };
+            self.values = Store::wide(column.values);
             return;
         };
         for (id, value) in ids.into_iter().zip(column.values) {

@@ -5,6 +5,8 @@
 
 use std::rc::Rc;
 
+use crate::bindings::cluster::NarrowColumn;
+
 /// An entry that has no value.
 pub(crate) const ABSENT: i64 = i64::MIN;
 
@@ -45,14 +47,6 @@ impl Narrow for i32 {
     const ABSENT: Self = Self::MIN;
 }
 
-fn pack_all<T: Narrow>(values: &[i64]) -> Option<Vec<T>> {
-    let mut packed = vec![T::ABSENT; values.len()];
-    for (packed, &value) in packed.iter_mut().zip(values) {
-        *packed = T::pack(value)?;
-    }
-    Some(packed)
-}
-
 fn put<T: Copy>(values: &mut Vec<T>, index: usize, value: T, absent: T) {
     if values.len() <= index {
         values.resize(index + 1, absent);
@@ -64,16 +58,20 @@ fn put_packed<T: Narrow>(values: &mut Vec<T>, index: usize, value: i64) -> bool 
     T::pack(value).map(|packed| put(values, index, packed, T::ABSENT)).is_some()
 }
 
+impl From<NarrowColumn> for Store {
+    fn from(column: NarrowColumn) -> Self {
+        match column {
+            NarrowColumn::Bytes(values) => Self::Bytes(values),
+            NarrowColumn::Shorts(values) => Self::Shorts(values),
+            NarrowColumn::Words(values) => Self::Words(values),
+            NarrowColumn::Wide(values) => Self::wide(values),
+        }
+    }
+}
+
 impl Store {
     pub fn wide(values: Vec<i64>) -> Self {
         Self::Wide(Rc::new(values))
-    }
-
-    pub fn narrowest(values: Vec<i64>) -> Self {
-        (pack_all(&values).map(Self::Bytes))
-            .or_else(|| pack_all(&values).map(Self::Shorts))
-            .or_else(|| pack_all(&values).map(Self::Words))
-            .unwrap_or_else(|| Self::wide(values))
     }
 
     pub fn len(&self) -> usize {
@@ -129,16 +127,24 @@ mod tests {
         let edges = [7, 15, 31, 62].map(|bits| 1i64 << bits).map(|n| [n - 1, n, 1 - n, -n]);
         let numbers = [edges.as_flattened(), &[0, ABSENT]].concat();
         for (&first, &later) in numbers.iter().flat_map(|a| numbers.iter().map(move |b| (a, b))) {
-            let mut store = Store::narrowest(vec![first, ABSENT, 1]);
-            store.set(2, later);
-            store.set(4, later);
-            let expected = [first, ABSENT, later, ABSENT, later];
-            assert!(
-                (0..6)
-                    .map(|index| store.get(index))
-                    .eq(expected.map(Some).into_iter().chain([None]))
-            );
-            assert_eq!(**store.widen(), expected);
+            let stores = [
+                Store::Bytes(vec![0, i8::MIN, 1]),
+                Store::Shorts(vec![0, i16::MIN, 1]),
+                Store::Words(vec![0, i32::MIN, 1]),
+                Store::wide(vec![0, ABSENT, 1]),
+            ];
+            for mut store in stores {
+                store.set(0, first);
+                store.set(2, later);
+                store.set(4, later);
+                let expected = [first, ABSENT, later, ABSENT, later];
+                assert!(
+                    (0..6)
+                        .map(|index| store.get(index))
+                        .eq(expected.map(Some).into_iter().chain([None]))
+                );
+                assert_eq!(**store.widen(), expected);
+            }
         }
     }
 }

@@ -109,7 +109,6 @@ struct Tally {
 #[derive(Clone)]
 pub(super) struct Budgets {
     all: Arc<[Arc<Budget>]>,
-    by_namespace: Arc<FxHashMap<String, Vec<usize>>>,
     index: Arc<SelectorIndex<usize>>,
     tallies: Vec<Tally>,
 }
@@ -117,13 +116,11 @@ pub(super) struct Budgets {
 impl Budgets {
     pub(super) fn new<'a>(budgets: impl Iterator<Item = &'a Arc<Budget>>) -> Self {
         let all: Arc<[Arc<Budget>]> = budgets.cloned().collect();
-        let mut by_namespace = FxHashMap::<String, Vec<usize>>::default();
         let mut index = SelectorIndex::default();
         for (id, budget) in all.iter().enumerate() {
             if let Some(selector) = &budget.spec.selector {
                 index.insert(Some(&budget.namespace), selector, id);
             }
-            by_namespace.entry(budget.namespace.clone()).or_default().push(id);
         }
         let tallies = all.iter().map(|budget| {
             let healthy = i64::from(budget.status.current_healthy);
@@ -136,12 +133,7 @@ impl Budgets {
             let stale = disruptions_allowed.is_some() && observed_generation < budget.generation;
             Tally { healthy, desired, slack, stale }
         });
-        Self {
-            tallies: tallies.collect(),
-            by_namespace: Arc::new(by_namespace),
-            index: Arc::new(index),
-            all,
-        }
+        Self { tallies: tallies.collect(), index: Arc::new(index), all }
     }
 }
 
@@ -190,7 +182,7 @@ impl PodRecord {
 }
 
 impl Cluster {
-    fn budget_ids(&self, pod: PodId) -> impl Iterator<Item = usize> {
+    pub(crate) fn budget_ids(&self, pod: PodId) -> impl Iterator<Item = usize> {
         let record = self.pod_record(pod);
         self.budgets.index.near(&record.namespace, record.labels()).into_iter().filter(|id| {
             let Budget { namespace, spec, .. } = &*self.budgets.all[*id];
@@ -309,11 +301,6 @@ impl Cluster {
 
     pub(crate) fn budgets_without_status(&self) -> Vec<usize> {
         self.budgets.all.iter().positions(|it| it.status.disruptions_allowed.is_none()).collect()
-    }
-
-    /// The budgets of a namespace.
-    pub(crate) fn budgets_in(&self, namespace: &str) -> Vec<usize> {
-        self.budgets.by_namespace.get(namespace).cloned().unwrap_or_default()
     }
 
     /// The budgets whose controller had work left when the dump was taken.

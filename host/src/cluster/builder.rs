@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use super::budgets::Budgets;
 use super::changes::Load;
+use super::index::PodIndex;
 use super::journal::Journal;
 use super::node::{Nodes, ParsedNode};
 use super::object::Parsed;
 use super::others::Others;
 use super::pod_table::PodInterners;
-use super::{Cluster, Kind, KubernetesVersion, PodRecord, Time, VersionSource};
+use super::siblings::Sibling;
+use super::{Cluster, Kind, KubernetesVersion, MANY_PODS, PodId, PodRecord, Time, VersionSource};
 use crate::input::Unread;
 
 #[derive(Default)]
@@ -51,6 +53,17 @@ impl Builder {
         self.repeated += usize::from(repeated);
     }
 
+    /// Counts each copy of a pod.
+    pub(super) fn pod_count(&self) -> usize {
+        self.pods.len()
+    }
+
+    /// `model` is the number of pods that were added before the one that it is a sibling of.
+    pub(super) fn add_sibling(&mut self, model: usize, sibling: Sibling) {
+        let (record, node_name) = sibling.into_record(&self.pods[model].record);
+        self.pods.push(LoosePod { record: Arc::new(record), node_name });
+    }
+
     /// Records that a kind was listed, even if there was no such object.
     pub(crate) fn note_listed(&mut self, kind: Kind) {
         self.others.note_listed(kind);
@@ -77,11 +90,17 @@ impl Builder {
             let effect = if *is_decisive { "the dump is incomplete" } else { "a file is left out" };
             tracing::warn!("{effect}: {fault}");
         }
-        pods.reverse();
-        pods.sort_by(|a, b| a.record.sort_key().cmp(&b.record.sort_key()));
         repeated += pods.len();
-        pods.dedup_by(|a, b| a.record.sort_key() == b.record.sort_key());
+        pods.sort_by(|a, b| a.record.sort_key().cmp(&b.record.sort_key()));
+        pods.dedup_by(|later, kept| {
+            let is_repeated = later.record.sort_key() == kept.record.sort_key();
+            if is_repeated {
+                std::mem::swap(later, kept);
+            }
+            is_repeated
+        });
         repeated -= pods.len();
+        pods.iter_mut().for_each(|pod| Arc::make_mut(&mut pod.record).complete(&others));
         if repeated > 0 {
             let objects = crate::text::count(repeated, "object");
             tracing::warn!("the dump repeats {objects}; the later copy of each is used");
@@ -97,6 +116,7 @@ impl Builder {
             index: Arc::default(),
             pods: Vec::with_capacity(pods.len()),
             places: Vec::with_capacity(pods.len()),
+            present_pods: 0,
             journal: Journal::default(),
             taken,
             version: version
@@ -105,10 +125,22 @@ impl Builder {
             lacking_claims: Arc::default(),
             unread: unread.into_values().filter(|it| it.is_decisive).map(|it| it.fault).collect(),
         };
-        for LoosePod { mut record, node_name } in pods {
-            Arc::make_mut(&mut record).complete(&cluster.others);
-            cluster.insert_pod(record, &node_name);
-        }
+        let index = || {
+            let mut index = PodIndex::default();
+            (0..).zip(&pods).for_each(|(id, pod)| index.insert(PodId(id), &pod.record));
+            Arc::new(index)
+        };
+        let mut place = || {
+            for LoosePod { record, node_name } in &pods {
+                cluster.place_pod(Arc::clone(record), node_name);
+            }
+        };
+        cluster.index = if pods.len() < MANY_PODS {
+            place();
+            index()
+        } else {
+            rayon::join(index, place).0
+        };
         cluster.lacking_claims = Arc::new(cluster.find_lacking_claims());
         cluster.compute_missing_budget_statuses();
         cluster.begin_history();

@@ -1,6 +1,7 @@
 //! Where pods are, and the running totals of each node.
 
 use std::hash::{BuildHasher, Hash};
+use std::mem::replace;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -256,22 +257,27 @@ impl Cluster {
         if let Some(earlier) = self.find_pod(&record.namespace, &record.name) {
             self.remove_pod(earlier);
         }
-        self.insert_pod(Arc::new(record), &node_name)
+        self.index_next_pod(&record);
+        self.place_pod(Arc::new(record), &node_name)
     }
 
-    pub(super) fn insert_pod(&mut self, record: Arc<PodRecord>, node_name: &str) -> PodId {
+    fn index_next_pod(&mut self, record: &PodRecord) {
+        Arc::make_mut(&mut self.index).insert(PodId(self.pods.len() as u32), record);
+    }
+
+    /// Adds a pod to all but the index.
+    pub(super) fn place_pod(&mut self, record: Arc<PodRecord>, node_name: &str) -> PodId {
         let node = self.find_node(node_name);
-        self.insert_pod_at(record, node, node.is_none() && !node_name.is_empty())
+        self.place_pod_at(record, node, node.is_none() && !node_name.is_empty())
     }
 
-    fn insert_pod_at(
+    fn place_pod_at(
         &mut self,
         record: Arc<PodRecord>,
         node: Option<NodeId>,
         elsewhere: bool,
     ) -> PodId {
         let pod = PodId(self.pods.len() as u32);
-        Arc::make_mut(&mut self.index).insert(pod, &record);
         let (finished, terminating) = (record.is_finished(), record.is_terminating());
         let priority = record.priority.unwrap_or_default();
         self.pods.push(record);
@@ -298,7 +304,7 @@ impl Cluster {
 
     /// Takes a pod out of every query. Budgets take no notice, so this also serves a what-if.
     pub(crate) fn remove_pod(&mut self, pod: PodId) {
-        self.places[pod.index()].removed = true;
+        self.present_pods -= usize::from(!replace(&mut self.places[pod.index()].removed, true));
         let node = self.node_of(pod);
         if let Some(node) = node {
             self.loads[node.index()].leave(pod, &self.pods[pod.index()]);
@@ -308,7 +314,7 @@ impl Cluster {
 
     /// Undoes [`Self::remove_pod`].
     pub(crate) fn restore_pod(&mut self, pod: PodId) {
-        self.places[pod.index()].removed = false;
+        self.present_pods += usize::from(replace(&mut self.places[pod.index()].removed, false));
         let node = self.node_of(pod);
         if let Some(node) = node {
             self.loads[node.index()].enter(pod, &self.pods[pod.index()]);
@@ -336,7 +342,8 @@ impl Cluster {
         let (record, place) = (self.pod_record(pod), self.places[pod.index()]);
         let origin = if record.origin == Origin::Read { Origin::Deleted } else { record.origin };
         let record = PodRecord { deletion: Some(deletion), origin, ..record.clone() };
-        self.insert_pod_at(Arc::new(record), place.node, place.elsewhere)
+        self.index_next_pod(&record);
+        self.place_pod_at(Arc::new(record), place.node, place.elsewhere)
     }
 
     /// For a pod that has not finished, and does not finish by this. Its budgets follow.

@@ -3,9 +3,10 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::PodId;
+use super::{MANY_PODS, Narrow, PodId};
 
 /// Guests choose the fields, some of which take any key.
 const COLUMNS: usize = 48;
@@ -15,7 +16,7 @@ const NAME_BYTES: usize = 400;
 #[derive(Default)]
 pub(super) struct ColumnCache {
     shared_pods: usize,
-    columns: Mutex<FxHashMap<String, Vec<i64>>>,
+    columns: Mutex<FxHashMap<String, Narrow>>,
 }
 
 impl ColumnCache {
@@ -28,15 +29,30 @@ impl ColumnCache {
         &self,
         field: &str,
         count: usize,
-        entry: impl Fn(PodId) -> i64,
-    ) -> Vec<i64> {
+        entry: impl Fn(PodId) -> i64 + Sync,
+    ) -> Narrow {
         let mut columns = self.columns.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut values = Vec::with_capacity(count);
-        values.extend_from_slice(columns.get(field).map_or(&[], Vec::as_slice));
-        values.extend((values.len() as u32..count as u32).map(PodId).map(entry));
-        if columns.len() < COLUMNS && field.len() <= NAME_BYTES {
-            columns.entry(field.into()).or_insert_with(|| values[..self.shared_pods].to_vec());
+        let shared = columns.get(field).cloned().unwrap_or_else(|| {
+            let shared = Narrow::of(entries(self.shared_pods, &entry));
+            if columns.len() < COLUMNS && field.len() <= NAME_BYTES {
+                columns.insert(field.into(), shared.clone());
+            }
+            shared
+        });
+        drop(columns);
+        if count == self.shared_pods {
+            return shared;
         }
-        values
+        let mut values = shared.to_wide();
+        values.extend((self.shared_pods as u32..count as u32).map(PodId).map(entry));
+        Narrow::of(values)
     }
+}
+
+fn entries(count: usize, entry: &(impl Fn(PodId) -> i64 + Sync)) -> Vec<i64> {
+    let pods = 0..count as u32;
+    if count < MANY_PODS {
+        return pods.map(PodId).map(entry).collect();
+    }
+    pods.into_par_iter().map(PodId).map(entry).collect()
 }

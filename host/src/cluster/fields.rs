@@ -4,10 +4,10 @@
 use serde::Serialize;
 
 use super::changes::Sum;
-use super::{Cluster, NodeId, NodeRecord, PodId, PodRecord, Resource};
+use super::{Cluster, Narrow, NodeId, NodeRecord, PodId, PodRecord, Resource};
 
 /// A column's entry for something that is not there.
-const ABSENT: i64 = i64::MIN;
+pub(super) const ABSENT: i64 = i64::MIN;
 
 /// One field of every pod or node, or the part of it that changed.
 pub(crate) struct Column {
@@ -48,7 +48,7 @@ impl Id for NodeId {
     }
 }
 
-type Getter<'a, I, T> = Box<dyn Fn(I) -> T + 'a>;
+type Getter<'a, I, T> = Box<dyn Fn(I) -> T + Sync + 'a>;
 
 /// A way to read one thing about any pod or node of a cluster.
 pub(crate) struct Field<'a, I> {
@@ -81,7 +81,7 @@ pub(super) fn to_json(value: impl Serialize) -> String {
 impl<'a, I: Id> Field<'a, I> {
     pub(super) fn number(
         Reading { cluster, .. }: Reading<'a, I>,
-        show: impl Fn(&I::Record) -> Option<i64> + 'a,
+        show: impl Fn(&I::Record) -> Option<i64> + Sync + 'a,
     ) -> Self {
         Self::by_id(cluster, move |id| show(id.record(cluster)))
     }
@@ -126,11 +126,11 @@ impl<'a, I: Id> Field<'a, I> {
 }
 
 impl<'a, I: Id> Field<'a, I> {
-    fn by_id(cluster: &'a Cluster, entry: impl Fn(I) -> Option<i64> + 'a) -> Self {
+    fn by_id(cluster: &'a Cluster, entry: impl Fn(I) -> Option<i64> + Sync + 'a) -> Self {
         Self { cluster, name: "", entry: Box::new(entry), value: None, changes: false }
     }
 
-    fn with_value(self, value: impl Fn(I) -> String + 'a) -> Self {
+    fn with_value(self, value: impl Fn(I) -> String + Sync + 'a) -> Self {
         Self { value: Some(Box::new(value)), ..self }
     }
 
@@ -179,19 +179,21 @@ impl<'a> PodField<'a> {
         let (journal, count) = (&self.cluster.journal, self.cluster.pod_count());
         let changed = match (since, self.changes) {
             (0, true) => None,
-            (0, false) => {
-                let entry = |pod| self.entry_or_absent(pod);
-                return Column {
-                    ids: None,
-                    values: journal.columns.whole(self.name, count, entry),
-                };
-            }
+            (0, false) => return Column { ids: None, values: self.narrow_column().to_wide() },
             (_, true) => {
                 journal.since(since).map(|changes| changes.map(|(pod, _)| pod.0).collect())
             }
             (_, false) => Some((journal.pod_count_at(since) as u32..count as u32).collect()),
         };
         self.read(changed, count, PodId)
+    }
+
+    pub(crate) fn narrow_column(&self) -> Narrow {
+        let count = self.cluster.pod_count();
+        if self.changes {
+            return Narrow::of(self.read(None, count, PodId).values);
+        }
+        self.cluster.journal.columns.whole(self.name, count, |pod| self.entry_or_absent(pod))
     }
 
     /// The fields that need the pod's place, or have classes of their own making.

@@ -1,7 +1,6 @@
 //! Reads a dump. One thread splits the files into objects, while others parse them.
 
 use std::cell::Cell;
-use std::collections::HashMap;
 use std::mem;
 use std::num::NonZero;
 use std::ops::Range;
@@ -13,12 +12,11 @@ use std::thread::{self, Scope};
 use crossbeam_channel::{Receiver, SendError, Sender, bounded};
 use itertools::Itertools;
 use serde::Serialize;
-use serde::de::IgnoredAny;
 
-use super::object::{ObjectError, Parsed};
+use super::parsed_run::ParsedRun;
 use super::version::minor_of;
 use super::{Builder, Cluster, Kind, VersionSource};
-use crate::input::{Batch, DumpReader, Item, ObjectType, Source, Unread};
+use crate::input::{Batch, DumpReader, ObjectType, Source};
 use crate::text::count;
 use crate::{Error, InputError, Result};
 
@@ -33,8 +31,8 @@ const FULL_DUMP: &str = "kubectl get nodes,namespaces,pods,poddisruptionbudgets,
 /// More parsers than this would only wait for the thread that reads.
 const MAX_PARSERS: usize = 4;
 /// This many parsed pods fit in a core's cache.
-const ITEMS_PER_LEG: usize = 64;
-const QUEUED_LEGS: usize = 32;
+const ITEMS_PER_LEG: usize = 128;
+const QUEUED_LEGS: usize = 12;
 
 /// How much of a dump has been read, in bytes as it is stored.
 #[derive(Clone, Copy, Debug)]
@@ -205,22 +203,10 @@ impl<'scope, 'env> Relay<'scope, 'env> {
 
 impl Leg<'_> {
     fn run(self) {
-        let items = &self.batch.items[self.items.clone()];
-        let mut objects: Result<Vec<_>, _> =
-            items.iter().map(|item| parse(&self.batch, item)).collect();
-        Parsed::detach(objects.iter_mut().flatten().filter_map(|outcome| match outcome {
-            Outcome::Object(object) => Some(object),
-            _ => None,
-        }));
+        let objects = ParsedRun::of(&self.batch, &self.batch.items[self.items.clone()]);
         self.has_failed.fetch_or(objects.is_err(), Ordering::Relaxed);
         let baton = receive(&self.from).and_then(|mut builder| {
-            for outcome in objects? {
-                match outcome {
-                    Outcome::Object(object) => builder.add(object),
-                    Outcome::Unread(unread) => builder.note_unread(*unread),
-                    Outcome::NoObject => {}
-                }
-            }
+            objects?.add_to(&mut builder);
             if self.items.start == 0 {
                 note_lists(&mut builder, &self.batch);
             }
@@ -257,41 +243,6 @@ fn note_lists(builder: &mut Builder, batch: &Batch) {
             tracing::warn!("{}", InputError::new(&batch.file, message).at(place));
         }
     }
-}
-
-/// What an item turns out to be. Only in a folder or an archive may it be anything but an object.
-enum Outcome {
-    Object(Parsed),
-    Unread(Box<Unread>),
-    NoObject,
-}
-
-fn parse(batch: &Batch, item: &Item) -> Result<Outcome, InputError> {
-    let implied = item.implied.as_deref().map(Kind::from);
-    let error = match Parsed::parse(batch.json(item), implied.as_ref()) {
-        Ok(object) => return Ok(Outcome::Object(object)),
-        Err(error) => error,
-    };
-    let fault = match (batch.fault_in_text(item), &batch.member, error) {
-        (Some(fault), ..) => fault,
-        (None, Some(member), _) if !looks_like_object(&batch.json(item)) => {
-            let unread = member.failed_collection();
-            return Ok(unread.map_or(Outcome::NoObject, |it| Outcome::Unread(Box::new(it))));
-        }
-        (None, _, error @ ObjectError::NoKind) => {
-            batch.error(item, error).help("give it one, such as `kind: Pod`")
-        }
-        (None, _, error @ ObjectError::Malformed(_)) => return Err(batch.error(item, error)),
-    };
-    match &batch.member {
-        Some(member) => Ok(Outcome::Unread(Box::new(member.unread(fault)))),
-        None => Err(fault),
-    }
-}
-
-fn looks_like_object(json: &[u8]) -> bool {
-    let keys = serde_json::from_slice::<HashMap<String, IgnoredAny>>(json).unwrap_or_default();
-    ["kind", "metadata", "spec"].into_iter().any(|key| keys.contains_key(key))
 }
 
 impl From<&ObjectType> for Kind {

@@ -33,12 +33,14 @@ mod journal;
 mod labels;
 mod load;
 pub(crate) mod manifest;
+mod narrow;
 mod node;
 mod node_affinity;
 mod node_fit;
 mod node_table;
 pub(crate) mod object;
 mod others;
+mod parsed_run;
 mod part;
 mod pod;
 mod pod_affinity;
@@ -54,6 +56,7 @@ mod resources;
 mod selector;
 mod selector_index;
 mod services;
+mod siblings;
 mod stored_json;
 mod table;
 mod taints;
@@ -76,6 +79,7 @@ pub(crate) use fields::{Column, NodeField, PodField};
 pub(crate) use ids::{NodeId, NodeSet, PodId};
 pub(crate) use labels::{Labels, is_key as is_label_key};
 pub(crate) use manifest::Time;
+pub(crate) use narrow::Narrow;
 pub(crate) use node::ParsedNode;
 pub(crate) use node_affinity::NodeSelector;
 pub use node_fit::Misfit;
@@ -95,6 +99,9 @@ pub use version::{KubernetesVersion, VersionSource};
 pub use view::{AffinityTerm, Node, Pod};
 pub(crate) use volume::CLASS_ANNOTATION;
 
+/// A pass over fewer is not worth another thread.
+const MANY_PODS: usize = 1 << 15;
+
 /// The nodes, pods and other objects of a cluster at one moment.
 ///
 /// Runs work on a copy, so one `Cluster` serves any number of them. Cloning shares the objects.
@@ -106,6 +113,8 @@ pub struct Cluster {
     index: Arc<index::PodIndex>,
     pods: Vec<Arc<PodRecord>>,
     places: Vec<changes::Place>,
+    /// How many of the pods have not left.
+    present_pods: usize,
     loads: Vec<changes::Load>,
     budgets: budgets::Budgets,
     journal: journal::Journal,
@@ -119,7 +128,7 @@ impl fmt::Debug for Cluster {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Cluster")
             .field("nodes", &self.node_count())
-            .field("pods", &self.pod_ids().count())
+            .field("pods", &self.present_pods)
             .finish_non_exhaustive()
     }
 }
@@ -165,6 +174,10 @@ impl Cluster {
     /// One more than the highest pod id, counting pods that have left.
     pub(crate) fn pod_count(&self) -> usize {
         self.pods.len()
+    }
+
+    pub(crate) fn present_pod_count(&self) -> usize {
+        self.present_pods
     }
 
     /// The pods that have not left.

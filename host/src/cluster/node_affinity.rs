@@ -9,18 +9,18 @@ use super::selector::{Operator, Requirement};
 use super::{Cluster, Labels, NodeSet, PodId, PodRecord, Selector};
 
 manifest! {
-    #[derive(Debug, PartialEq, Eq, Hash, Serialize)]
+    #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
     pub(crate) struct NodeSelector {
         node_selector_terms: Vec<Term>,
     }
 
-    #[derive(Debug, PartialEq, Eq, Hash, Serialize)]
+    #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
     struct Term {
         match_expressions: Vec<Requirement>,
         match_fields: Vec<Requirement>,
     }
 
-    #[derive(Debug, PartialEq, Eq, Hash, Serialize)]
+    #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
     struct Preference {
         weight: i32,
         preference: Term,
@@ -33,7 +33,7 @@ manifest! {
 }
 
 /// All that a pod says about nodes' labels and names.
-#[derive(Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct NodeAffinity {
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -11,7 +11,6 @@ use super::manifest::{Text, manifest};
 use super::node::{NodeManifest, ParsedNode};
 use super::others::ParsedOther;
 use super::pod_manifest::{ParsedPod, PodManifest};
-use super::stored_json::StoredJson;
 use crate::input::without_position;
 
 /// An object that has been read, but not yet joined to a cluster.
@@ -67,19 +66,6 @@ impl Parsed {
         };
         let parsed = if unnamed { Err("metadata.name is missing".into()) } else { parsed };
         parsed.map_err(|why| ObjectError::Malformed(format!("{}: {why}", title(kind, &json))))
-    }
-
-    /// Lets go of the text that the objects were cut from.
-    pub(super) fn detach<'a>(objects: impl Iterator<Item = &'a mut Self>) {
-        StoredJson::compress(objects.filter_map(|object| {
-            let json = match object {
-                Self::Pod(pod) => return Some(&mut pod.record.manifest),
-                Self::Node(node) => node.json_mut(),
-                Self::Other(other) => other.json_mut(),
-            };
-            *json = Bytes::copy_from_slice(json);
-            None
-        }));
     }
 }
 

@@ -65,12 +65,13 @@ impl<T> Clone for Interner<T> {
     }
 }
 
-impl<T: Hash + Eq> Interner<T> {
+impl<T: Hash + Eq + Clone> Interner<T> {
     pub(super) fn intern(&mut self, value: T) -> Part<T> {
         if let Some(part) = self.0.get(&value) {
             return part.clone();
         }
-        let part = Part(Arc::new((self.0.len() as u32, value)));
+        // A copy has none of the spare room that its lists got while they were read.
+        let part = Part(Arc::new((self.0.len() as u32, value.clone())));
         self.0.insert(part.clone());
         part
     }

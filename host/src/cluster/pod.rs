@@ -55,7 +55,7 @@ pub(crate) enum Readiness {
 }
 
 /// Pods that no selector can tell apart.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Group {
     namespace: Box<str>,
     pub labels: Labels,
@@ -84,7 +84,7 @@ pub(crate) enum Qos {
     Guaranteed,
 }
 
-#[derive(Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub(crate) struct Container {
     pub name: String,
     pub image: String,
@@ -92,7 +92,7 @@ pub(crate) struct Container {
 }
 
 /// The small facts of a spec, which most pods have in common.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Traits {
     pub scheduler_name: String,
     pub preemption_policy: String,
@@ -110,7 +110,7 @@ pub(crate) struct Traits {
     pub probe_delay_seconds: Option<u32>,
 }
 
-#[derive(Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct HostPort {
     #[serde(rename = "hostIP")]
@@ -119,13 +119,13 @@ pub(crate) struct HostPort {
     pub protocol: String,
 }
 
-#[derive(Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 pub(crate) struct States {
     pub reason: String,
     pub containers: Vec<ContainerState>,
 }
 
-#[derive(Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct ContainerState {
     pub name: String,
@@ -138,12 +138,12 @@ pub(crate) struct ContainerState {
 }
 
 manifest! {
-    #[derive(Debug, PartialEq, Eq, Hash, Serialize)]
+    #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
     pub(crate) struct Waiting {
         pub reason: String,
     }
 
-    #[derive(Debug, PartialEq, Eq, Hash, Serialize)]
+    #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
     pub(crate) struct Terminated {
         reason: String,
         exit_code: i32,
@@ -158,7 +158,7 @@ manifest! {
         pub controller: bool,
     }
 
-    #[derive(Debug, PartialEq, Eq, Hash, Serialize)]
+    #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
     pub(crate) struct Spread {
         max_skew: i32,
         topology_key: String,

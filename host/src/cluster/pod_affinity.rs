@@ -19,7 +19,7 @@ manifest! {
         pod_affinity_term: Rule,
     }
 
-    #[derive(Debug, PartialEq, Eq, Hash, Serialize)]
+    #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
     struct Rule {
         topology_key: String,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -40,7 +40,7 @@ pub(crate) enum TermKind {
     PreferredAntiAffinity,
 }
 
-#[derive(Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub(crate) struct Term {
     pub kind: TermKind,
     pub weight: i32,

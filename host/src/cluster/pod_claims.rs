@@ -11,7 +11,7 @@ use super::{Cluster, Kind, PodId, PodRecord};
 pub(crate) const VOLUME_CLAIM: &str = "PersistentVolumeClaim";
 pub(crate) const RESOURCE_CLAIM: &str = "ResourceClaim";
 
-#[derive(Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Claims {
     pub named: Vec<String>,
     /// The names of the volumes whose claims are made for the pod and named after it.
@@ -23,7 +23,7 @@ pub(crate) struct Claims {
     pub made: Vec<ResourceEntry>,
 }
 
-#[derive(Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Disk {
     pub kind: &'static str,
@@ -32,7 +32,7 @@ pub(crate) struct Disk {
 }
 
 manifest! {
-    #[derive(Debug, PartialEq, Eq, Hash)]
+    #[derive(Clone, Debug, PartialEq, Eq, Hash)]
     pub(crate) struct ResourceEntry {
         name: String,
         resource_claim_name: Option<String>,

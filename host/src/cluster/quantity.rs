@@ -36,7 +36,12 @@ impl Quantity {
         self.rounded_up(NANOS / 1000)
     }
 
+    #[inline]
     fn rounded_up(self, step: i128) -> i64 {
+        // Up to some gigabytes, the processor can divide it by itself.
+        if let Ok(nanos) = u64::try_from(self.0) {
+            return nanos.div_ceil(step as u64) as i64;
+        }
         i64::try_from((self.0 + step - 1) / step).unwrap_or(i64::MAX)
     }
 }
@@ -114,6 +119,7 @@ fn scaled(digits: impl DoubleEndedIterator<Item = u8>, tens: i64, twos: u32) -> 
         match (carry % 10, u32::try_from(place)) {
             (0, _) => {}
             (_, Err(_)) if place < 0 => inexact = true,
+            (digit, Ok(place @ ..19)) => total += i128::from(digit * 10_u64.pow(place)),
             (digit, Ok(place @ ..30)) => total += i128::from(digit) * 10_i128.pow(place),
             _ => return LARGEST,
         }

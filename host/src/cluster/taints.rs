@@ -39,7 +39,7 @@ manifest! {
         pub effect: Effect,
     }
 
-    #[derive(Debug, PartialEq, Eq, Hash, Serialize)]
+    #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
     struct Toleration {
         key: String,
         operator: Operator,
@@ -74,7 +74,7 @@ impl Toleration {
 }
 
 /// A pod's tolerations.
-#[derive(Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(transparent)]
 pub(crate) struct Tolerations(Vec<Toleration>);
 

@@ -33,6 +33,12 @@ pub(crate) struct Item {
     pub(super) has_kind: bool,
 }
 
+impl Item {
+    pub(crate) fn bytes(&self) -> usize {
+        self.range.len()
+    }
+}
+
 /// An object's `apiVersion`, which may be empty, and `kind`.
 #[derive(Debug, PartialEq)]
 pub(crate) struct ObjectType {

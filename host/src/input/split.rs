@@ -345,7 +345,7 @@ impl Splitter<'_> {
 
     fn end_batch(&mut self) -> Result {
         let lines = mem::take(&mut self.scanner.lines);
-        let room = Vec::with_capacity(self.scanner.json.capacity());
+        let room = Vec::with_capacity(self.scanner.json.len().min(BATCH_BYTES) / 8 * 9);
         self.held.push(Batch {
             file: self.scanner.file.clone(),
             items: mem::take(&mut self.items),

@@ -51,7 +51,8 @@ impl Sieve {
         let is_at_margin = !self.is_within_line && !text.starts_with([' ', '\r', '\n']);
         if is_at_margin && !text.starts_with("- ") {
             self.dashes_since = None;
-        } else if is_at_margin && Some(*self.dashes_since.get_or_insert(line)) == taken.sequence_line.get()
+        } else if is_at_margin
+            && Some(*self.dashes_since.get_or_insert(line)) == taken.sequence_line.get()
             && !self.has_lost_count
             && let Some(item) = item::as_json(text)
         {

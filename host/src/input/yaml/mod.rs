@@ -10,7 +10,9 @@ use std::io::{self, Read};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use granit_parser::{BufferedInput, ErrorKind, Event, Parser, ScalarStyle, ScanError, StructureStyle};
+use granit_parser::{
+    BufferedInput, ErrorKind, Event, Parser, ScalarStyle, ScanError, StructureStyle,
+};
 use rustc_hash::FxHashMap;
 use serde_json::value::RawValue;
 

@@ -109,7 +109,11 @@ impl Runner {
             let answer = exports.score()?.call_score(store, pod.0, &node_ids(nodes))?;
             if let Ok(scores) = &answer {
                 check_length(scores.len(), nodes.len())?;
-                if let Some(score) = scores.iter().find(|score| !(0..=MAX_SCORE).contains(*score)) {
+                // Without a branch for each, which is many times quicker.
+                let signs = scores.iter().fold(0, |all, it| all | it | MAX_SCORE.wrapping_sub(*it));
+                if signs < 0
+                    && let Some(score) = scores.iter().find(|it| !(0..=MAX_SCORE).contains(*it))
+                {
                     let message = format!("gave a score of {score}, outside 0 to {MAX_SCORE}");
                     return Err(FailureKind::Invalid.stop(message));
                 }

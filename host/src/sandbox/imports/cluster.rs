@@ -4,11 +4,11 @@ use rustc_hash::FxHashMap;
 use wasmtime::Result;
 
 use crate::cluster::{
-    self, Cluster, NodeField, NodeRecord, NodeSet, PodField, PodRecord, PriorityThreshold,
+    self, Cluster, Narrow, NodeField, NodeRecord, NodeSet, PodField, PodRecord, PriorityThreshold,
     Quantity, Resource,
 };
 use crate::sandbox::FailureKind;
-use crate::sandbox::bindings::wit::cluster::{Budget, Column, Host, Image};
+use crate::sandbox::bindings::wit::cluster::{Budget, Column, Host, Image, NarrowColumn};
 use crate::sandbox::lookups::Lookup;
 use crate::sandbox::state::{State, bounded, pod_ids};
 
@@ -66,6 +66,18 @@ impl Host for State {
         self.note_column(&field, since);
         self.of_cluster(|cluster| {
             Ok(column(cluster, NodeField::named(cluster, &field)?.column(since)))
+        })
+    }
+
+    fn narrow_pod_column(&mut self, field: String) -> Answer<NarrowColumn> {
+        self.note_column(&field, 0);
+        self.of_cluster(|cluster| {
+            Ok(match PodField::named(cluster, &field)?.narrow_column() {
+                Narrow::Bytes(values) => NarrowColumn::Bytes(values),
+                Narrow::Shorts(values) => NarrowColumn::Shorts(values),
+                Narrow::Words(values) => NarrowColumn::Words(values),
+                Narrow::Wide(values) => NarrowColumn::Wide(values),
+            })
         })
     }
 

@@ -5,18 +5,28 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
-use serde_json::Value;
 
 use super::journal::Stopped;
 use super::post_filter::{Filters, Overlay};
 use super::profile::Profile;
 use super::rejections::{Objection, Rejections};
 use super::{Core, Victims};
+use crate::cluster::manifest::manifest;
 use crate::cluster::{Cluster, NodeId, PodId};
 use crate::sandbox::{Code, Point, Status};
 
 /// So many cost less than asking the filters for their needs.
 const FEW_WHAT_IFS: usize = 4;
+
+manifest! {
+    struct Pod {
+        status: PodStatus,
+    }
+
+    struct PodStatus {
+        nominated_node_name: String,
+    }
+}
 
 struct Nominated {
     node: NodeId,
@@ -27,7 +37,7 @@ struct Nominated {
 #[derive(Default)]
 pub(super) struct Nominations {
     by_pod: FxHashMap<PodId, Nominated>,
-    by_node: FxHashMap<NodeId, Vec<PodId>>,
+    by_node: Vec<Vec<PodId>>,
 }
 
 impl Nominations {
@@ -35,9 +45,10 @@ impl Nominations {
     pub fn of(cluster: &Cluster) -> Self {
         let mut nominations = Self::default();
         for pod in cluster.pod_ids().filter(|pod| cluster.is_unscheduled(*pod)) {
-            let object: Value = serde_json::from_slice(&cluster.pod_json(pod)).unwrap_or_default();
-            let name = object["status"]["nominatedNodeName"].as_str();
-            let Some(node) = name.and_then(|name| cluster.find_node(name)) else { continue };
+            let object = serde_json::from_slice::<Pod>(&cluster.pod_json(pod)).unwrap_or_default();
+            let Some(node) = cluster.find_node(&object.status.nominated_node_name) else {
+                continue;
+            };
             let victims = cluster.pods_on(node).iter().copied().filter(|other| {
                 cluster.pod_record(*other).is_terminating()
                     && cluster.priority_of(*other) < cluster.priority_of(pod)
@@ -51,13 +62,14 @@ impl Nominations {
         self.remove(pod);
         let victims = victims.iter().map(|it| Arc::clone(&cluster.pod_record(*it).uid)).collect();
         self.by_pod.insert(pod, Nominated { node, victims });
-        self.by_node.entry(node).or_default().push(pod);
+        self.by_node.resize_with(cluster.node_count(), Vec::new);
+        self.by_node[node.index()].push(pod);
     }
 
     /// Gives the node that the pod was nominated to.
     pub fn remove(&mut self, pod: PodId) -> Option<NodeId> {
         let Nominated { node, .. } = self.by_pod.remove(&pod)?;
-        self.by_node.entry(node).or_default().retain(|other| *other != pod);
+        self.by_node[node.index()].retain(|other| *other != pod);
         Some(node)
     }
 
@@ -66,7 +78,7 @@ impl Nominations {
     }
 
     pub fn pods_on(&self, node: NodeId) -> &[PodId] {
-        self.by_node.get(&node).map_or(&[], Vec::as_slice)
+        self.by_node.get(node.index()).map_or(&[], Vec::as_slice)
     }
 
     /// Those that have no node yet, on one node or on all, in the order of their ids.
@@ -89,7 +101,9 @@ impl Nominations {
 impl Core {
     /// The pods nominated to a node whose room there this pod may not take.
     pub(super) fn nominees_before(&self, pod: PodId, node: NodeId) -> Vec<PodId> {
-        if self.victims == Victims::LeaveAtOnce {
+        if self.victims == Victims::LeaveAtOnce
+            || self.nominations.borrow().pods_on(node).is_empty()
+        {
             return Vec::new();
         }
         let (cluster, nominations) = (self.world.cluster(), self.nominations.borrow());

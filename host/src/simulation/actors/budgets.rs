@@ -1,18 +1,21 @@
 //! The disruption controller. The cluster itself keeps each budget's count of healthy pods, so what
 //! is left is to count again when the number that it expects may have changed.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::cluster::PodId;
 use crate::simulation::api::{Api, Timer};
-use crate::simulation::controllers::ControllerKind;
-use crate::simulation::log::{Cause, Change, Entry};
+use crate::simulation::controllers::{ControllerId, ControllerKind};
+use crate::simulation::log::{Cause, Change, Deletion, Entry};
 
 pub(super) struct Budgets {
-    /// The namespaces in which a workload has been scaled.
-    outdated: BTreeSet<String>,
+    /// The workloads that have been scaled, each with the budgets that have been counted since.
+    scaled: FxHashMap<ControllerId, FxHashSet<usize>>,
+    /// Pods of those, whose budgets may have yet to be counted.
+    unseen: Vec<PodId>,
     has_new_ones: bool,
 }
 
@@ -22,30 +25,42 @@ impl Budgets {
         if !api.cluster().lagging_budgets().is_empty() {
             api.timeline.set(Timer::Budgets, api.now().after(Duration::from_secs(1)), Cause::Dump);
         }
-        Self { outdated: BTreeSet::new(), has_new_ones: false }
+        Self { scaled: FxHashMap::default(), unseen: Vec::new(), has_new_ones: false }
     }
 
     pub fn observe(&mut self, api: &Api, entry: &Entry) {
         match entry.change {
             Change::Wanted { workload, .. } if entry.cause != Cause::Dump => {
-                self.outdated.insert(api.controllers[workload].namespace.to_string());
+                self.scaled.insert(workload, FxHashSet::default());
+                let members = api.controllers[workload].deployment.sets.iter().chain([&workload]);
+                self.unseen.extend(members.flat_map(|it| &api.controllers[*it].pods));
             }
-            Change::Objects => self.has_new_ones = true,
+            Change::Created(pod) | Change::Deleted(Deletion { pod, .. })
+                if self.scaled.contains_key(&api.workload_of(pod)) =>
+            {
+                self.unseen.push(pod);
+            }
+            Change::Objects => {
+                // The budgets may have other numbers now.
+                self.scaled.values_mut().for_each(FxHashSet::clear);
+                self.has_new_ones = true;
+            }
             _ => {}
         }
     }
 
     /// Whether there was anything to do.
     pub fn act(&mut self, api: &Api) -> bool {
-        let budgets = match self.outdated.pop_first() {
-            Some(namespace) => api.cluster().budgets_in(&namespace),
-            None if std::mem::take(&mut self.has_new_ones) => {
-                api.cluster().budgets_without_status()
-            }
-            None => return false,
-        };
-        budgets.into_iter().for_each(|budget| recount(api, budget));
-        true
+        let mut budgets = Vec::new();
+        for pod in self.unseen.drain(..) {
+            let counted = self.scaled.entry(api.workload_of(pod)).or_default();
+            budgets.extend(api.cluster().budget_ids(pod).filter(|it| counted.insert(*it)));
+        }
+        if std::mem::take(&mut self.has_new_ones) {
+            budgets.extend(api.cluster().budgets_without_status());
+        }
+        budgets.iter().unique().for_each(|budget| recount(api, *budget));
+        !budgets.is_empty()
     }
 
     pub fn catch_up(&self, api: &Api) {

@@ -32,7 +32,7 @@ pub(crate) const SPARE_EVENTS: usize = 10_000;
 
 /// The entries that may follow from one step or round. A pod's whole life takes about six.
 fn allowance(spare: usize, cluster: &Cluster) -> usize {
-    spare + 20 * cluster.pod_ids().count()
+    spare + 20 * cluster.present_pod_count()
 }
 
 /// Something that an actor means to do later.

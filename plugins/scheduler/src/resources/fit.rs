@@ -1,5 +1,6 @@
 //! NodeResourcesFit.
 
+use kubetrial_guest::Column;
 use kubetrial_guest::prelude::*;
 
 use super::Family;
@@ -119,6 +120,14 @@ impl NodeResourcesFit {
     }
 }
 
+#[inline(always)]
+fn of_length(
+    (amount, allocatable, held): &(i64, Column<Node>, Column<Node>),
+    count: usize,
+) -> (i64, &[i64], &[i64]) {
+    (*amount, &allocatable.as_slice()[..count], &held.as_slice()[..count])
+}
+
 impl Filter for NodeResourcesFit {
     filter_as_batch!();
 
@@ -137,7 +146,11 @@ impl Filter for NodeResourcesFit {
                     NodeNumber::Held(resource).column(),
                 )
             });
-            let columns = columns.each_ref().map(|it| (it.0, it.1.as_slice(), it.2.as_slice()));
+            // Of one length, so that one check of a node's bounds serves all.
+            let count = columns[0].1.as_slice().len();
+            let [first, second, third] = &columns;
+            let columns =
+                [of_length(first, count), of_length(second, count), of_length(third, count)];
             // What each way becomes with two bits for each resource: it is taken, and it is too small.
             // A table is quicker than branches that the processor would often guess wrong.
             let mut extended = vec![[NOT_MET; 1 << (2 * AT_ONCE)]; ways.len()];
