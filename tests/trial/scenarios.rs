@@ -334,3 +334,15 @@ fn the_cluster_that_a_scenario_leaves_can_be_tried_again() {
     };
     assert_eq!(ready(&first), ready(&second));
 }
+
+#[test]
+fn a_budget_expects_the_pods_of_a_workload_that_was_scaled() {
+    let all = Scenario::new().scale("Deployment shop/web", 0).scale("Deployment shop/web", 4);
+    for scaling in [Scenario::new().scale("Deployment shop/web", 4), all] {
+        // Were two pods still expected, both of a node's could go at once.
+        let report = play(scaling.drain(&on("a")), shop("100m").with(budget("web")));
+        let evicted = report.events.iter().filter(|it| it.kind == EventKind::Evicted);
+        let times: Vec<_> = evicted.map(|it| it.seconds).collect();
+        assert!(times.len() == 2 && times[0] < times[1], "{times:?}");
+    }
+}

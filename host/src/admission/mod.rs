@@ -61,18 +61,19 @@ impl Admission {
     pub(crate) fn reload(&mut self, cluster: &Cluster) {
         let objects = |kind: &str| -> Vec<Value> {
             let all = cluster.others_of(&kind.into());
-            all.filter_map(|(_, _, json)| serde_json::from_slice(json).ok()).collect()
+            all.filter_map(|(_, _, json)| serde_json::from_slice(&json.read()).ok()).collect()
         };
         self.priority_classes = objects("PriorityClass");
         self.runtime_classes =
             cluster.has_kind(&"RuntimeClass".into()).then(|| objects("RuntimeClass"));
         self.limit_ranges.clear();
         for (namespace, name, json) in cluster.others_of(&"LimitRange".into()) {
-            let range = usable("LimitRange", namespace, name, LimitRange::read(name, json));
+            let range = usable("LimitRange", namespace, name, LimitRange::read(name, &json.read()));
             self.limit_ranges.entry(namespace.into()).or_default().extend(range.map(Arc::new));
         }
         let mut earlier = std::mem::take(&mut self.quotas);
         for (namespace, name, json) in cluster.others_of(&"ResourceQuota".into()) {
+            let json = &json.read();
             let same = earlier
                 .get_mut(namespace)
                 .and_then(|quotas| quotas.extract_if(.., |quota| quota.was_read_from(json)).next());

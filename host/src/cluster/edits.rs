@@ -32,7 +32,7 @@ impl Cluster {
 
     pub(crate) fn objects(&self, kind: &str) -> impl Iterator<Item = Value> + use<'_> {
         let kind = Kind::from(kind);
-        self.others_of(&kind).filter_map(move |(_, _, json)| read(&kind, json))
+        self.others_of(&kind).filter_map(move |(_, _, json)| read(&kind, &json.read()))
     }
 
     pub(crate) fn has_any(&self, kind: &str) -> bool {

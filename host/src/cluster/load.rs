@@ -32,7 +32,7 @@ const FULL_DUMP: &str = "kubectl get nodes,namespaces,pods,poddisruptionbudgets,
 const MAX_PARSERS: usize = 4;
 /// This many parsed pods fit in a core's cache.
 const ITEMS_PER_LEG: usize = 128;
-const QUEUED_LEGS: usize = 12;
+const QUEUED_LEGS: usize = 8;
 
 /// How much of a dump has been read, in bytes as it is stored.
 #[derive(Clone, Copy, Debug)]

@@ -94,6 +94,8 @@ pub use priority::{PriorityThreshold, SYSTEM_CRITICAL_PRIORITY};
 pub(crate) use quantity::Quantity;
 pub(crate) use resources::{Resource, ResourceList, Role};
 pub use selector::Selector;
+#[cfg(feature = "cli")]
+pub(crate) use stored_json::StoredJson;
 pub(crate) use taints::{Effect, Taint};
 pub use version::{KubernetesVersion, VersionSource};
 pub use view::{AffinityTerm, Node, Pod};

@@ -15,6 +15,7 @@ use super::object::decode;
 use super::resources::{PerResource, ResourceList};
 use super::selector::LabelSelector;
 use super::services::Services;
+use super::stored_json::StoredJson;
 use super::usage::Samples;
 use super::volume::{Volume, VolumeManifest};
 use super::{Cluster, Labels, Selector, Time};
@@ -155,7 +156,7 @@ type Key = (String, String);
 #[derive(Clone)]
 struct Object {
     labels: Labels,
-    json: Bytes,
+    json: StoredJson,
     detail: Detail,
 }
 
@@ -209,11 +210,11 @@ impl ParsedOther {
                 .map_or(Detail::None, |volume| Detail::Volume(Arc::new(volume.narrow()))),
             _ => Detail::None,
         };
-        let object = Object { labels, json, detail };
+        let object = Object { labels, json: StoredJson::Plain(json), detail };
         Ok(Self { kind: kind.clone(), key: (namespace, name), object })
     }
 
-    pub(super) fn json_mut(&mut self) -> &mut Bytes {
+    pub(super) fn json_mut(&mut self) -> &mut StoredJson {
         &mut self.object.json
     }
 }
@@ -392,7 +393,7 @@ impl Cluster {
     pub(crate) fn others_of(
         &self,
         kind: &Kind,
-    ) -> impl Iterator<Item = (&str, &str, &Bytes)> + use<'_> {
+    ) -> impl Iterator<Item = (&str, &str, &StoredJson)> + use<'_> {
         let objects = self.others.of_kind(kind).into_iter().flatten();
         objects.map(|((namespace, name), object)| (&**namespace, &**name, &object.json))
     }
@@ -414,12 +415,16 @@ impl Cluster {
             || self.others.of_kind(kind).is_some()
     }
 
+    pub(super) fn has_other(&self, kind: &Kind, key: &(String, String)) -> bool {
+        self.others.of_kind(kind).is_some_and(|objects| objects.contains_key(key))
+    }
+
     pub(crate) fn find_object(&self, kind: &Kind, namespace: &str, name: &str) -> Option<Bytes> {
         match (kind.group(), kind.name()) {
             ("", "Pod") => Some(self.pod_json(self.find_pod(namespace, name)?)),
             ("", "Node") => Some(self.node_record(self.find_node(name)?).json.clone()),
             _ => {
-                Some(self.others.of_kind(kind)?.get(&(namespace.into(), name.into()))?.json.clone())
+                Some(self.others.of_kind(kind)?.get(&(namespace.into(), name.into()))?.json.read())
             }
         }
     }
@@ -449,7 +454,7 @@ impl Cluster {
                     .flatten()
                     .take_while(|((own, _), _)| namespace.is_none_or(|wanted| own == wanted))
                     .filter(|(_, object)| selector.matches(&object.labels))
-                    .map(|(_, object)| object.json.clone())
+                    .map(|(_, object)| object.json.read())
                     .collect()
             }
         }

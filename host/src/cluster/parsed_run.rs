@@ -85,19 +85,20 @@ impl ParsedRun {
 }
 
 impl Outcome {
-    /// Gives a pod's JSON to be compressed, and copies that of any other object out of its batch.
+    /// Gives the JSON to be compressed. A node's goes to extenders for each pod, and is only copied.
     fn detach(&mut self) -> Option<&mut StoredJson> {
-        let json = match self {
+        match self {
             Self::Object(object) | Self::Model(object) => match object {
-                Parsed::Pod(pod) => return Some(&mut pod.record.manifest),
-                Parsed::Node(node) => node.json_mut(),
-                Parsed::Other(other) => other.json_mut(),
+                Parsed::Pod(pod) => Some(&mut pod.record.manifest),
+                Parsed::Other(other) => Some(other.json_mut()),
+                Parsed::Node(node) => {
+                    *node.json_mut() = Bytes::copy_from_slice(node.json_mut());
+                    None
+                }
             },
-            Self::Sibling(sibling) => return Some(&mut sibling.json),
-            Self::Unread(_) | Self::NoObject => return None,
-        };
-        *json = Bytes::copy_from_slice(json);
-        None
+            Self::Sibling(sibling) => Some(&mut sibling.json),
+            Self::Unread(_) | Self::NoObject => None,
+        }
     }
 }
 

@@ -28,11 +28,12 @@ impl Services {
     fn of(cluster: &Cluster) -> Self {
         let mut services = Self::default();
         for (namespace, _, json) in cluster.others_of(&"Service".into()) {
-            let manifest: ServiceManifest = serde_json::from_slice(json).unwrap_or_default();
+            let json = json.read();
+            let manifest: ServiceManifest = serde_json::from_slice(&json).unwrap_or_default();
             let selector = LabelSelector::from(manifest.spec.selector);
             if !selector.is_empty() {
                 services.index.insert(Some(namespace), &selector, services.all.len());
-                services.all.push((namespace.into(), selector, json.clone()));
+                services.all.push((namespace.into(), selector, json));
             }
         }
         services

@@ -1,4 +1,4 @@
-//! A pod's JSON, which is most of a dump and which few runs read.
+//! An object's JSON, which is most of a dump and which few runs read.
 //!
 //! Neighbours in a dump differ in a few fields, so together they compress to about a tenth.
 
@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use lz4_flex::block::{compress_prepend_size, decompress_size_prepended};
 
-/// As far as LZ4 looks back. Reading one pod means decompressing this much.
+/// As far as LZ4 looks back. Reading one object means decompressing this much.
 const BLOCK_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Debug)]
@@ -18,7 +18,7 @@ pub(crate) enum StoredJson {
 }
 
 thread_local! {
-    /// The block that was last read, and its text. Pods are mostly read in the dump's order.
+    /// The block that was last read, and its text. Objects are mostly read in the dump's order.
     static LAST_READ: RefCell<(Arc<[u8]>, Vec<u8>)> = RefCell::default();
 }
 

@@ -22,7 +22,7 @@ impl Snapshot {
             cluster.budget_statuses().map(|(a, b, status)| ((a, b), status)).collect();
         for kind in cluster.other_kinds().filter(|kind| **kind != "Secret".into()) {
             let objects = cluster.others_of(kind).map(|(namespace, name, json)| {
-                let mut object = read(json);
+                let mut object = read(&json.read());
                 if let Some(status) = statuses
                     .get(&(namespace, name))
                     .filter(|_| *kind == "PodDisruptionBudget".into())

@@ -42,7 +42,8 @@ pub(crate) struct Runner {
     profile: String,
     args: Value,
     /// A call takes its instance out of here, so a call from within it gets another.
-    idle: RefCell<Vec<Instance>>,
+    #[expect(clippy::vec_box, reason = "an instance is large, and moves twice with each call")]
+    idle: RefCell<Vec<Box<Instance>>>,
     restarts: Cell<u32>,
     fatal: RefCell<Option<Failure>>,
 }
@@ -166,7 +167,7 @@ impl Runner {
         }
     }
 
-    fn create(&self) -> Result<Instance, Failure> {
+    fn create(&self) -> Result<Box<Instance>, Failure> {
         let (instance, built) = Instance::start(
             self.plugin.component.linked(),
             Rc::clone(&self.context),
@@ -175,7 +176,7 @@ impl Runner {
                 guest.call_create(store, self.plugin.name_in_component(), &self.args.to_string())
             },
         )?;
-        built.map(|()| instance).map_err(|message| self.error(None, message))
+        built.map(|()| Box::new(instance)).map_err(|message| self.error(None, message))
     }
 
     /// Makes a call. A trap, or an error from checking the answer, ends the instance.

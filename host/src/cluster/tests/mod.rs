@@ -2,6 +2,7 @@
 
 mod plain;
 mod selecting;
+mod siblings;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use bytes::Bytes;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
@@ -10,7 +9,7 @@ use super::Maker;
 use super::awkward::make_pending;
 use crate::Cluster;
 use crate::admission::json::{fill, namespace_of, put, text};
-use crate::cluster::{Kind, NodeId, PodId};
+use crate::cluster::{Kind, NodeId, PodId, StoredJson};
 use crate::scheduler::pending_pods;
 
 const PODS_PER_NODE: usize = 8;
@@ -27,7 +26,7 @@ const CONTROLLERS: [&str; 7] = [
     "ReplicationController",
 ];
 
-type Object<'a> = (&'a Kind, &'a Bytes);
+type Object<'a> = (&'a Kind, &'a StoredJson);
 
 pub(super) struct Dump<'a> {
     cluster: &'a Cluster,
@@ -68,7 +67,7 @@ impl<'a> Dump<'a> {
             let mut counts = HashMap::<_, usize>::new();
             for (namespace, name, json) in cluster.others_of(kind) {
                 let node = (kind.name() == "ResourceSlice")
-                    .then(|| text(&read(json, "")["spec"]["nodeName"]).to_owned());
+                    .then(|| text(&read(&json.read(), "")["spec"]["nodeName"]).to_owned());
                 by_name
                     .entry((namespace.to_owned(), node.unwrap_or(name.to_owned())))
                     .or_default()
@@ -112,9 +111,9 @@ impl<'a> Dump<'a> {
             );
             asked.clone_from(&texts);
             for (kind, json) in found.drain(..) {
-                if !taken.contains(&json.as_ptr()) {
-                    taken.push(json.as_ptr());
-                    let mut object = read(json, kind.name());
+                if !taken.contains(&std::ptr::from_ref(*json)) {
+                    taken.push(std::ptr::from_ref(*json));
+                    let mut object = read(&json.read(), kind.name());
                     fill(&mut object, &[], &json!({"apiVersion": kind.api_version()}));
                     add_texts(&object["spec"], &mut texts);
                     others.push(object);

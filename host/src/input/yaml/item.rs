@@ -22,6 +22,7 @@ pub(super) struct Item {
 
 /// `text` begins with the item's `- `, and has to reach into the line after its last.
 pub(super) fn as_json(text: &str) -> Option<Item> {
+    text.strip_prefix("- ")?;
     let json = Vec::with_capacity(text.len().min(8 << 10));
     let mut reader = Reader { text, line: Line::at(text, 0, 0)?, json, breaks: 0 };
     reader.element(0)?;

@@ -15,24 +15,25 @@ pub(super) const ITEM_BYTES: usize = 256 << 10;
 /// What the reader of the parser's events and the [`Sieve`] tell each other.
 #[derive(Default)]
 pub(super) struct Taken {
-    /// The line on which a block sequence last began at the top of a document, or one level down.
-    pub sequence_line: Cell<Option<usize>>,
+    /// The line on which the parser last found a list's item to begin, as a mapping in block style.
+    pub item_line: Cell<usize>,
     /// The bytes of all items so far.
     pub bytes: Cell<usize>,
     items: RefCell<VecDeque<(usize, Item)>>,
 }
 
 impl Taken {
-    /// The next item with its line, if it begins no later than this one.
-    pub(super) fn up_to(&self, line: usize) -> Option<(usize, Item)> {
-        self.items.borrow_mut().pop_front_if(|(own, _)| *own <= line)
+    pub(super) fn at(&self, line: usize) -> Option<Item> {
+        Some(self.items.borrow_mut().pop_front_if(|(own, _)| *own == line)?.1)
     }
 }
 
 #[derive(Default)]
 pub(super) struct Sieve {
-    /// Since this line, each that is not indented has begun with `- `.
-    dashes_since: Option<usize>,
+    /// The first lines of the items since the last text that was none. They might all lie in a
+    /// quoted string, so none is taken until the parser has found one of them to begin.
+    doubted: Vec<usize>,
+    is_confirmed: bool,
     is_within_line: bool,
     /// The parser may count lines in another way.
     has_lost_count: bool,
@@ -48,19 +49,19 @@ impl Sieve {
         taken: &Taken,
         out: &mut Vec<char>,
     ) -> (usize, usize) {
-        let is_at_margin = !self.is_within_line && !text.starts_with([' ', '\r', '\n']);
-        if is_at_margin && !text.starts_with("- ") {
-            self.dashes_since = None;
-        } else if is_at_margin
-            && Some(*self.dashes_since.get_or_insert(line)) == taken.sequence_line.get()
-            && !self.has_lost_count
-            && let Some(item) = item::as_json(text)
-        {
-            let (bytes, lines) = (item.bytes, item.lines);
-            out.extend("- ~".chars().chain(repeat_n('\n', lines)));
-            taken.bytes.update(|sum| sum + bytes);
-            taken.items.borrow_mut().push_back((line, item));
-            return (bytes, lines);
+        if !self.is_within_line && !text.starts_with([' ', '\r', '\n']) {
+            self.is_confirmed |= self.doubted.binary_search(&taken.item_line.get()).is_ok();
+            match item::as_json(text).filter(|_| !self.has_lost_count) {
+                None => (self.doubted, self.is_confirmed) = (Vec::new(), false),
+                Some(_) if !self.is_confirmed => self.doubted.push(line),
+                Some(item) => {
+                    let (bytes, lines) = (item.bytes, item.lines);
+                    out.extend("- ~".chars().chain(repeat_n('\n', lines)));
+                    taken.bytes.update(|sum| sum + bytes);
+                    taken.items.borrow_mut().push_back((line, item));
+                    return (bytes, lines);
+                }
+            }
         }
         let text = &text[..text.ceil_char_boundary(most)];
         let text = text.split_inclusive('\n').next().unwrap_or_default();

@@ -4,6 +4,8 @@ mod characters;
 mod item;
 mod list;
 mod scalar;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, HashSet};
 use std::io::{self, Read};
@@ -67,21 +69,25 @@ impl<R: Read> YamlAsJson<R> {
     }
 
     fn write(&mut self, event: Event, line: usize) -> Result {
-        if let Event::SequenceStart(StructureStyle::Block, ..) = event
-            && self.writer.open.len() <= 1
-        {
-            self.feed.taken.sequence_line.set(Some(line));
-        }
-        match (event.is_node().then(|| self.feed.taken.up_to(line)).flatten(), event) {
-            (None, event) => self.writer.event(event, line),
-            (Some((own, item)), Event::Scalar(null, ScalarStyle::Plain, ..))
-                if own == line && null == "~" =>
+        let (taken, open) = (&self.feed.taken, &self.writer.open);
+        match event {
+            Event::Scalar(ref null, ..)
+                if null == "~"
+                    && let Some(item) = taken.at(line) =>
             {
-                self.writer.item(&item, line)
+                return self.writer.item(&item, line);
             }
-            (Some((own, _)), _) => Err(error_on_line(&self.writer.file, own, "malformed YAML")
-                .help("look for a quote or bracket that is still open at this line")),
+            Event::MappingStart(StructureStyle::Block, ..)
+                if matches!(
+                    open[..],
+                    [Collection { mapping: None, .. }] | [_, Collection { mapping: None, .. }]
+                ) =>
+            {
+                taken.item_line.set(line);
+            }
+            _ => {}
         }
+        self.writer.event(event, line)
     }
 
     fn malformed(&self, error: &ScanError) -> InputError {

@@ -54,7 +54,12 @@ impl Budgets {
         let mut budgets = Vec::new();
         for pod in self.unseen.drain(..) {
             let counted = self.scaled.entry(api.workload_of(pod)).or_default();
-            budgets.extend(api.cluster().budget_ids(pod).filter(|it| counted.insert(*it)));
+            let first = budgets.len();
+            budgets.extend(api.cluster().budget_ids(pod).filter(|it| !counted.contains(it)));
+            // A count sees a workload only through a pod that is there.
+            if !api.is_gone(pod) {
+                counted.extend(&budgets[first..]);
+            }
         }
         if std::mem::take(&mut self.has_new_ones) {
             budgets.extend(api.cluster().budgets_without_status());

@@ -132,7 +132,8 @@ impl Reader<'_> {
     fn read_objects(&mut self, kind: &str) {
         let Inventory { controllers, warnings, .. } = &mut self.inventory;
         for (namespace, name, json) in self.cluster.others_of(&kind.into()) {
-            let Manifest { metadata, spec, status } = match decode(json) {
+            let json = json.read();
+            let Manifest { metadata, spec, status } = match decode(&json) {
                 Ok(manifest) => manifest,
                 Err(why) => {
                     warnings.push(format!("{kind} {namespace}/{name} is passed over: {why}"));
@@ -154,7 +155,7 @@ impl Reader<'_> {
             controller.is_deleted = metadata.deletion_timestamp.is_some();
             let template = controller.template;
             controllers[template].source = Source::Object(json.clone());
-            self.objects.insert(id, Object { json: json.clone(), metadata, status });
+            self.objects.insert(id, Object { json, metadata, status });
         }
     }
 
