@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple, Optional, TypeVar
+from typing import Any, NamedTuple, Optional, TypeVar
 
 import live
 import renamed
@@ -117,6 +117,17 @@ class Bench:
     def broad(self):
         return self.deschedule(self.inputs.compact(self.nodes))
 
+    @cache
+    def three_rounds(self, seeds: int) -> Run:
+        def evictions(report: dict[str, Any]) -> int:
+            if report["seeds"]["tried"] != seeds:
+                raise Failed(f"the trial tried {report['seeds']['tried']} of {seeds} seeds")
+            return sum(len(it["evictions"]) for it in report["rounds"])
+
+        arguments = ["trial", "--cluster", self.inputs.compact(self.nodes), "--policy", BROAD, "--rounds", "3"]
+        # Status 1 is the verdict `fail`, which is a result like any other.
+        return self.report([*arguments, "--seed", "0", "--seeds", str(seeds)], evictions, 1, statuses=(0, 1))
+
     def baseline(self, what, lacking, dump, run):
         """None, with a note or a fault, if upstream cannot be measured."""
         binaries = self.options.kubernetes_bin
@@ -187,7 +198,7 @@ class Bench:
 
 def cycle(bench):
     ours, theirs = bench.broad(), bench.upstream_cycle()
-    yield faster("One cycle of broad.yaml", ours.run_seconds, theirs and theirs.seconds, 50)
+    yield faster("One cycle of broad.yaml", ours.run_seconds, theirs and theirs.seconds, 150)
     if recorded := RECORDED_EVICTIONS.get(bench.nodes):
         change = ours.outcome / recorded - 1
         yield Line(
@@ -202,8 +213,8 @@ def cycle(bench):
 
 def process(bench):
     ours, theirs = bench.broad(), bench.upstream_cycle()
-    yield faster("The whole process", ours.process_seconds, theirs and theirs.process.seconds, 15)
-    yield within("Its peak memory", ours.peak_mib, theirs and theirs.process.peak_mib, 1 / 3, mebibytes)
+    yield faster("The whole process", ours.process_seconds, theirs and theirs.process.seconds, 40)
+    yield within("Its peak memory", ours.peak_mib, theirs and theirs.process.peak_mib, 0.1, mebibytes)
 
 
 def nodefit(bench):
@@ -212,15 +223,15 @@ def nodefit(bench):
 
 
 def schedule(bench: Bench) -> Iterator[Line]:
-    return scheduling(bench, "plain", "rules")
+    return scheduling(bench, plain=50, rules=100)
 
 
 def claims(bench: Bench) -> Iterator[Line]:
-    return scheduling(bench, "claims", "devices")
+    return scheduling(bench, claims=10, devices=10)
 
 
-def scheduling(bench: Bench, *kinds: str) -> Iterator[Line]:
-    for kind in kinds:
+def scheduling(bench: Bench, **targets: int) -> Iterator[Line]:
+    for kind, times in targets.items():
         pods = min(bench.options.pending, 4 * bench.nodes) if kind == "devices" else bench.options.pending
         dump = bench.inputs.pending(kind, bench.nodes, pods)
         ours = bench.report(
@@ -230,7 +241,7 @@ def scheduling(bench: Bench, *kinds: str) -> Iterator[Line]:
         )
         if ours.outcome != pods:
             raise Failed(f"only {ours.outcome} of {pods} pods found a node; choose more nodes or fewer pods")
-        yield faster(f"Scheduling a pod, {kind}", ours.run_seconds / pods, bench.upstream_algorithm(dump), 10)
+        yield faster(f"Scheduling a pod, {kind}", ours.run_seconds / pods, bench.upstream_algorithm(dump), times)
 
 
 def binding(bench: Bench) -> Iterator[Line]:
@@ -278,32 +289,44 @@ def stranger(bench: Bench) -> Iterator[Line]:
         else bench.built(built, "--profile=guest", "--target=wasm32-wasip2", "--package=kubetrial-scheduler-plugins")
     )
     plugin, config = renamed.write(Path(bundle), bench.work)
-    arguments = ["schedule", "--cluster", bench.inputs.pending("rules", bench.nodes, bench.options.pending)]
-    own, other = (
-        bench.report(
-            [*arguments, *more], lambda report: [it["node"] for it in report["placements"]], bench.options.repeats
-        )
-        for more in ([], ["--plugin", plugin, "--config", config])
-    )
-    if own.outcome != other.outcome:
-        raise Failed("the renamed plugins placed pods on other nodes")
-    yield within("Scheduling with the bundled plugins renamed, from a file", other.run_seconds, own.run_seconds, 1.2)
+    work = "Scheduling with the bundled plugins renamed, from a file"
+    yield same_placements(bench, work, "rules", ["--plugin", plugin, "--config", config])
 
 
-def trial(bench):
-    common = ["trial", "--cluster", bench.inputs.compact(bench.nodes), "--seed", "0"]
-    arguments = [*common, "--policy", BROAD, "--rounds", "3"]
-    # Status 1 is the verdict `fail`, which is a result like any other.
-    ours = bench.report(
-        arguments, lambda report: sum(len(it["evictions"]) for it in report["rounds"]), 1, statuses=(0, 1)
-    )
-    theirs = bench.upstream_cycle()
+def same_placements(bench: Bench, work: str, kind: str, flags: list[object]) -> Line:
+    """Against the run without the flags. The two take turns, since a machine's speed drifts."""
+    arguments = ["schedule", "--cluster", bench.inputs.pending(kind, bench.nodes, bench.options.pending)]
+    runs = [
+        bench.report([*arguments, *more], lambda report: [it["node"] for it in report["placements"]], 1)
+        for _ in range(3 * bench.options.repeats)
+        for more in ([], flags)
+    ]
+    if any(run.outcome != runs[0].outcome for run in runs):
+        raise Failed("the plugins from a file placed pods on other nodes")
+    own, other = (statistics.median_low(run.run_seconds for run in runs[first::2]) for first in (0, 1))
+    return within(work, other, own, 1.2)
+
+
+def idle(bench: Bench) -> Iterator[Line]:
+    config = bench.work / "idle.json"
+    profile = {"plugins": {"multiPoint": {"enabled": [{"name": "Idle"}]}}}
+    head = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
+    config.write_text(json.dumps({**head, "profiles": [profile]}))
+    plugin = ["--plugin", bench.guest("cool-nodes-batched"), "--config", config]
+    for kind in ("plain", "rules"):
+        work = f"Scheduling, {kind}, with a Filter and Score plugin that does nothing"
+        yield same_placements(bench, work, kind, plugin)
+
+
+def trial(bench: Bench) -> Iterator[Line]:
+    ours, theirs = bench.three_rounds(1), bench.upstream_cycle()
     yield faster(
         f"A three-round trial ({ours.outcome:,} evictions), against one cycle",
         ours.run_seconds,
         theirs and theirs.seconds,
-        1,
+        15,
     )
+    common = ["trial", "--cluster", bench.inputs.compact(bench.nodes), "--seed", "0"]
     arguments = [*common, "--scenario", BROAD.with_name("zone-failure.yaml")]
     outage = bench.report(
         arguments, lambda report: sum(it["kind"] == "created" for it in report["events"]), 1, statuses=(0, 1)
@@ -314,6 +337,12 @@ def trial(bench):
         ours.run_seconds,
         1,
     )
+
+
+def seeds(bench: Bench) -> Iterator[Line]:
+    one, twenty = bench.three_rounds(1), bench.three_rounds(20)
+    yield within("That trial with 20 seeds, against one", twenty.run_seconds, one.run_seconds, 12)
+    yield within("Its peak memory", twenty.peak_mib, one.peak_mib, 3, mebibytes)
 
 
 def questions(bench: Bench) -> Iterator[Line]:
@@ -356,6 +385,10 @@ def forms(bench):
     yield compare("as YAML", bench.deschedule(bench.inputs.yaml(bench.nodes), repeats=1))
     with subprocess.Popen(["cat", bench.inputs.compact(bench.nodes)], stdout=subprocess.PIPE) as cat:
         yield compare("through a pipe", bench.deschedule("-", repeats=1, stdin=cat.stdout))
+    fifth = max(bench.nodes // 5, 20)
+    as_yaml, indented = (bench.deschedule(form(fifth)) for form in (bench.inputs.yaml, bench.inputs.indented))
+    work = f"The whole process on {fifth:,} nodes as YAML, against indented JSON"
+    yield within(work, as_yaml.process_seconds, indented.process_seconds, 2.5)
 
 
 def readers(bench: Bench) -> Iterator[Line]:
@@ -403,12 +436,12 @@ def shapes(bench: Bench) -> Iterator[Line]:
 
 
 def sandbox(bench):
-    for style, package in (("in batches", "cool-nodes-batched"), ("node by node", "cool-nodes")):
+    for style, package, times in (("in batches", "cool-nodes-batched", 1.4), ("node by node", "cool-nodes", 2)):
         plugin = bench.guest(package)
         for nodes in (bench.nodes, bench.nodes // 10):
             seconds = bench.in_process("sandbox", plugin, str(nodes), str(bench.options.pending))
             work = f"Filter and Score {style} on {nodes:,} nodes, against native Rust"
-            yield within(work, seconds["sandboxed"], seconds["native"], 2)
+            yield within(work, seconds["sandboxed"], seconds["native"], times)
 
 
 def go(bench: Bench) -> Iterator[Line]:
@@ -455,7 +488,9 @@ ROWS = {
         binding,
         run,
         stranger,
+        idle,
         trial,
+        seeds,
         questions,
         fuzz,
         forms,
