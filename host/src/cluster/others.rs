@@ -430,32 +430,29 @@ impl Cluster {
     }
 
     /// The objects that match, ordered by namespace and name.
-    pub(crate) fn list_objects(
-        &self,
+    pub(crate) fn list_objects<'a>(
+        &'a self,
         kind: &Kind,
-        namespace: Option<&str>,
-        selector: &Selector,
-    ) -> Vec<Bytes> {
+        namespace: Option<&'a str>,
+        selector: &'a Selector,
+    ) -> Box<dyn Iterator<Item = Bytes> + 'a> {
         match (kind.group(), kind.name()) {
             ("", "Pod") => {
                 let mut pods = self.select_pods(selector, namespace);
                 pods.sort_by_key(|pod| self.pod_record(*pod).sort_key());
-                pods.into_iter().map(|pod| self.pod_json(pod)).collect()
+                Box::new(pods.into_iter().map(|pod| self.pod_json(pod)))
             }
             ("", "Node") => {
-                let nodes = self.select_nodes(selector);
-                nodes.iter().map(|node| self.node_record(node).json.clone()).collect()
+                let nodes = Vec::from_iter(self.select_nodes(selector).iter());
+                Box::new(nodes.into_iter().map(|node| self.node_record(node).json.clone()))
             }
             _ => {
                 let first = (namespace.unwrap_or_default().to_owned(), String::new());
                 let objects = self.others.of_kind(kind).map(|objects| objects.range(first..));
-                objects
-                    .into_iter()
-                    .flatten()
-                    .take_while(|((own, _), _)| namespace.is_none_or(|wanted| own == wanted))
-                    .filter(|(_, object)| selector.matches(&object.labels))
-                    .map(|(_, object)| object.json.read())
-                    .collect()
+                let matching = (objects.into_iter().flatten())
+                    .take_while(move |((own, _), _)| namespace.is_none_or(|wanted| own == wanted))
+                    .filter(|(_, object)| selector.matches(&object.labels));
+                Box::new(matching.map(|(_, object)| object.json.read()))
             }
         }
     }

@@ -63,6 +63,9 @@ pub(super) fn run(
             for profile in &profiles {
                 for (place, _) in profile.plan.enabled_at(point) {
                     run_strategy(&profile.members[place], point, &nodes, &shared);
+                    if profile.plan.is_enabled_once(place) {
+                        profile.members[place].runner.end_instances();
+                    }
                 }
             }
         }

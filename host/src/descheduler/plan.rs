@@ -51,6 +51,10 @@ impl PlannedProfile {
     pub(super) fn is_enabled(&self, place: usize) -> bool {
         self.enabled.iter().any(|(_, enabled)| *enabled == place)
     }
+
+    pub(super) fn is_enabled_once(&self, place: usize) -> bool {
+        self.enabled.iter().filter(|(_, enabled)| *enabled == place).count() == 1
+    }
 }
 
 struct Planner<'a> {

@@ -114,6 +114,11 @@ impl Runner {
         self.fatal.take();
     }
 
+    /// Frees the memory of a plugin that has had its last call.
+    pub(crate) fn end_instances(&self) {
+        self.idle.take();
+    }
+
     /// Of the limits that count all of its calls, the one that it is nearest to.
     pub(crate) fn share_of_totals_used(&self) -> f64 {
         let (ledger, limits) = (self.context.ledger.borrow(), self.plugin.limits);

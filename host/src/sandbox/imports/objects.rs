@@ -44,16 +44,18 @@ impl State {
         Ok(kind)
     }
 
-    /// The host would copy the list before the guest found that it has no room for it.
-    fn listed(&self, kind: &Kind, objects: Vec<Bytes>) -> Read<Vec<String>> {
-        let (bytes, limit) =
-            (objects.iter().map(Bytes::len).sum::<usize>(), self.context.limits.memory_bytes);
-        if bytes > limit {
-            return Err(FailureKind::Memory.stop(format!(
-                "listed {bytes} bytes of {kind} objects, and may have {limit} (the limit memory)"
-            )));
-        }
-        Ok(Ok(objects.iter().map(text).collect()))
+    /// The host would copy the whole list before the guest found that it has no room for it.
+    fn listed(&self, kind: &Kind, objects: impl Iterator<Item = Bytes>) -> Read<Vec<String>> {
+        let (mut bytes, limit) = (0, self.context.limits.memory_bytes);
+        let texts = objects.map(|json| {
+            bytes += json.len();
+            (bytes <= limit).then(|| text(&json)).ok_or_else(|| {
+                FailureKind::Memory.stop(format!(
+                    "listed more than {limit} bytes of {kind} objects (the limit memory)"
+                ))
+            })
+        });
+        texts.collect::<Result<_>>().map(Ok)
     }
 }
 
@@ -104,7 +106,7 @@ impl Host for State {
         self.enter()?;
         let pod = self.pod(pod)?;
         match self.readable("Service") {
-            Ok(kind) => self.listed(&kind, self.cluster().services_of(pod).cloned().collect()),
+            Ok(kind) => self.listed(&kind, self.cluster().services_of(pod).cloned()),
             Err(error) => Ok(Err(error)),
         }
     }
