@@ -67,7 +67,7 @@ package: guest-target
 
 # bench/README.md explains the variables.
 bench: build
-	$(WITH_GO) bench/run $(ROWS) --kubetrial "$(KUBETRIAL)" --nodes $(or $(NODES),5000) \
+	$(WITH_GO) bench/run $(ROWS) --kubetrial "$(KUBETRIAL)" --nodes $(or $(NODES),5000) --repeats $(or $(REPEATS),3) \
 		--inputs "$(or $(BENCH_INPUTS),$(TARGET)/bench-inputs)" \
 		--descheduler "$(DESCHEDULER)" --kubernetes-bin "$(KUBERNETES_BIN)"
 
