@@ -47,7 +47,7 @@ pub(super) fn make_for_set(cluster: &mut Cluster, pod: &PodRecord, template: &Va
     let (kind, name) =
         (Kind::from(VOLUME_CLAIM), format!("{}-{}", text(&template["metadata"]["name"]), pod.name));
     let may_exist = cluster.may_lack(&kind, &pod.namespace, &name) && cluster.lacks_any(&kind);
-    if !may_exist && cluster.find_object(&kind, &pod.namespace, &name).is_none() {
+    if !may_exist && !cluster.has_other(&kind, &pod.namespace, &name) {
         _ = cluster.store(&claim_from(template, VOLUME_CLAIM, &name, pod));
     }
 }

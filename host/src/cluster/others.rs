@@ -415,8 +415,9 @@ impl Cluster {
             || self.others.of_kind(kind).is_some()
     }
 
-    pub(super) fn has_other(&self, kind: &Kind, key: &(String, String)) -> bool {
-        self.others.of_kind(kind).is_some_and(|objects| objects.contains_key(key))
+    pub(crate) fn has_other(&self, kind: &Kind, namespace: &str, name: &str) -> bool {
+        let key = (namespace.into(), name.into());
+        self.others.of_kind(kind).is_some_and(|objects| objects.contains_key(&key))
     }
 
     pub(crate) fn find_object(&self, kind: &Kind, namespace: &str, name: &str) -> Option<Bytes> {

@@ -125,7 +125,7 @@ impl Cluster {
             let named = pods.iter().flat_map(|pod| {
                 names(pod).into_iter().map(|name| (pod.namespace.to_string(), name))
             });
-            let named = named.filter(|it| !self.has_other(&kind, it));
+            let named = named.filter(|it| !self.has_other(&kind, &it.0, &it.1));
             Lacking { named: named.collect(), covers_kind: self.has_kind(&kind) }
         };
         [

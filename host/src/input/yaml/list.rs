@@ -49,9 +49,9 @@ impl Sieve {
         taken: &Taken,
         out: &mut Vec<char>,
     ) -> (usize, usize) {
-        if !self.is_within_line && !text.starts_with([' ', '\r', '\n']) {
+        if !self.has_lost_count && !self.is_within_line && !text.starts_with([' ', '\r', '\n']) {
             self.is_confirmed |= self.doubted.binary_search(&taken.item_line.get()).is_ok();
-            match item::as_json(text).filter(|_| !self.has_lost_count) {
+            match item::as_json(text) {
                 None => (self.doubted, self.is_confirmed) = (Vec::new(), false),
                 Some(_) if !self.is_confirmed => self.doubted.push(line),
                 Some(item) => {
