@@ -6,11 +6,11 @@ use bytes::Bytes;
 use serde::de::{Error, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::Kind;
 use super::manifest::{Text, manifest};
 use super::node::{NodeManifest, ParsedNode};
 use super::others::ParsedOther;
 use super::pod_manifest::{ParsedPod, PodManifest};
+use super::{Kind, StoredJson};
 use crate::input::without_position;
 
 /// An object that has been read, but not yet joined to a cluster.
@@ -66,6 +66,15 @@ impl Parsed {
         };
         let parsed = if unnamed { Err("metadata.name is missing".into()) } else { parsed };
         parsed.map_err(|why| ObjectError::Malformed(format!("{}: {why}", title(kind, &json))))
+    }
+
+    /// The JSON that may be compressed. A node's goes to extenders for each pod.
+    pub(crate) fn stored_json(&mut self) -> Option<&mut StoredJson> {
+        match self {
+            Self::Pod(pod) => Some(&mut pod.record.manifest),
+            Self::Other(other) => Some(other.json_mut()),
+            Self::Node(_) => None,
+        }
     }
 }
 

@@ -85,17 +85,14 @@ impl ParsedRun {
 }
 
 impl Outcome {
-    /// Gives the JSON to be compressed. A node's goes to extenders for each pod, and is only copied.
+    /// Gives the JSON to be compressed. A node's is only copied.
     fn detach(&mut self) -> Option<&mut StoredJson> {
         match self {
-            Self::Object(object) | Self::Model(object) => match object {
-                Parsed::Pod(pod) => Some(&mut pod.record.manifest),
-                Parsed::Other(other) => Some(other.json_mut()),
-                Parsed::Node(node) => {
-                    *node.json_mut() = Bytes::copy_from_slice(node.json_mut());
-                    None
-                }
-            },
+            Self::Object(Parsed::Node(node)) => {
+                *node.json_mut() = Bytes::copy_from_slice(node.json_mut());
+                None
+            }
+            Self::Object(object) | Self::Model(object) => object.stored_json(),
             Self::Sibling(sibling) => Some(&mut sibling.json),
             Self::Unread(_) | Self::NoObject => None,
         }

@@ -6,7 +6,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use lz4_flex::block::{compress_prepend_size, decompress_size_prepended};
+use lz4_flex::block;
 
 /// As far as LZ4 looks back. Reading one object means decompressing this much.
 const BLOCK_BYTES: usize = 64 << 10;
@@ -14,7 +14,17 @@ const BLOCK_BYTES: usize = 64 << 10;
 #[derive(Clone, Debug)]
 pub(crate) enum StoredJson {
     Plain(Bytes),
-    Compressed { block: Arc<[u8]>, start: u32, end: u32 },
+    Compressed {
+        block: Arc<[u8]>,
+        start: u32,
+        end: u32,
+    },
+    /// Alone, with another object of its kind as the dictionary, so that each can be freed.
+    #[cfg(feature = "cli")]
+    Like {
+        sample: Arc<[u8]>,
+        compressed: Arc<[u8]>,
+    },
 }
 
 thread_local! {
@@ -28,12 +38,33 @@ impl StoredJson {
             Self::Plain(json) => json.clone(),
             Self::Compressed { block, start, end } => LAST_READ.with_borrow_mut(|(last, text)| {
                 if !Arc::ptr_eq(last, block) {
-                    *text = decompress_size_prepended(block).expect("made by `compress`");
+                    *text = block::decompress_size_prepended(block).expect("made by `compress`");
                     *last = Arc::clone(block);
                 }
                 Bytes::copy_from_slice(&text[*start as usize..*end as usize])
             }),
+            #[cfg(feature = "cli")]
+            Self::Like { sample, compressed } => {
+                let text = block::decompress_size_prepended_with_dict(compressed, sample);
+                text.expect("made by `like`").into()
+            }
         }
+    }
+
+    /// At most so many bytes are freed with it.
+    #[cfg(feature = "cli")]
+    pub(crate) fn size(&self) -> usize {
+        match self {
+            Self::Plain(json) => json.len(),
+            Self::Compressed { start, end, .. } => (end - start) as usize,
+            Self::Like { compressed, .. } => compressed.len(),
+        }
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn like(sample: &Arc<[u8]>, json: &[u8]) -> Self {
+        let compressed = block::compress_prepend_size_with_dict(json, sample).into();
+        Self::Like { sample: Arc::clone(sample), compressed }
     }
 
     /// Afterwards none of them keeps the text alive that it was a part of.
@@ -44,7 +75,7 @@ impl StoredJson {
             text.extend_from_slice(&json.read());
             members.push((json, start, text.len() as u32));
             if text.len() >= BLOCK_BYTES || all.peek().is_none() {
-                let block = Arc::<[u8]>::from(compress_prepend_size(&text));
+                let block = Arc::<[u8]>::from(block::compress_prepend_size(&text));
                 for (json, start, end) in members.drain(..) {
                     *json = Self::Compressed { block: Arc::clone(&block), start, end };
                 }

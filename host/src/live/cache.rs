@@ -16,7 +16,7 @@ use super::object::Object;
 use super::sampling::sample;
 use super::session::Session;
 use super::watch::follow;
-use crate::cluster::object::{ObjectError, Parsed};
+use crate::cluster::object::ObjectError;
 use crate::cluster::{Builder, Cluster};
 
 /// A reader that is more pod changes behind than this starts again from a whole view.
@@ -115,8 +115,7 @@ impl View {
             builder.note_listed(kind.in_cluster());
             // In batches, because a parsed pod is far larger than what the builder keeps of it.
             for batch in objects.chunks(4096) {
-                let parsed =
-                    batch.par_iter().map(|object| Parsed::parse(object.json.clone(), None));
+                let parsed = batch.par_iter().map(|object| object.parsed());
                 for (object, parsed) in batch.iter().zip(parsed.collect::<Vec<_>>()) {
                     match parsed {
                         Err(why) if *kind == kinds::POD => object.warn_of_omission(&why),

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Once;
+use std::sync::{Arc, Once, OnceLock};
 
-use bytes::Bytes;
 use serde::Deserialize;
 use serde::de::Error as _;
 use serde_json::Value;
@@ -12,13 +11,14 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use super::events::PodRef;
 use super::kinds::Kind;
-use crate::cluster::object::ObjectError;
+use crate::cluster::StoredJson;
+use crate::cluster::object::{ObjectError, Parsed};
 
 pub(super) struct Object {
     /// `namespace/name`, or the name alone. The API server lists objects in this order.
     pub key: String,
     pub metadata: Metadata,
-    pub json: Bytes,
+    pub json: StoredJson,
     warned: Once,
 }
 
@@ -57,12 +57,25 @@ impl Object {
         fields.insert("apiVersion".to_owned(), &api_version);
         fields.insert("kind".to_owned(), &name);
         fields.insert("metadata".to_owned(), &trimmed);
-        let json = serde_json::to_vec(&fields)?.into_boxed_slice().into();
+        let json = StoredJson::Plain(serde_json::to_vec(&fields)?.into_boxed_slice().into());
         let key = match &metadata {
             Metadata { namespace, name, .. } if namespace.is_empty() => name.clone(),
             Metadata { namespace, name, .. } => format!("{namespace}/{name}"),
         };
         Ok(Self { key, metadata, json, warned: Once::new() })
+    }
+
+    /// For an object that is kept for long. The first of a kind becomes the `sample` for the rest.
+    pub fn compressed(self, sample: &OnceLock<Arc<[u8]>>) -> Self {
+        let json = self.json.read();
+        Self { json: StoredJson::like(sample.get_or_init(|| json[..].into()), &json), ..self }
+    }
+
+    /// For a cluster, which then shares the stored JSON.
+    pub fn parsed(&self) -> Result<Parsed, ObjectError> {
+        let mut parsed = Parsed::parse(self.json.read(), None)?;
+        parsed.stored_json().into_iter().for_each(|json| json.clone_from(&self.json));
+        Ok(parsed)
     }
 
     /// Says once that plugins will not see this object.
@@ -102,7 +115,7 @@ impl Object {
     }
 
     pub fn value(&self) -> Value {
-        serde_json::from_slice(&self.json).unwrap_or_default()
+        serde_json::from_slice(&self.json.read()).unwrap_or_default()
     }
 }
 
@@ -126,6 +139,15 @@ mod tests {
         let value = node("1", "noon", "True").value();
         assert_eq!((&value["apiVersion"], &value["kind"]), (&json!("v1"), &json!("Node")));
         assert_eq!(value["metadata"], json!({"name": "a", "resourceVersion": "1"}));
+    }
+
+    #[test]
+    fn compressed_objects_read_as_before() {
+        let sample = OnceLock::new();
+        for status in ["True", "False", &"long".repeat(50_000), ""] {
+            let object = node("1", "noon", status);
+            assert_eq!(object.json.read(), object.compressed(&sample).json.read());
+        }
     }
 
     #[test]

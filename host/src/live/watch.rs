@@ -7,7 +7,7 @@
 
 use std::convert::Infallible;
 use std::pin::pin;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use futures::AsyncBufReadExt;
@@ -18,7 +18,7 @@ use tokio::time::{sleep, timeout};
 
 use super::api::{Api, ApiError, escape};
 use super::cache::{Cache, Health};
-use super::kinds::Kind;
+use super::kinds::{self, Kind};
 use super::list::list;
 use super::object::Object;
 
@@ -39,13 +39,15 @@ struct Follower {
     store: usize,
     distrusted: Receiver<()>,
     pause: Duration,
+    sample: OnceLock<Arc<[u8]>>,
 }
 
 /// Never returns.
 pub(super) async fn follow(api: Api, kind: Kind, cache: Arc<Cache>, store: usize) {
     let mut interrupt = cache.distrusted.subscribe();
     let distrusted = interrupt.clone();
-    let mut follower = Follower { api, kind, cache, store, distrusted, pause: FIRST_PAUSE };
+    let (pause, sample) = (FIRST_PAUSE, OnceLock::new());
+    let mut follower = Follower { api, kind, cache, store, distrusted, pause, sample };
     loop {
         follower.distrusted = interrupt.clone();
         let error = tokio::select! {
@@ -64,7 +66,7 @@ pub(super) async fn follow(api: Api, kind: Kind, cache: Arc<Cache>, store: usize
 impl Follower {
     async fn list_and_watch(&mut self) -> Result<Infallible, ApiError> {
         let listed = Instant::now();
-        let listing = list(&self.api, &self.kind, |json| Object::parse(&self.kind, json)).await?;
+        let listing = list(&self.api, &self.kind, |json| self.read(json)).await?;
         self.cache.replace(self.store, listing.items);
 
         let mut version = listing.version;
@@ -117,7 +119,7 @@ impl Follower {
             if event.r#type == "ERROR" {
                 return Err(ApiError::Refused(serde_json::from_str(event.object.get())?));
             }
-            let object = Object::parse(&self.kind, event.object.get())?;
+            let object = self.read(event.object.get())?;
             version.clone_from(&object.metadata.resource_version);
             match event.r#type {
                 "BOOKMARK" => {}
@@ -127,6 +129,11 @@ impl Follower {
             line.clear();
         }
         Ok(())
+    }
+
+    fn read(&self, json: &str) -> serde_json::Result<Object> {
+        let object = Object::parse(&self.kind, json)?;
+        Ok(if self.kind == kinds::NODE { object } else { object.compressed(&self.sample) })
     }
 
     fn report(&self, health: Health) {

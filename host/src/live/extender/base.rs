@@ -49,9 +49,9 @@ impl Base {
     }
 
     fn agrees_on(&self, node: &Object) -> bool {
-        self.nodes
-            .get(&node.key)
-            .is_some_and(|ours| ours.json == node.json || ours.fingerprint() == node.fingerprint())
+        self.nodes.get(&node.key).is_some_and(|ours| {
+            ours.json.read() == node.json.read() || ours.fingerprint() == node.fingerprint()
+        })
     }
 }
 

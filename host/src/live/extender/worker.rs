@@ -126,8 +126,8 @@ impl Bench {
     }
 
     fn add_pod(&mut self, pod: &Object) -> Result<PodId, ObjectError> {
-        self.litter_bytes += pod.json.len() + POD_BYTES;
-        match Parsed::parse(pod.json.clone(), None)? {
+        self.litter_bytes += pod.json.size() + POD_BYTES;
+        match pod.parsed()? {
             Parsed::Pod(pod) => {
                 let mut cluster = self.world.cluster_mut();
                 let draft = cluster.draft(*pod);

@@ -105,7 +105,7 @@ impl Scheduler<'_> {
         };
         let uid = Arc::clone(&self.mirror.world.cluster().pod_record(pod).uid);
         let same = object.as_ref().filter(|it| *it.metadata.uid == *uid);
-        let node = same.and_then(|it| Outline::of(&it.json).node());
+        let node = same.and_then(|it| Outline::of(&it.json.read()).node());
         let is_still_pending =
             node.is_none() && same.is_some_and(|it| it.metadata.deletion_timestamp.is_none());
         if node.as_ref() == Some(&binding.node) {

@@ -74,8 +74,12 @@ impl Mirror {
     pub fn of(cache: &Arc<Cache>, seed: u64) -> Result<Option<Self>> {
         let Ok((view, changes)) = cache.follow() else { return Ok(None) };
         let cluster = view.cluster().map_err(|error| Error::System(error.to_string()))?;
-        let bytes: usize =
-            view.kinds.iter().flat_map(|(_, all)| all).map(|it| it.json.len() + CHANGE_BYTES).sum();
+        let bytes: usize = view
+            .kinds
+            .iter()
+            .flat_map(|(_, all)| all)
+            .map(|it| it.json.size() + CHANGE_BYTES)
+            .sum();
         Ok(Some(Self {
             seen: cluster.changed_objects().len(),
             world: World::new(cluster, SystemTime::now().into(), seed),
@@ -196,7 +200,7 @@ impl Mirror {
             let (namespace, name) = key.split_once('/').unwrap_or(("", &key));
             let earlier = cluster.find_object(&kind.in_cluster(), namespace, name);
             let object = self.cache.find(&kind, &key);
-            if earlier.as_ref() == object.as_ref().map(|it| &it.json) {
+            if earlier == object.as_ref().map(|it| it.json.read()) {
                 continue;
             }
             let is_modified = earlier.is_some() && object.is_some();
@@ -253,10 +257,8 @@ impl Mirror {
     }
 
     fn parse(&mut self, object: &Object) -> Option<Parsed> {
-        self.litter_bytes += object.json.len() + CHANGE_BYTES;
-        Parsed::parse(object.json.clone(), None)
-            .inspect_err(|why| object.warn_of_omission(why))
-            .ok()
+        self.litter_bytes += object.json.size() + CHANGE_BYTES;
+        object.parsed().inspect_err(|why| object.warn_of_omission(why)).ok()
     }
 
     pub fn find_pod(&self, key: &str) -> Option<PodId> {

@@ -230,7 +230,7 @@ impl<'a> Scheduler<'a> {
         let (world, earlier) = (self.mirror.world.clone(), self.mirror.find_pod(key));
         let is_like = earlier.zip(object).is_some_and(|(earlier, object)| {
             Outline::of(&world.cluster().pod_record(earlier).manifest.read())
-                .is_like(&Outline::of(&object.json))
+                .is_like(&Outline::of(&object.json.read()))
         });
         // Our own word on a pod is no reason to try it again.
         if is_like && self.pending.contains_key(key) {

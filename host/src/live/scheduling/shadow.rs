@@ -123,7 +123,8 @@ impl Shadow<'_> {
             cluster.is_unscheduled(*pod) && *cluster.pod_record(*pod).uid == *object.metadata.uid
         };
         let Some(pod) = self.mirror.find_pod(&object.key).filter(is_pending) else { return Ok(()) };
-        let (earlier, now) = (cluster.pod_json(pod), Outline::of(&object.json));
+        let (earlier, json) = (cluster.pod_json(pod), object.json.read());
+        let now = Outline::of(&json);
         drop(cluster);
         match now.node() {
             None if !now.is_unschedulable() || Outline::of(&earlier).is_unschedulable() => Ok(()),
