@@ -18,6 +18,19 @@ pub(crate) enum Resource {
 }
 
 impl Resource {
+    /// Those of which nearly every pod holds some.
+    pub(crate) const COMMON: [Self; 3] = [Self::Cpu, Self::Memory, Self::Pods];
+
+    /// Its place among those.
+    pub(crate) fn common(&self) -> Option<usize> {
+        match self {
+            Self::Cpu => Some(0),
+            Self::Memory => Some(1),
+            Self::Pods => Some(2),
+            Self::Other(_) => None,
+        }
+    }
+
     pub(crate) fn name(&self) -> &str {
         match self {
             Self::Cpu => "cpu",
@@ -121,7 +134,10 @@ impl<T> PerResource<T> {
     }
 
     fn place(&self, resource: &Resource) -> Result<usize, usize> {
-        self.0.binary_search_by(|(known, _)| known.cmp(resource))
+        // The common ones sort first.
+        let mut first = self.0.iter().take(Resource::COMMON.len());
+        let common = first.position(|(known, _)| known.common().is_some() && known == resource);
+        common.map_or_else(|| self.0.binary_search_by(|(known, _)| known.cmp(resource)), Ok)
     }
 }
 

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::residents::{Eligible, Removable, Resident};
 use crate::cluster::{Cluster, NodeId, NodeSet, PodId, Resource};
@@ -118,6 +118,7 @@ impl Measure {
     }
 
     /// How much has to be freed on a node, once its nominees are there.
+    #[inline(always)]
     fn lacking(
         &self,
         cluster: &Cluster,
@@ -139,6 +140,7 @@ impl Measure {
         nominees.iter().fold(as_it_is, |sum, pod| sum.saturating_add(self.held_by(cluster, pod)))
     }
 
+    #[inline(always)]
     fn removable(&self, cluster: &Cluster, node: NodeId, eligible: &Removable) -> i64 {
         match self {
             Self::Count { removable, .. } => removable[node.index()],
@@ -246,18 +248,20 @@ impl Needs {
         eligible: &Removable,
     ) -> Option<(usize, SmallVec<[usize; 4]>)> {
         let nominees = residents(cluster, nominees);
-        let stands = |(_, need): &(usize, &Stated)| {
-            let lacking = need.measure.lacking(cluster, node, &nominees, eligible);
-            lacking > 0 && need.measure.removable(cluster, node, eligible) < lacking
-        };
-        let mut needs = self.list.iter().enumerate();
-        let (number, first) = needs.find(stands)?;
+        let (mut first, mut unmet) = (None::<&Stated>, SmallVec::new());
         let is_room = |need: &Stated| matches!(need.measure, Measure::Room(..));
-        let beside =
-            needs.take_while(|(_, it)| it.place == first.place && is_room(first) && is_room(it));
-        let mut unmet = smallvec![number];
-        beside.filter(stands).for_each(|(number, _)| unmet.push(number));
-        Some((first.place, unmet))
+        for (number, need) in self.list.iter().enumerate() {
+            // A filter names all the room that is lacking, and otherwise only its first need.
+            if first.is_some_and(|it| it.place != need.place || !is_room(it) || !is_room(need)) {
+                break;
+            }
+            let lacking = need.measure.lacking(cluster, node, &nominees, eligible);
+            if lacking > 0 && need.measure.removable(cluster, node, eligible) < lacking {
+                first.get_or_insert(need);
+                unmet.push(number);
+            }
+        }
+        Some((first?.place, unmet))
     }
 
     /// What has to be freed on a node, and how much of each.

@@ -1,8 +1,9 @@
 //! The pods of each node in the order of their priority, and which of them may be victims.
 
 use std::borrow::Cow;
-use std::cell::Cell;
 use std::cmp::Reverse;
+
+use smallvec::SmallVec;
 
 use crate::cluster::{Cluster, NodeId, PodId, Resource, Sum, Time};
 
@@ -39,13 +40,7 @@ impl Resident {
     }
 }
 
-/// The resources of which nearly every pod holds some.
-const COMMON: [Resource; 3] = [Resource::Cpu, Resource::Memory, Resource::Pods];
-type Amounts = [i64; COMMON.len()];
-
-fn place_of(resource: &Resource) -> Option<usize> {
-    COMMON.iter().position(|common| common == resource)
-}
+type Amounts = [i64; Resource::COMMON.len()];
 
 pub(in crate::scheduler::framework) fn free_on(
     cluster: &Cluster,
@@ -65,10 +60,8 @@ pub(super) struct Tenancy {
     /// From the highest priority.
     pods: Vec<Resident>,
     free: Amounts,
-    /// From the lowest priority.
-    tiers: Vec<Tier>,
-    /// Those below the priority that was last asked about, which saves a trip to memory.
-    below: Cell<Option<Tier>>,
+    /// From the lowest priority. In place, so that a search reads memory in order.
+    tiers: SmallVec<[Tier; 5]>,
 }
 
 /// The pods up to a priority.
@@ -80,6 +73,7 @@ struct Tier {
 }
 
 impl Tenancy {
+    #[inline(never)]
     fn list(&mut self, cluster: &Cluster, node: NodeId) {
         let active =
             cluster.pods_on(node).iter().filter(|it| cluster.active_node_of(**it).is_some());
@@ -88,9 +82,8 @@ impl Tenancy {
         self.pods = active
             .map(|pod| known(*pod).copied().unwrap_or_else(|| Resident::of(cluster, *pod)))
             .collect();
-        self.below.set(None);
         self.pods.sort_unstable_by_key(|it| (Reverse(it.priority), it.started, it.pod));
-        self.free = COMMON.map(|resource| free_on(cluster, node, &resource));
+        self.free = Resource::COMMON.map(|resource| free_on(cluster, node, &resource));
         let (mut count, mut held) = (0, Amounts::default());
         let tiers = self.pods.chunk_by(|a, b| a.priority == b.priority).rev().map(|equals| {
             count += equals.len() as u32;
@@ -101,12 +94,7 @@ impl Tenancy {
     }
 
     fn below(&self, priority: i32) -> Tier {
-        let below = self.below.get().filter(|it| it.priority == priority).unwrap_or_else(|| {
-            let highest = self.tiers.iter().rfind(|tier| tier.priority < priority);
-            Tier { priority, ..highest.copied().unwrap_or_default() }
-        });
-        self.below.set(Some(below));
-        below
+        self.tiers.iter().rfind(|tier| tier.priority < priority).copied().unwrap_or_default()
     }
 }
 
@@ -115,7 +103,9 @@ fn held_by(cluster: &Cluster, pods: &[Resident], resource: &Resource) -> i64 {
 }
 
 fn add_up(cluster: &Cluster, so_far: Amounts, pods: &[Resident]) -> Amounts {
-    std::array::from_fn(|at| so_far[at].saturating_add(held_by(cluster, pods, &COMMON[at])))
+    std::array::from_fn(|at| {
+        so_far[at].saturating_add(held_by(cluster, pods, &Resource::COMMON[at]))
+    })
 }
 
 #[derive(Default)]
@@ -126,12 +116,22 @@ pub(in crate::scheduler::framework) struct Residents {
 }
 
 impl Residents {
-    pub(super) fn on(&mut self, cluster: &Cluster, node: NodeId) -> &Tenancy {
+    #[cold]
+    fn follow_nodes(&mut self, cluster: &Cluster) {
         self.by_node.resize_with(cluster.node_count(), Default::default);
         for changed in &cluster.changed_nodes()[self.node_changes..] {
             self.by_node[changed.index()].revision = None;
         }
         self.node_changes = cluster.changed_nodes().len();
+    }
+
+    #[inline]
+    pub(super) fn on(&mut self, cluster: &Cluster, node: NodeId) -> &Tenancy {
+        if self.by_node.len() != cluster.node_count()
+            || self.node_changes != cluster.changed_nodes().len()
+        {
+            self.follow_nodes(cluster);
+        }
         let (tenancy, revision) = (&mut self.by_node[node.index()], cluster.pods_revision(node));
         if tenancy.revision.replace(revision) != Some(revision) {
             tenancy.list(cluster, node);
@@ -150,13 +150,14 @@ pub(super) struct Removable<'a> {
 }
 
 impl Removable<'_> {
+    #[inline]
     pub fn held(&self, cluster: &Cluster, resource: &Resource) -> i64 {
-        place_of(resource)
-            .map_or_else(|| held_by(cluster, &self.pods, resource), |at| self.held[at])
+        resource.common().map_or_else(|| held_by(cluster, &self.pods, resource), |at| self.held[at])
     }
 
+    #[inline]
     pub fn free(&self, cluster: &Cluster, node: NodeId, resource: &Resource) -> i64 {
-        let known = self.free.zip(place_of(resource)).map(|(free, at)| free[at]);
+        let known = self.free.zip(resource.common()).map(|(free, at)| free[at]);
         known.unwrap_or_else(|| free_on(cluster, node, resource))
     }
 }
@@ -185,6 +186,7 @@ impl Eligible {
         }
     }
 
+    #[inline]
     pub(super) fn among<'a>(&self, cluster: &Cluster, tenancy: &'a Tenancy) -> Removable<'a> {
         let Tenancy { pods, free, .. } = tenancy;
         let (pods, held) = match self {
