@@ -24,13 +24,21 @@ impl Load {
             allocatable: NodeNumber::Allocatable(resource).column(),
         })
     }
+}
 
-    /// How full each node would be with the pod on it, as a percentage.
-    #[inline(always)]
-    fn percent(&self) -> impl Fn(Node) -> i64 {
-        let (request, held, allocatable) =
-            (self.request, self.held.as_slice(), self.allocatable.as_slice());
-        move |node: Node| (held[node.index()] + request) * 100 / allocatable[node.index()].max(1)
+/// How full each node's fuller resource would be with the pod on it, as a percentage.
+#[inline(always)]
+fn heat([cpu, memory]: &[Load; 2]) -> impl Fn(Node) -> i64 {
+    // Of one length, so that one check of a node's bounds serves all.
+    let count = cpu.held.as_slice().len();
+    let (cpu_held, cpu_all) = (cpu.held.as_slice(), &cpu.allocatable.as_slice()[..count]);
+    let memory_held = &memory.held.as_slice()[..count];
+    let memory_all = &memory.allocatable.as_slice()[..count];
+    let (cpu, memory) = (cpu.request, memory.request);
+    move |node: Node| {
+        let at = node.index();
+        let cpu = (cpu_held[at] + cpu) * 100 / cpu_all[at].max(1);
+        cpu.max((memory_held[at] + memory) * 100 / memory_all[at].max(1))
     }
 }
 
@@ -40,10 +48,10 @@ impl Filter for CoolNodes {
     }
 
     fn filter_nodes(&mut self, _: &Handle, pod: Pod, nodes: &[Node]) -> Result<Statuses> {
-        let [cpu, memory] = Load::of(pod);
-        let (cpu, memory) = (cpu.percent(), memory.percent());
+        let loads = Load::of(pod);
+        let heat = heat(&loads);
         let too_hot = Status::unschedulable("node(s) would run too hot");
-        Ok(Statuses::rejecting(nodes, too_hot, |node| cpu(node).max(memory(node)) <= MAX_PERCENT))
+        Ok(Statuses::rejecting(nodes, too_hot, |node| heat(node) <= MAX_PERCENT))
     }
 }
 
@@ -53,11 +61,11 @@ impl Score for CoolNodes {
     }
 
     fn score_nodes(&mut self, _: &Handle, pod: Pod, nodes: &[Node]) -> Result<Vec<i64>> {
-        let [cpu, memory] = Load::of(pod);
-        let (cpu, memory) = (cpu.percent(), memory.percent());
+        let loads = Load::of(pod);
+        let heat = heat(&loads);
         let mut scores = vec![0; nodes.len()];
         for (score, &node) in scores.iter_mut().zip(nodes) {
-            *score = (MAX_SCORE - cpu(node).max(memory(node))).max(0);
+            *score = (MAX_SCORE - heat(node)).max(0);
         }
         Ok(scores)
     }

@@ -98,6 +98,8 @@ pub enum NodeNumber {
     Scored(Resource),
     /// [`Node::usage`].
     Usage(Resource),
+    /// Changes whenever its pods do, in a what-if too: kube-scheduler's generation of a node.
+    PodsRevision,
 }
 
 impl NodeNumber {
@@ -111,6 +113,7 @@ impl NodeNumber {
             Self::Held(resource) => resource.slot(Amount::NodeHeld),
             Self::Scored(resource) => resource.slot(Amount::NodeScored),
             Self::Usage(resource) => resource.slot(Amount::NodeUsage),
+            Self::PodsRevision => Plain::NodePodsRevision.slot(),
         })
     }
 }

@@ -70,11 +70,11 @@ pub trait Filter {
     /// Judges a batch. This is what the host calls, perhaps several times for a pod; override it to
     /// share work between nodes.
     fn filter_nodes(&mut self, handle: &Handle, pod: Pod, nodes: &[Node]) -> Result<Statuses> {
-        let mut statuses = Statuses::with_capacity(nodes.len());
-        for &node in nodes {
+        let mut statuses = Statuses::all(Status::SUCCESS, nodes.len());
+        for (place, &node) in nodes.iter().enumerate() {
             match self.filter(handle, pod, node) {
-                Ok(status) => statuses.push(status),
-                Err(error) => statuses.push(error.into()),
+                Ok(status) => statuses.replace_success(place, status),
+                Err(error) => statuses.replace_success(place, error.into()),
             }
         }
         Ok(statuses)

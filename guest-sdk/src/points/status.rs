@@ -197,14 +197,18 @@ impl Statuses {
     /// Adds the next node's status.
     #[inline(always)]
     pub fn push(&mut self, status: Status) {
-        let id = if status.is_success() && status.first.is_none() {
+        self.codes.push(0);
+        self.replace_success(self.codes.len() - 1, status);
+    }
+
+    #[inline(always)]
+    pub(crate) fn replace_success(&mut self, place: usize, status: Status) {
+        if status.is_success() && status.first.is_none() {
             // It owns nothing, and dropping it would be a call for every node.
             std::mem::forget(status);
-            StatusId::SUCCESS
         } else {
-            self.intern(status)
-        };
-        self.codes.push(id.0);
+            self.codes[place] = self.intern(status).0;
+        }
     }
 
     /// Names a status for [`set_id`](Self::set_id).

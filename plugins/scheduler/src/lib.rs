@@ -71,15 +71,7 @@ macro_rules! outlive_changes_to_nodes {
     )*};
 }
 
-outlive_changes_to_nodes!(
-    SchedulingGates,
-    PrioritySort,
-    NodeName,
-    NodePorts,
-    NodeResourcesFit,
-    DefaultPreemption,
-    NodeResourcesBalancedAllocation
-);
+outlive_changes_to_nodes!(SchedulingGates, PrioritySort, NodeName, NodePorts, DefaultPreemption);
 
 kubetrial_guest::export!(
     SchedulingGates: PreEnqueue + WatchNodes { declares: Declarations::new().cured_by(&[]).never_holds_back() },

@@ -2,6 +2,7 @@
 
 use kubetrial_guest::prelude::*;
 
+use super::last_results::LastResults;
 use super::{Family, ResourceSpec, weighted};
 use crate::common::{score_as_batch, skip_if};
 
@@ -16,6 +17,7 @@ pub struct NodeResourcesBalancedAllocation {
     resources: Vec<(Resource, Family, i64)>,
     /// From 1.36 the score is what the pod does to the balance, and not the balance.
     scores_change: bool,
+    last: LastResults,
 }
 
 impl Plugin for NodeResourcesBalancedAllocation {
@@ -29,7 +31,7 @@ impl Plugin for NodeResourcesBalancedAllocation {
             ensure!(spec.weight() == 1, "resources[{place}].weight: must be 1");
         }
         let scores_change = handle.kubernetes_minor_version() >= 36;
-        Ok(Self { resources: weighted(&resources), scores_change })
+        Ok(Self { resources: weighted(&resources), scores_change, last: LastResults::default() })
     }
 }
 
@@ -48,35 +50,47 @@ impl PreScore for NodeResourcesBalancedAllocation {
 impl Score for NodeResourcesBalancedAllocation {
     score_as_batch!();
 
-    fn score_nodes(&mut self, _: &Handle, pod: Pod, nodes: &[Node]) -> Result<Vec<i64>> {
+    fn score_nodes(&mut self, handle: &Handle, pod: Pod, nodes: &[Node]) -> Result<Vec<i64>> {
         if self.asks_for_nothing(pod) {
             return Ok(vec![0; nodes.len()]);
         }
-        let mut columns = Vec::new();
-        for &(resource, family, _) in &self.resources {
-            let request = pod.request(resource);
-            if family.is_scored(request) {
-                let allocatable = NodeNumber::Allocatable(resource).column();
-                columns.push((request, NodeNumber::Held(resource).column(), allocatable));
-            }
-        }
-        let mut loads: Vec<_> = (columns.iter())
-            .map(|(request, held, allocatable)| Load {
-                request: *request,
-                held: held.as_slice(),
-                allocatable: allocatable.as_slice(),
-            })
-            .collect();
-        let mut scores = balances(&loads, nodes);
-        if self.scores_change {
-            const HALF: i64 = MAX_SCORE / 2;
-            loads.iter_mut().for_each(|load| load.request = 0);
-            for (score, before) in scores.iter_mut().zip(balances(&loads, nodes)) {
-                *score = HALF + (HALF + *score - before) / 2;
-            }
-        }
-        Ok(scores)
+        let requests = self.resources.iter().filter_map(|&(resource, family, _)| {
+            Some((resource, pod.request(resource))).filter(|it| family.is_scored(it.1))
+        });
+        let requests: Vec<_> = requests.collect();
+        let work_out = |nodes: &[Node]| scores(&requests, nodes, self.scores_change);
+        Ok(self.last.get(handle, &requests, nodes, |_| true, work_out))
     }
+}
+
+impl WatchNodes for NodeResourcesBalancedAllocation {
+    fn on_nodes(&mut self, _: &Handle, _: &[Node]) -> Result<()> {
+        self.last = LastResults::default();
+        Ok(())
+    }
+}
+
+fn scores(requests: &[(Resource, i64)], nodes: &[Node], scores_change: bool) -> Vec<i64> {
+    let columns = requests.iter().map(|&(resource, request)| {
+        (request, NodeNumber::Held(resource).column(), NodeNumber::Allocatable(resource).column())
+    });
+    let columns: Vec<_> = columns.collect();
+    let mut loads: Vec<_> = (columns.iter())
+        .map(|(request, held, allocatable)| Load {
+            request: *request,
+            held: held.as_slice(),
+            allocatable: allocatable.as_slice(),
+        })
+        .collect();
+    let mut scores = balances(&loads, nodes);
+    if scores_change {
+        const HALF: i64 = MAX_SCORE / 2;
+        loads.iter_mut().for_each(|load| load.request = 0);
+        for (score, before) in scores.iter_mut().zip(balances(&loads, nodes)) {
+            *score = HALF + (HALF + *score - before) / 2;
+        }
+    }
+    scores
 }
 
 fn balances(loads: &[Load], nodes: &[Node]) -> Vec<i64> {

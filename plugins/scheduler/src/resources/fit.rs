@@ -1,9 +1,9 @@
 //! NodeResourcesFit.
 
-use kubetrial_guest::Column;
 use kubetrial_guest::prelude::*;
 
 use super::Family;
+use super::last_results::LastResults;
 use super::strategy::{self, Strategy};
 use crate::common::memo::Memo;
 use crate::common::{check, filter_as_batch, score_as_batch};
@@ -35,6 +35,8 @@ pub struct NodeResourcesFit {
     strategy: Strategy,
     /// The resources to check, in the order of their reasons.
     checked: Memo<Vec<Resource>>,
+    last_passed: LastResults,
+    last_scores: LastResults,
 }
 
 impl Plugin for NodeResourcesFit {
@@ -56,6 +58,8 @@ impl Plugin for NodeResourcesFit {
             ignored_groups: args.ignored_resource_groups,
             strategy: Strategy::new(args.scoring_strategy)?,
             checked: Memo::default(),
+            last_passed: LastResults::default(),
+            last_scores: LastResults::default(),
         })
     }
 }
@@ -120,61 +124,70 @@ impl NodeResourcesFit {
     }
 }
 
-#[inline(always)]
-fn of_length(
-    (amount, allocatable, held): &(i64, Column<Node>, Column<Node>),
-    count: usize,
-) -> (i64, &[i64], &[i64]) {
-    (*amount, &allocatable.as_slice()[..count], &held.as_slice()[..count])
+/// For each node, the way in which it falls short, as a place in `ways`. 0 is none.
+///
+/// Nodes fall short in only a few ways, so each is put in words once.
+fn shortfalls(requests: &[(Resource, i64)], nodes: &[Node], ways: &mut Vec<Shortfall>) -> Vec<i64> {
+    const NOT_MET: u32 = u32::MAX;
+    let mut way_of = vec![0_i64; nodes.len()];
+    for requests in requests.chunks(AT_ONCE) {
+        let columns: [_; AT_ONCE] = std::array::from_fn(|place| {
+            let (resource, amount) =
+                requests.get(place).copied().unwrap_or((Resource::PODS, i64::MIN));
+            (
+                amount,
+                NodeNumber::Allocatable(resource).column(),
+                NodeNumber::Held(resource).column(),
+            )
+        });
+        let columns = columns.each_ref().map(|it| (it.0, it.1.as_slice(), it.2.as_slice()));
+        // What each way becomes with two bits for each resource: it is taken, and it is too small.
+        // A table is quicker than branches that the processor would often guess wrong.
+        let mut extended = vec![[NOT_MET; 1 << (2 * AT_ONCE)]; ways.len()];
+        extended.iter_mut().zip(0..).for_each(|(next, way)| next[0] = way);
+        for (way, bits) in way_of.iter_mut().zip(short_bits(&columns, nodes)) {
+            let next = &mut extended[*way as usize][usize::from(bits) % (1 << (2 * AT_ONCE))];
+            if *next == NOT_MET {
+                *next = ways.len() as u32;
+                ways.push(ways[*way as usize].and(requests, bits.into()));
+            }
+            *way = (*next).into();
+        }
+    }
+    way_of
+}
+
+/// Apart from the rest, since only a loop without calls keeps its columns in registers.
+#[inline(never)]
+fn short_bits(columns: &[(i64, &[i64], &[i64]); AT_ONCE], nodes: &[Node]) -> Vec<u8> {
+    // Of one length, so that one check of a node's bounds serves all.
+    let count = columns[0].1.len();
+    let columns = columns.map(|(amount, all, held)| (amount, &all[..count], &held[..count]));
+    let mut all = vec![0; nodes.len()];
+    for (bits, node) in all.iter_mut().zip(nodes) {
+        let mut own = 0;
+        for (place, &(amount, allocatable, held)) in columns.iter().enumerate() {
+            let allocatable = allocatable[node.index()].max(0);
+            let is_short = amount > allocatable - held[node.index()];
+            own |= (u8::from(is_short) | u8::from(amount > allocatable) << 1) << (2 * place);
+        }
+        *bits = own;
+    }
+    all
 }
 
 impl Filter for NodeResourcesFit {
     filter_as_batch!();
 
-    fn filter_nodes(&mut self, _: &Handle, pod: Pod, nodes: &[Node]) -> Result<Statuses> {
-        const NOT_MET: usize = usize::MAX;
-        // Nodes fall short in only a few ways, so each has a number and is put in words once.
-        let mut ways = vec![Shortfall::default()];
-        let mut way_of = vec![0_usize; nodes.len()];
-        for requests in self.requests(pod).chunks(AT_ONCE) {
-            let columns: [_; AT_ONCE] = std::array::from_fn(|place| {
-                let (resource, amount) =
-                    requests.get(place).copied().unwrap_or((Resource::PODS, i64::MIN));
-                (
-                    amount,
-                    NodeNumber::Allocatable(resource).column(),
-                    NodeNumber::Held(resource).column(),
-                )
-            });
-            // Of one length, so that one check of a node's bounds serves all.
-            let count = columns[0].1.as_slice().len();
-            let [first, second, third] = &columns;
-            let columns =
-                [of_length(first, count), of_length(second, count), of_length(third, count)];
-            // What each way becomes with two bits for each resource: it is taken, and it is too small.
-            // A table is quicker than branches that the processor would often guess wrong.
-            let mut extended = vec![[NOT_MET; 1 << (2 * AT_ONCE)]; ways.len()];
-            for (way, node) in way_of.iter_mut().zip(nodes) {
-                let mut bits = 0;
-                for (place, &(amount, allocatable, held)) in columns.iter().enumerate() {
-                    let allocatable = allocatable[node.index()].max(0);
-                    let is_short = amount > allocatable - held[node.index()];
-                    bits |= (usize::from(is_short) | usize::from(amount > allocatable) << 1)
-                        << (2 * place);
-                }
-                let next = &mut extended[*way][bits];
-                if *next == NOT_MET {
-                    *next = ways.len();
-                    ways.push(ways[*way].and(requests, bits));
-                }
-                *way = *next;
-            }
-        }
+    fn filter_nodes(&mut self, handle: &Handle, pod: Pod, nodes: &[Node]) -> Result<Statuses> {
+        let (requests, mut ways) = (self.requests(pod), vec![Shortfall::default()]);
+        let work_out = |nodes: &[Node]| shortfalls(&requests, nodes, &mut ways);
+        let way_of = self.last_passed.get(handle, &requests, nodes, |way| way == 0, work_out);
         let mut statuses = Statuses::all(Status::SUCCESS, nodes.len());
-        if ways.iter().any(|way| !way.resources.is_empty()) {
+        if ways.len() > 1 {
             let ids: Vec<_> = ways.iter().map(|way| statuses.intern(way.status())).collect();
             for (place, &way) in way_of.iter().enumerate() {
-                statuses.set_id(place, ids[way]);
+                statuses.set_id(place, ids[way as usize]);
             }
         }
         Ok(statuses)
@@ -191,7 +204,16 @@ impl FilterNeeds for NodeResourcesFit {
 impl Score for NodeResourcesFit {
     score_as_batch!();
 
-    fn score_nodes(&mut self, _: &Handle, pod: Pod, nodes: &[Node]) -> Result<Vec<i64>> {
-        Ok(self.strategy.scores(pod, nodes))
+    fn score_nodes(&mut self, handle: &Handle, pod: Pod, nodes: &[Node]) -> Result<Vec<i64>> {
+        let requests = self.strategy.requests(pod);
+        let work_out = |nodes: &[Node]| self.strategy.scores(&requests, nodes);
+        Ok(self.last_scores.get(handle, &requests, nodes, |_| true, work_out))
+    }
+}
+
+impl WatchNodes for NodeResourcesFit {
+    fn on_nodes(&mut self, _: &Handle, _: &[Node]) -> Result<()> {
+        (self.last_passed, self.last_scores) = Default::default();
+        Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 mod balanced;
 mod fit;
+mod last_results;
 mod strategy;
 
 use kubetrial_guest::prelude::*;

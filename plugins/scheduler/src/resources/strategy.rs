@@ -63,11 +63,16 @@ impl Strategy {
         Ok(Self { kind: args.kind, resources: weighted(&args.resources), curve })
     }
 
-    pub fn scores(&self, pod: Pod, nodes: &[Node]) -> Vec<i64> {
+    /// All that the scores go by of a pod.
+    pub fn requests(&self, pod: Pod) -> Vec<(Resource, i64)> {
+        self.resources.iter().map(|&(resource, ..)| (resource, pod.scored(resource))).collect()
+    }
+
+    pub fn scores(&self, requests: &[(Resource, i64)], nodes: &[Node]) -> Vec<i64> {
         // For each node, its weighted scores and their weights.
         let mut sums = vec![(0_u32, 0_u32); nodes.len()];
-        for &(resource, family, weight) in &self.resources {
-            let (request, weight) = (pod.scored(resource), weight as u32);
+        for (&(resource, family, weight), &(_, request)) in self.resources.iter().zip(requests) {
+            let weight = weight as u32;
             if !family.is_scored(request) {
                 continue;
             }
