@@ -6,14 +6,8 @@ use std::process::{Command, ExitCode};
 use std::{env, fs};
 
 const TARGET: &str = "wasm32-wasip2";
-const PACKAGES: &[&str] = &[
-    "kubetrial-descheduler-plugins",
-    "kubetrial-scheduler-plugins",
-    "kubetrial-device-plugins",
-    "kubetrial-out-of-tree-plugins",
-    "kubetrial-fake-plugins",
-    "pack-tight",
-];
+/// One to a line. `tools/package` reads it too.
+const PACKAGES: &str = include_str!("guests.txt");
 const SOURCES: &[&str] =
     &["Cargo.toml", "wit", "guest-sdk", "plugins", "examples/plugins/pack-tight"];
 
@@ -40,7 +34,7 @@ fn embed() -> Result<()> {
     } else {
         build(&host.join(".."), &out)?
     };
-    for package in PACKAGES {
+    for package in PACKAGES.lines() {
         let file = format!("{}.wasm", package.replace('-', "_"));
         let component = fs::read(built.join(&file))?;
         // An untouched file spares the host a rebuild.
@@ -60,7 +54,7 @@ fn build(workspace: &Path, out: &Path) -> Result<PathBuf> {
     let target = out.ancestors().nth(4).unwrap_or(out).join(folder_name(workspace)?);
     let status = Command::new(env::var("CARGO")?)
         .args(["build", "--profile=guest", "--target", TARGET])
-        .args(PACKAGES.iter().flat_map(|package| ["--package", package]))
+        .args(PACKAGES.lines().flat_map(|package| ["--package", package]))
         .current_dir(workspace)
         .env("CARGO_TARGET_DIR", &target)
         .env("CARGO_BUILD_BUILD_DIR", &target)

@@ -8,4 +8,4 @@ resources:
 images:
   - name: kubetrial
     newName: registry.example.com/kubetrial
-    newTag: 0.1.0
+    newTag: 0.1.1

@@ -46,7 +46,7 @@ func asStatus(status *Status) func(*abi.Cursor) {
 	return func(c *abi.Cursor) { putStatus(c, status) }
 }
 
-// stopOnPanic traps, since a plugin that has panicked may have left its books half written.
+// stopOnPanic traps, since a plugin that has panicked may have left its state half written.
 func stopOnPanic() {
 	if value := recover(); value != nil {
 		fmt.Fprintf(os.Stderr, "panicked at %s: %v\n", panicSite(), value)

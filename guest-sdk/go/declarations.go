@@ -6,9 +6,9 @@ type Declarations struct {
 	// Reads, unless it is nil, lists the only fields of the pod being scheduled that PreFilter, Filter
 	// and PostFilter go by. When one pod fits nowhere, those that agree with it are not asked about.
 	Reads []PodField
-	// CuredBy, unless it is nil, lists the only events after which a rejected pod is worth another
+	// QueueingHints, unless it is nil, lists the only events after which a rejected pod is worth another
 	// try, beside a change to a node or another object.
-	CuredBy []QueueingHint
+	QueueingHints []QueueingHint
 	// OnlyFor, if set, says that from PreFilter to PreBind it has nothing to say of other pods.
 	OnlyFor PodsWith
 	// IgnoresOtherPods says that no pod's coming or going changes what its Filter says.
@@ -71,7 +71,7 @@ const (
 func (d Declarations) wire(statesNeeds bool, watches []string) map[string]any {
 	declared := map[string]any{
 		"reads":            d.Reads,
-		"curedBy":          d.CuredBy,
+		"queueingHints":          d.QueueingHints,
 		"ignoresOtherPods": d.IgnoresOtherPods,
 		"ignoresPriority":  d.IgnoresPriority,
 		"holdsBack":        !d.NeverHoldsBack,

@@ -10,7 +10,7 @@ type Candidate struct {
 	BudgetViolations uint32
 }
 
-// A Need is a condition without which a node cannot pass: a [Room], a [Surplus] or a [Company].
+// A Need is a condition without which a node cannot pass: a [Room], a [Surplus] or a [RequiredPods].
 type Need interface{ put(*abi.Cursor) }
 
 const needBytes = 56
@@ -69,10 +69,10 @@ func (s Surplus) put(c *abi.Cursor) {
 	abi.PutSlice(c, s.Shares)
 }
 
-// Company names pods whose going may make a node fail, as under pod affinity.
-type Company []Pod
+// RequiredPods names pods whose going may make a node fail, as under pod affinity.
+type RequiredPods []Pod
 
-func (pods Company) put(c *abi.Cursor) {
+func (pods RequiredPods) put(c *abi.Cursor) {
 	abi.Put[uint8](c, 2)
 	abi.PutSlice(c.Align(8), pods)
 }

@@ -79,7 +79,7 @@ type NodeScore struct {
 	Score int64
 }
 
-// A ReservePlugin keeps its own books on placements. Unreserve runs after a failure at Reserve or
+// A ReservePlugin keeps its own record of placements. Unreserve runs after a failure at Reserve or
 // later, even if this plugin's Reserve never ran.
 type ReservePlugin interface {
 	Reserve(ctx context.Context, state *CycleState, pod Pod, node Node) *Status

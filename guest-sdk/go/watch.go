@@ -1,7 +1,7 @@
 package guest
 
 // A PodWatcher is a scheduler plugin that is told of every pod that is there, and then of each that
-// comes, changes or goes, before its next call. Reservations and what-ifs are told too, so its books
+// comes, changes or goes, before its next call. Reservations and what-ifs are told too, so its own counts
 // always agree with the handle. In one batch, all that leaves comes before all that arrives.
 //
 // An error from any watcher stops the instance.

@@ -12,13 +12,13 @@ use serde_json::{Value, json};
 /// use kubetrial_guest::{Declarations, PodField, QueueingHint};
 ///
 /// const COUNTS_ROOM: Declarations =
-///     Declarations::new().reads(&[PodField::Requests]).cured_by(&[QueueingHint::PodLeftNode]);
+///     Declarations::new().reads(&[PodField::Requests]).queueing_hints(&[QueueingHint::PodLeftNode]);
 /// ```
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use]
 pub struct Declarations {
     reads: Option<&'static [PodField]>,
-    cured_by: Option<&'static [QueueingHint]>,
+    queueing_hints: Option<&'static [QueueingHint]>,
     only_for: Option<PodsWith>,
     ignores_other_pods: bool,
     ignores_priority: bool,
@@ -30,7 +30,7 @@ impl Declarations {
     pub const fn new() -> Self {
         Self {
             reads: None,
-            cured_by: None,
+            queueing_hints: None,
             only_for: None,
             ignores_other_pods: false,
             ignores_priority: false,
@@ -39,7 +39,7 @@ impl Declarations {
     }
 
     /// PreFilter, Filter and PostFilter read only these fields of the pod being scheduled, and go by
-    /// no clock, lot or count of calls. When one pod fits nowhere, those that agree with it are then
+    /// no clock, chance or count of calls. When one pod fits nowhere, those that agree with it are then
     /// not asked about. Leave this out if a reason names the pod.
     pub const fn reads(self, fields: &'static [PodField]) -> Self {
         Self { reads: Some(fields), ..self }
@@ -47,8 +47,8 @@ impl Declarations {
 
     /// A pod that it turned down is worth another try only after one of these, or after a change to
     /// a node or another object.
-    pub const fn cured_by(self, hints: &'static [QueueingHint]) -> Self {
-        Self { cured_by: Some(hints), ..self }
+    pub const fn queueing_hints(self, hints: &'static [QueueingHint]) -> Self {
+        Self { queueing_hints: Some(hints), ..self }
     }
 
     /// From PreFilter to PreBind, it has nothing to say of other pods, and is not called for them.
@@ -75,10 +75,11 @@ impl Declarations {
 
     pub(crate) fn to_json(self, states_needs: bool, watches: &[&str]) -> String {
         let reads = self.reads.map(|fields| Value::from_iter(fields.iter().map(|it| it.name())));
-        let hints = self.cured_by.map(|hints| Value::from_iter(hints.iter().map(|it| it.name())));
+        let hints =
+            self.queueing_hints.map(|hints| Value::from_iter(hints.iter().map(|it| it.name())));
         let declared = json!({
             "reads": reads,
-            "curedBy": hints,
+            "queueingHints": hints,
             "onlyFor": self.only_for.map(PodsWith::name),
             "ignoresOtherPods": self.ignores_other_pods,
             "statesNeeds": states_needs,

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::failure::Failure;
 use crate::text::Plain;
 
 /// The result of anything in this crate that can fail.
@@ -17,7 +18,7 @@ pub enum Error {
 
     /// A component failed while it was being loaded, before it had named its plugins.
     #[error(transparent)]
-    Plugin(Box<crate::sandbox::Failure>),
+    Plugin(Box<Failure>),
 
     /// The cluster has no object of this name.
     #[error("there is no {kind} named \"{}\" in the cluster", Plain(name))]

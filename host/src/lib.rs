@@ -20,15 +20,19 @@
 //!
 //! A [`Host`] holds plugins, and a [`Cluster`] a dump. [`descheduler`], [`scheduler`] and [`trial`]
 //! run the one on the other, [`questions`] asks what an operator would, and [`testing`] has fakes
-//! and builders. A plugin's failure is part of
-//! a run's report; an [`Error`] means that the run could not take place.
+//! and builders. A plugin's failure is part of a run's report; an [`Error`] means that the run
+//! could not take place.
 //!
 //! The default feature `cli` builds the command, with its Kubernetes client and async runtime.
-//! Turn it off to embed the library.
+//! Turn it off to embed the library. Its part `archives` reads dumps in tar and zip files.
+//! `--cfg kubetrial_no_http` in `RUSTFLAGS` also leaves out the HTTP client for extenders, and TLS.
 
 #![warn(missing_docs)]
 // Some internals serve only the command. The default build still finds code that nothing uses.
 #![cfg_attr(not(feature = "cli"), allow(dead_code))]
+
+#[cfg(all(feature = "cli", kubetrial_no_http))]
+compile_error!("`--cfg kubetrial_no_http` needs `default-features = false`");
 
 mod admission;
 #[cfg(feature = "cli")]
@@ -41,17 +45,24 @@ pub mod cli;
 pub mod cluster;
 pub mod descheduler;
 mod error;
+mod failure;
 #[cfg(feature = "cli")]
 mod fuzz;
 mod input;
 #[cfg(feature = "cli")]
 mod live;
+#[cfg(not(kubetrial_no_http))]
 mod network;
+#[cfg(feature = "cli")]
+mod oci;
 #[cfg(feature = "cli")]
 // Likewise, for the fuzz targets and the benchmark.
 #[doc(hidden)]
 pub mod parsers;
+mod point;
 mod progress;
+#[cfg(feature = "cli")]
+mod project;
 pub mod questions;
 mod report;
 pub mod sandbox;

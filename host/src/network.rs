@@ -2,9 +2,10 @@
 
 use std::error::Error;
 use std::io;
+use std::net::IpAddr;
 
+use http::Uri;
 use rustls::crypto::CryptoProvider;
-use url::{Host, Url};
 
 #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds without CMake")]
 pub(crate) fn tls_provider() -> CryptoProvider {
@@ -13,11 +14,11 @@ pub(crate) fn tls_provider() -> CryptoProvider {
 
 /// Whether a URL names this machine.
 pub(crate) fn is_loopback(url: &str) -> bool {
-    Url::parse(url).is_ok_and(|url| match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        name => name == Some(Host::Domain("localhost")),
-    })
+    let is_own = |host: &str| match host.trim_matches(['[', ']']).parse::<IpAddr>() {
+        Ok(address) => address.is_loopback(),
+        Err(_) => host.eq_ignore_ascii_case("localhost"),
+    };
+    url.parse::<Uri>().is_ok_and(|url| url.host().is_some_and(is_own))
 }
 
 /// The innermost error. An `io::Error` does not give the one that it wraps as its source.

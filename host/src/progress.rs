@@ -16,12 +16,12 @@ pub(crate) fn step(doing: fmt::Arguments<'_>) {
     }
 }
 
-pub(crate) fn is_said() -> bool {
+pub(crate) fn is_shown() -> bool {
     !IS_MUTED.get()
 }
 
 /// Does work whose own steps would only hide that it is one of many.
-pub(crate) fn unsaid<T>(work: impl FnOnce() -> T) -> T {
+pub(crate) fn silently<T>(work: impl FnOnce() -> T) -> T {
     let was_muted = IS_MUTED.replace(true);
     let result = work();
     IS_MUTED.set(was_muted);

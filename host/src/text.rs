@@ -34,7 +34,7 @@ pub(crate) fn steers_terminal(character: char) -> bool {
 /// The known name that a misspelt one most likely stands for.
 pub(crate) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let name: String = name.chars().take(200).flat_map(char::to_lowercase).collect();
-    let likeness = |candidate: &str| {
+    let similarity = |candidate: &str| {
         let candidate = candidate.to_lowercase();
         let by_edits = strsim::normalized_damerau_levenshtein(&name, &candidate);
         let contained = name.len() >= 4 && (candidate.contains(&name) || name.contains(&candidate));
@@ -42,8 +42,8 @@ pub(crate) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) 
     };
     known
         .into_iter()
-        .map(|candidate| (likeness(candidate), candidate))
-        .filter(|(likeness, _)| *likeness >= 0.6)
+        .map(|candidate| (similarity(candidate), candidate))
+        .filter(|(similarity, _)| *similarity >= 0.6)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, candidate)| candidate)
 }

@@ -57,7 +57,7 @@ fn untrue_declarations_are_found() {
     for (plugin, words) in [
         ("Tiers", "`reads`"),
         ("IgnoresPods", "`ignoresOtherPods`"),
-        ("CuredByNothing", "`curedBy`"),
+        ("WithoutHints", "`queueingHints`"),
         ("OnlyForPorts", "`onlyFor`"),
         ("NeedsMuch", "needs 2000 of cpu"),
     ] {
@@ -66,7 +66,7 @@ fn untrue_declarations_are_found() {
 }
 
 #[test]
-fn a_leak_is_found_and_its_case_passes_once_the_plugin_is_mended() {
+fn a_leak_is_found_and_its_case_passes_once_the_plugin_is_fixed() {
     finds("Slots", "", "leaked-reservation");
     let project = Project::with(&["faulty"]);
     let mut found = [(); 2]
@@ -74,7 +74,7 @@ fn a_leak_is_found_and_its_case_passes_once_the_plugin_is_mended() {
     assert_eq!(found[0], found[1], "a seed repeats");
     let file = found[0][0]["file"].take();
     let file = file.as_str().unwrap();
-    project.0.write(file, project.read(file) + "args: {mended: true}\n");
+    project.0.write(file, project.read(file) + "args: {fixed: true}\n");
     project.run("test tests").exits(0);
 }
 

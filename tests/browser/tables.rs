@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use support::manual::Desk;
+use support::manual::Workdir;
 
 use crate::NONE;
 use crate::chromium::Page;
@@ -12,8 +12,9 @@ const SAMPLE: &str = "--cluster examples/cluster.yaml --now 2026-01-01T00:00:00Z
 
 /// The page and the JSON of one command on the sample cluster.
 pub fn ask(command: &str) -> (Page, Value) {
-    let desk = Desk::default();
-    let print = |form| desk.run(&format!("kubetrial {command} {SAMPLE} -o {form} || [ $? = 1 ]"));
+    let workdir = Workdir::default();
+    let print =
+        |form| workdir.run(&format!("kubetrial {command} {SAMPLE} -o {form} || [ $? = 1 ]"));
     (Page::open(&print("html")), serde_json::from_str(&print("json")).unwrap())
 }
 

@@ -12,6 +12,8 @@ fn a_malformed_object_is_named_and_leaves_the_outcome_unknown() {
     let (disks, devices) = (mounting("web", &["data"]), claiming("web", "one"));
     let attachment = object("VolumeAttachment", "odd", json!({"nodeName": ["a"]}));
     let attached = vec![claim.clone(), volume.clone(), csi_node("a", 1), attachment];
+    let odd_limit =
+        vec![claim.clone(), volume.clone(), csi_node("a", 1).with("spec/drivers", "all")];
     let odd_slice = slice("a", [json!({"capacity": {"memory": {"value": "8GB"}}})]);
     for (pod_at_stake, objects, fault) in [
         (
@@ -35,6 +37,7 @@ fn a_malformed_object_is_named_and_leaves_the_outcome_unknown() {
             "StorageClass disk: allowedTopologies",
         ),
         (&disks, attached, "VolumeAttachment odd: spec.nodeName"),
+        (&disks, odd_limit, "CSINode a: spec.drivers"),
         (
             &devices,
             vec![gpu_class(), template("one", [gpus(1)]), odd_slice],

@@ -30,8 +30,9 @@ profiles:
 /// Runs a check with each build of the plugin.
 fn with_each_build(check: fn(&Host, &Cluster) -> Result<()>) -> Result<()> {
     let cluster = Cluster::from_path(repository("tests/fixtures/contract.yaml"))?;
-    let released = fs::read(repository("tests/fixtures/contract-0.1.0.wasm")).unwrap();
-    for component in [fs::read(guest("contract")).unwrap(), relabelled(&released), released] {
+    let [first, second] = ["0.1.0", "0.1.1"]
+        .map(|it| fs::read(repository(&format!("tests/fixtures/contract-{it}.wasm"))).unwrap());
+    for component in [fs::read(guest("contract")).unwrap(), relabelled(&first), first, second] {
         let mut host = Host::new()?;
         host.load_bytes("contract.wasm", &component)?;
         check(&host, &cluster)?;

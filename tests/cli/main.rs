@@ -1,9 +1,11 @@
-//! End-to-end tests: making a project, completions, the manual, and what a release must keep.
+//! End-to-end tests: making a project, completions, the manual, the layers, and what a
+//! release must keep.
 
 mod build;
 mod compatibility;
 mod completions;
 mod contract;
+mod layers;
 mod manual;
 mod new;
 mod surface;

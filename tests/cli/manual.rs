@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use support::manual::{Desk, Example, Needs, examples, scripts};
+use support::manual::{Example, Needs, Workdir, examples, scripts};
 use support::{assert_says, kubetrial, repository};
 
 fn in_language(language: &str) -> Vec<Example> {
@@ -27,7 +27,7 @@ fn every_example_is_in_a_language_that_is_tested() {
 
 #[test]
 fn commands_succeed_and_print_what_is_shown() {
-    let run = |it: Example| (it.page, Desk::default().run(&it.text));
+    let run = |it: Example| (it.page, Workdir::default().run(&it.text));
     let printed: Vec<_> = scripts(Needs::Nothing).into_iter().map(run).collect();
     let demo = kubetrial(["demo"]).exits(0).stdout;
     for shown in in_language("text") {
@@ -51,12 +51,12 @@ fn continuous_integration_runs_the_rules_that_are_shown() {
 
 #[test]
 fn configurations_and_dumps_are_accepted() {
-    let desk = Desk::default();
+    let workdir = Workdir::default();
     let schedule = "kubetrial schedule --cluster cluster.json --pod deployment.yaml";
     let trial = "kubetrial trial --cluster examples/cluster.yaml --seed 0";
     let config = "--config shown.yaml --skip-extenders --plugin cool_nodes.wasm";
     for Example { page, text, .. } in in_language("yaml") {
-        desk.0.write("shown.yaml", text);
+        workdir.0.write("shown.yaml", text);
         let (command, answer) = match page.as_str() {
             "docs/scenarios.md" => (format!("{trial} --scenario shown.yaml"), "Steps"),
             "docs/cases.md" => ("kubetrial test shown.yaml".into(), "1 passed"),
@@ -65,12 +65,12 @@ fn configurations_and_dumps_are_accepted() {
             }
             _ => (format!("{schedule} {config}"), "Placed "),
         };
-        assert_says(desk.run(&command), answer);
+        assert_says(workdir.run(&command), answer);
     }
     // That page has the Lease's ledger, which its own test reads.
     for dump in in_language("json").into_iter().filter(|it| it.page != "docs/live-descheduler.md") {
-        desk.0.write("shown.json", dump.text);
-        assert_says(desk.run(&format!("{schedule} --cluster shown.json")), "Placed ");
+        workdir.0.write("shown.json", dump.text);
+        assert_says(workdir.run(&format!("{schedule} --cluster shown.json")), "Placed ");
     }
 }
 
@@ -114,6 +114,6 @@ fn the_examples_in_the_help_succeed() {
         let help = kubetrial([command, "--help"]).exits(0).stdout;
         let (_, examples) = help.split_once("Examples:\n").expect(&help);
         assert_says(examples, &format!("kubetrial {command}"));
-        Desk::default().run(examples);
+        Workdir::default().run(examples);
     }
 }

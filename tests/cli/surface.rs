@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use serde_json::Value;
-use support::manual::Desk;
+use support::manual::Workdir;
 use support::{kubetrial, repository};
 
 const SAMPLE: &str = "--cluster examples/cluster.yaml";
@@ -65,13 +65,15 @@ fn add_keys(path: &str, value: &Value, keys: &mut BTreeSet<String>) {
 
 /// The keys of reports that between them have something in nearly every list.
 fn keys() -> BTreeSet<String> {
-    let desk = Desk::default();
-    desk.copy(repository("tests/fixtures/contract.yaml"), "contract.yaml");
-    desk.copy(repository("tests/fixtures/contract-0.1.0.wasm"), "contract.wasm");
-    desk.copy(repository("tests/fixtures/crowded.yaml"), "crowded.yaml");
-    desk.0.write("busy.yaml", BUSY);
-    desk.0.write("blocked.yaml", "steps: [{drain: {nodes: [node-a1, node-b1, node-c1, node-a2]}}]");
-    desk.0.write(
+    let workdir = Workdir::default();
+    workdir.copy(repository("tests/fixtures/contract.yaml"), "contract.yaml");
+    workdir.copy(repository("tests/fixtures/contract-0.1.0.wasm"), "contract.wasm");
+    workdir.copy(repository("tests/fixtures/crowded.yaml"), "crowded.yaml");
+    workdir.0.write("busy.yaml", BUSY);
+    workdir
+        .0
+        .write("blocked.yaml", "steps: [{drain: {nodes: [node-a1, node-b1, node-c1, node-a2]}}]");
+    workdir.0.write(
         "failing.yaml",
         "{plugin: plugin.wasm, cluster: cluster.json, expect: {evictions: []}}",
     );
@@ -101,7 +103,7 @@ fn keys() -> BTreeSet<String> {
     ];
     let mut keys = BTreeSet::new();
     for run in runs {
-        let report = desk.run(&format!("kubetrial {run} -o json || [ $? = 1 ]"));
+        let report = workdir.run(&format!("kubetrial {run} -o json || [ $? = 1 ]"));
         let command = run.split(' ').next().unwrap();
         add_keys(command, &serde_json::from_str(&report).unwrap(), &mut keys);
     }

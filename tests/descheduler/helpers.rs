@@ -67,9 +67,9 @@ fn hard_taints_must_be_tolerated() {
     let tainted =
         |effect| json!({"spec": {"taints": [{"key": "gpu", "value": "yes", "effect": effect}]}});
     for effect in ["NoSchedule", "NoExecute"] {
-        let barred = Some(Misfit::Taint(format!("gpu=yes:{effect}")));
+        let refused = Some(Misfit::Taint(format!("gpu=yes:{effect}")));
         let tolerating = |value| json!({"tolerations": [{"key": "gpu", "value": value}]});
-        assert_eq!(misfit(tolerating("no"), tainted(effect), &[]), barred);
+        assert_eq!(misfit(tolerating("no"), tainted(effect), &[]), refused);
         assert_eq!(misfit(tolerating("yes"), tainted(effect), &[]), None);
     }
     assert_eq!(misfit(json!({}), tainted("PreferNoSchedule"), &[]), None);

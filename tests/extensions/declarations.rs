@@ -67,9 +67,9 @@ fn a_pod_is_tried_again_after_what_its_plugin_declares_or_when_activated() {
         schedule(&config, &cluster).node_of("default/asleep").is_some()
     };
     assert!(wakes("Waker", false), "it declares nothing");
-    assert!(wakes("WakerCuredByArrivals", false));
-    assert!(!wakes("WakerCuredByNothing", false));
-    assert!(wakes("WakerCuredByNothing", true));
+    assert!(wakes("WakerHintingArrivals", false));
+    assert!(!wakes("WakerWithoutHints", false));
+    assert!(wakes("WakerWithoutHints", true));
 }
 
 fn full_of_spare(priority: i32) -> ClusterBuilder {

@@ -1,4 +1,4 @@
-//! What a plugin is told. The guest itself checks that its books agree with the host.
+//! What a plugin is told. The guest itself checks that its own counts agree with the host.
 
 use std::time::Duration;
 
@@ -9,21 +9,21 @@ use serde_json::json;
 use crate::rig::*;
 
 #[test]
-fn books_follow_placements_and_what_ifs() {
+fn counts_follow_placements_and_what_ifs() {
     let cluster = cluster().with(machine("a", 2)).with_all([
         task("low", 2).on("a"),
         task("vip", 2).priority(1),
         task("zero", 0),
     ]);
-    let report = schedule(&with(&["Books"]), &cluster);
+    let report = schedule(&with(&["Watcher"]), &cluster);
     // It is first called within the what-if that takes `low` away.
     let told = ["vip Added", "zero Added", "vip on a"];
-    assert_eq!(log(&report.plugins, "Books"), told);
+    assert_eq!(log(&report.plugins, "Watcher"), told);
 
     let cluster = cluster.with(task("first", 0).priority(2));
-    let report = schedule(&with(&["Books"]), &cluster);
+    let report = schedule(&with(&["Watcher"]), &cluster);
     let told = ["low off a", "low Removed", "first on a", "vip on a"];
-    assert!(log(&report.plugins, "Books").ends_with(&told), "{report}");
+    assert!(log(&report.plugins, "Watcher").ends_with(&told), "{report}");
 }
 
 #[test]
@@ -41,8 +41,8 @@ fn one_instance_follows_nodes_and_the_objects_that_it_may_read() {
         // A plugin is told what happened before it is next asked.
         .apply([json!(task("next", 1))])
         .wait(Duration::from_mins(5));
-    let report = play(&host(), &with(&["Books"]), &cluster, &scenario);
-    let told = log(&report.plugins, "Books");
+    let report = play(&host(), &with(&["Watcher"]), &cluster, &scenario);
+    let told = log(&report.plugins, "Watcher");
     let (of_pods, others): (Vec<&str>, Vec<_>) =
         told.iter().partition(|it| ["web", "late", "next"].iter().any(|pod| it.starts_with(pod)));
     let nodes = ["a here", "a-1 here", "a-2 here", "a-3 here"].map(|it| format!("node {it}"));
@@ -95,4 +95,31 @@ fn affinity_among_some_pods_has_both_directions() {
     let report = schedule(&with(&["Observer"]), &cluster);
     let ties = log(&report.plugins, "Observer").into_iter().filter(|it| it.contains("ties"));
     assert_eq!(Vec::from_iter(ties), ["a has ties 1 and 0", "b has ties 0 and 1"]);
+}
+
+/// See tests/fixtures/README.md. Loading it also checks the types of all that the WIT imports.
+#[test]
+fn plugins_that_were_released_with_wit_1_1_watch_declare_preempt_and_write() {
+    let mut released = kubetrial::Host::new().unwrap();
+    released.load(support::repository("tests/fixtures/contract-0.1.1.wasm")).unwrap();
+    let door = json!({"apiVersion": "example.com/v1", "kind": "Door", "metadata": {"name": "front", "namespace": "default"}});
+    for grant in ["write:Pod", "write:Door.example.com", "write:Event"] {
+        released.allow(grant.parse().unwrap());
+    }
+    let pods = [task("low", 2).on("a"), task("opener", 2).priority(1)];
+    let cluster = cluster().with(machine("a", 2)).with(door).with_all(pods);
+    let config = with(&["Watcher", "NeedlessMimic", "DeclaredBystander", "Writer"])
+        .args("NeedlessMimic", json!({"reason": "has a rival"}));
+    let scenario = Scenario::new().add("a", 1).wait(Duration::from_mins(1));
+    let report = play(&released, &config, &cluster, &scenario);
+
+    let told = log(&report.plugins, "Watcher");
+    for line in ["low off a", "opener on a-1", "node a-1 here", "Door.example.com default/front"] {
+        assert!(told.contains(&line), "{line}: {told:?}");
+    }
+    assert_eq!(times(&report, kubetrial::trial::EventKind::Preempted, "default/low").len(), 1);
+    let writes = json!(usage(&report.plugins, "Writer").writes);
+    for kind in ["annotation", "status", "event"] {
+        support::assert_says(&writes, kind);
+    }
 }

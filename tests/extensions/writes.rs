@@ -22,8 +22,8 @@ fn party() -> ClusterBuilder {
 
 #[test]
 fn writes_change_the_simulated_cluster_and_are_in_the_report() {
-    let report = schedule_on(&host_allowing(&GRANTS), &with(&["Writer", "Doorman"]), &party());
-    // Doorman declares that no pod's coming cures its no, so the write itself woke the guest.
+    let report = schedule_on(&host_allowing(&GRANTS), &with(&["Writer", "Gatekeeper"]), &party());
+    // Gatekeeper declares that no pod's coming changes its no, so the write itself woke the guest.
     assert_eq!(placed(&report), ["guest", "opener"]);
     let write = |kind, object, content| json!({"kind": kind, "object": object, "content": content});
     let expected = [
@@ -38,7 +38,7 @@ fn writes_change_the_simulated_cluster_and_are_in_the_report() {
 
 #[test]
 fn no_write_grant_is_implied() {
-    let (host, config) = (host(), with(&["Writer", "Doorman"]));
+    let (host, config) = (host(), with(&["Writer", "Gatekeeper"]));
     let report = Scheduler::new(&host, &config).run(&party().build().unwrap()).unwrap();
     assert_eq!(placed(&report), ["opener"]);
     assert_eq!(usage(&report.plugins, "Writer").writes, []);
@@ -49,8 +49,8 @@ fn no_write_grant_is_implied() {
 
 #[test]
 fn only_published_state_reaches_another_plugin() {
-    let report = schedule_on(&host_allowing(&GRANTS), &with(&["Writer", "Doorman"]), &party());
-    assert_eq!(log(&report.plugins, "Doorman")[0], r#"seat Some("a"), secret None"#);
+    let report = schedule_on(&host_allowing(&GRANTS), &with(&["Writer", "Gatekeeper"]), &party());
+    assert_eq!(log(&report.plugins, "Gatekeeper")[0], r#"seat Some("a"), secret None"#);
 }
 
 #[test]
@@ -69,6 +69,6 @@ fn the_cluster_that_a_trial_leaves_has_the_writes() {
 #[test]
 fn an_extender_is_given_no_write_grant() {
     let file = support::guest("contract");
-    let flags = ["serve", "--plugin", &file, "--enable", "Books", "--allow", "write:Event"];
+    let flags = ["serve", "--plugin", &file, "--enable", "Watcher", "--allow", "write:Event"];
     assert_says(kubetrial(flags).exits(2).stderr, "an extender writes nothing");
 }

@@ -155,7 +155,7 @@ fn a_test_sees_which_plugins_are_enabled_at_each_point() -> Result<()> {
 fn a_name_that_is_taken_or_malformed_is_refused() {
     let error =
         |names: &[&str]| Host::with_fakes(names.iter().copied().map(FakePlugin::new)).unwrap_err();
-    assert_says(error(&["twin", "twin"]), "a plugin named twin is already registered");
+    assert_says(error(&["namesake", "namesake"]), "a plugin named namesake is already registered");
     assert_says(error(&["DefaultEvictor"]), "a plugin named DefaultEvictor is already registered");
     assert_says(error(&["two words"]), "cannot name a plugin");
 }

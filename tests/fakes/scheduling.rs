@@ -201,7 +201,7 @@ fn a_closure_at_post_filter_asks_what_if_and_preempts() -> Result<()> {
 fn each_preemption_is_reported_with_its_own_node() -> Result<()> {
     let wants_both_gone = Reactor::host(|action| match action.handle().cluster().pods().count() {
         1 => Reaction::Pass,
-        _ => Reaction::reject("has company"),
+        _ => Reaction::reject("has other pods"),
     });
     let one_at_a_time = Reactor::host(|action| {
         let victim = action.handle().cluster().pods().find(|pod| pod.node().is_some()).unwrap();

@@ -1,4 +1,4 @@
-//! Plugins in Go: generated projects, the examples beside their Rust twins, and the SDK itself.
+//! Plugins in Go: generated projects, the examples beside those in Rust, and the SDK itself.
 
 use std::fs;
 use std::sync::LazyLock;
@@ -43,7 +43,7 @@ fn a_new_scheduler_project_passes_its_cases() {
     makes_builds_and_tests("scheduler");
 }
 
-/// The report of a command, which must be the same with an example in Go as with its twin.
+/// The report of a command, which must be the same with an example in Go as with its Rust form.
 fn agreed(example: &str, shape: &str, args: &[&str]) -> Value {
     let scratch = Scratch::default();
     let mut generator = std::process::Command::new(repository("tools/make-cluster"));
@@ -61,7 +61,7 @@ fn agreed(example: &str, shape: &str, args: &[&str]) -> Value {
 }
 
 #[test]
-fn restarts_evicts_what_its_twin_does() {
+fn restarts_evicts_what_it_does_in_rust() {
     let scratch = Scratch::default();
     let policy = scratch
         .write("policy.yaml", policy("{name: Restarts}", "deschedule: {enabled: [Restarts]}"));
@@ -70,7 +70,7 @@ fn restarts_evicts_what_its_twin_does() {
 }
 
 #[test]
-fn cool_nodes_filters_and_scores_as_its_twin_does() {
+fn cool_nodes_filters_and_scores_as_in_rust() {
     let config = "examples/plugins/cool-nodes/scheduler.yaml";
     let report = agreed("cool-nodes", "typical", &["schedule", "--config", config, "--explain"]);
     assert_says(&report, "node(s) would run too hot");
@@ -260,7 +260,7 @@ fn declarations_and_the_schema_reach_the_host() {
     let (survey, slots) = (&report["plugins"][0], &report["plugins"][5]);
     assert_eq!(survey["argsSchema"]["required"], json!(["web"]));
     let declared = json!({
-        "curedBy": ["pod-left-node"], "ignoresOtherPods": false, "statesNeeds": true,
+        "queueingHints": ["pod-left-node"], "ignoresOtherPods": false, "statesNeeds": true,
         "ignoresPriority": true, "holdsBack": true, "watches": ["pods", "nodes", "objects"],
     });
     assert_eq!(slots["declarations"], declared);

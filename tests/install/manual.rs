@@ -1,6 +1,6 @@
 //! The manual's examples that build a plugin, the one in Python among them.
 
-use support::manual::{Desk, Example, Needs, scripts};
+use support::manual::{Example, Needs, Workdir, scripts};
 use support::{Run, assert_says, copy_checkout, kubetrial, target_folder};
 
 use crate::{deschedule, evicted, run};
@@ -8,14 +8,14 @@ use crate::{deschedule, evicted, run};
 const PYTHON: &str = "docs/other-languages.md";
 
 /// Runs an example in a copy of the checkout, which it returns.
-fn follow(example: &Example) -> Desk {
-    let desk = Desk::default();
-    copy_checkout(desk.0.path(""));
-    let mut shell = desk.shell(&example.text);
+fn follow(example: &Example) -> Workdir {
+    let workdir = Workdir::default();
+    copy_checkout(workdir.0.path(""));
+    let mut shell = workdir.shell(&example.text);
     let build = target_folder().join("install-tests/manual");
     shell.env_remove("CARGO_TARGET_DIR").env("CARGO_BUILD_BUILD_DIR", build);
     Run::from(shell.output().unwrap()).exits(0);
-    desk
+    workdir
 }
 
 #[test]
@@ -27,14 +27,14 @@ fn the_plugins_in_rust_and_go_build_and_run() {
 fn the_examples_in_the_help_of_build_succeed() {
     let help = kubetrial(["build", "--help"]).exits(0).stdout;
     let text = help.split_once("Examples:\n").unwrap().1.into();
-    let Desk(folder) = follow(&Example { page: "--help".into(), language: "sh".into(), text });
+    let Workdir(folder) = follow(&Example { page: "--help".into(), language: "sh".into(), text });
     kubetrial(["inspect", &folder.path("examples/go/restarts/plugin.wasm")]).exits(0);
 }
 
 /// The WIT serves a plugin that owes nothing to the Rust SDK.
 #[test]
 fn the_python_example_evicts_and_checks_its_args() {
-    let Desk(folder) =
+    let Workdir(folder) =
         follow(scripts(Needs::Toolchain).iter().find(|it| it.page == PYTHON).unwrap());
     let component = folder.path("examples/python/restarts.wasm");
     let with = |args| run(&mut deschedule(&folder, &component, "PythonRestarts", args));

@@ -1,8 +1,9 @@
-//! A new user's first minutes, outside the checkout: install, run a trial, write a plugin.
+//! A new user's first minutes, outside the checkout: install, run a trial and a drain, write a plugin.
 //!
 //! Compiling wasmtime takes minutes, so installs reuse the workspace's release build, and all
 //! generated projects share one debug build.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Mutex, PoisonError};
@@ -20,16 +21,19 @@ static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
 #[test]
 fn from_a_git_url() {
     let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
-    let url = format!("file://{}", commit_working_tree().display());
-    let user = User::install(&["--git", &url, "kubetrial"]);
-    user.runs_trials();
+    let (copy, commit) = commit_working_tree();
+    let url = format!("file://{}", copy.display());
+    let user = User::install(&["--git", &url, "kubetrial", "--config", &keyed_by(&commit)]);
+    user.runs_trials_and_a_drain();
 
     user.kubetrial("", &["new", "by-git", "--git", &url]).exits(0);
     // Newer versions of the dependencies would have to be compiled afresh.
     fs::copy(repository("Cargo.lock"), user.home.path("by-git/Cargo.lock")).unwrap();
     user.tests_and_tries("by-git", "ByGit", "shop/web-0");
 
-    user.kubetrial("", &["new", "by-path", "--kind", "scheduler"]).exits(0);
+    // The binary names the checkout that it was built from.
+    let made = user.kubetrial("", &["new", "by-path", "--kind", "scheduler"]).exits(0);
+    assert_says(made.stdout, &format!("/{}", &commit[..7]));
     user.tests_and_tries("by-path", "ByPath", "shop/web");
     user.writes_go();
 }
@@ -46,7 +50,7 @@ fn from_the_packaged_crates() {
         run(Command::new("tar").arg("-xmf").arg(archive).current_dir(unpacked.path(""))).exits(0);
     }
     let user = User::install(&["--path", &unpacked.path(&format!("kubetrial-{VERSION}"))]);
-    user.runs_trials();
+    user.runs_trials_and_a_drain();
 
     user.kubetrial("", &["new", "keep-room", "--kind", "scheduler"]).exits(0);
     user.tests_and_tries("keep-room", "KeepRoom", "shop/web");
@@ -62,22 +66,32 @@ fn from_the_packaged_crates() {
     assert_says(&failed, "a slip");
 }
 
-/// A repository of the tracked files as they are now, committed or not.
-fn commit_working_tree() -> PathBuf {
+/// A repository of the tracked files as they are now, committed or not, and its commit.
+fn commit_working_tree() -> (PathBuf, String) {
     let copy = target_folder().join("install-tests/repository");
     _ = fs::remove_dir_all(&copy);
     fs::create_dir_all(&copy).unwrap();
     copy_checkout(&copy);
     let script = "git init --quiet && git add --all --force
-        git -c user.name=test -c user.email=test@example.com commit --quiet --no-gpg-sign -m copy";
+        git -c user.name=test -c user.email=test@example.com commit --quiet --no-gpg-sign -m copy
+        git rev-parse HEAD";
     let mut shell = Command::new("sh");
     shell.args(["-ec", script]).current_dir(&copy);
     // The same files give the same commit, which cargo need not build again.
-    run(shell.envs(
+    let made = run(shell.envs(
         ["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"].map(|name| (name, "2026-01-01T00:00:00Z")),
     ))
     .exits(0);
-    copy
+    (copy, made.stdout.trim().into())
+}
+
+/// Cargo takes its git checkouts never to change, so one commit's build would pass for the next's.
+/// It keeps a workspace's builds apart by the wrapper's path, and shares their dependencies.
+fn keyed_by(commit: &str) -> String {
+    let wrapper = target_folder().join(format!("install-tests/rustc-{commit}"));
+    fs::write(&wrapper, "#!/bin/sh\nexec \"$@\"\n").unwrap();
+    fs::set_permissions(&wrapper, fs::Permissions::from_mode(0o755)).unwrap();
+    format!("build.rustc-workspace-wrapper='{}'", wrapper.display())
 }
 
 struct User {
@@ -121,7 +135,7 @@ impl User {
         run(self.command(self.programs.path("bin/kubetrial"), folder).args(args))
     }
 
-    fn runs_trials(&self) {
+    fn runs_trials_and_a_drain(&self) {
         assert_says(self.kubetrial("", &["demo"]).exits(0).stdout, "eviction-loop");
 
         let link = self.programs.path("bin/kubectl-trial");
@@ -131,6 +145,12 @@ impl User {
             .args([&support::guest("restarts"), "-o", "json", "--cluster"])
             .arg(repository(crate::CLUSTER));
         assert_eq!(crate::evicted(&run(&mut trial).exits(0).json()["rounds"][0]), ["shop/web-0"]);
+
+        let sample = repository("examples/cluster.yaml").display().to_string();
+        let drain = ["drain", "node-a1", "--surge", "1", "--cluster", &sample, "-o", "json"];
+        let report = self.kubetrial("", &drain).exits(0).json();
+        assert_eq!(report["steps"][0]["status"], "done", "{report:#}");
+        assert_says(&report["events"], "evicted");
         assert_eq!(fs::read_dir(self.home.path("")).unwrap().count(), 0, "files were left behind");
     }
 

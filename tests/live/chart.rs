@@ -152,7 +152,7 @@ fn it_changes_nothing_until_it_is_told_to_and_has_no_other_rights() {
     );
     assert_eq!(report["evictions"][0]["profile"], "own");
 
-    // The text "false" would count as true, and a misspelt fence as none.
+    // The text "false" would count as true, and a misspelt safeguard as none.
     for value in ["--set-string=descheduler.evict=false", "--set=descheduler.namespace=shop"] {
         let refused =
             plane.helm(&["template", "charts/kubetrial", "--set=image.repository=any", value]);

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use support::manual::{Desk, Needs, examples, scripts};
+use support::manual::{Needs, Workdir, examples, scripts};
 use support::{Run, assert_says};
 
 use crate::harness::{Plane, Process, pod};
@@ -12,13 +12,13 @@ const EXTENDER: &str = "127.0.0.1:8888";
 /// Someone who follows the manual, as the plane's administrator.
 struct Reader {
     plane: Plane,
-    desk: Desk,
+    workdir: Workdir,
 }
 
 impl Reader {
     fn shell(&self, line: &str) -> Command {
-        let mut shell = self.desk.shell(&format!("PATH=~/.cargo/bin:$PATH\nexec {line}"));
-        shell.env("KUBECONFIG", self.plane.admin()).env("HOME", self.desk.0.path("home"));
+        let mut shell = self.workdir.shell(&format!("PATH=~/.cargo/bin:$PATH\nexec {line}"));
+        shell.env("KUBECONFIG", self.plane.admin()).env("HOME", self.workdir.0.path("home"));
         shell
     }
 
@@ -72,10 +72,10 @@ impl Reader {
 
 #[test]
 fn each_command_works_and_only_those_that_say_so_evict() {
-    let reader = Reader { desk: Desk::default(), plane: Plane::start() };
-    let Reader { plane, desk } = &reader;
-    std::fs::create_dir_all(desk.0.path("home/.cargo/bin")).unwrap();
-    desk.copy(support::repository("charts"), "charts");
+    let reader = Reader { workdir: Workdir::default(), plane: Plane::start() };
+    let Reader { plane, workdir } = &reader;
+    std::fs::create_dir_all(workdir.0.path("home/.cargo/bin")).unwrap();
+    workdir.copy(support::repository("charts"), "charts");
     reader.run("kubectl -n kube-system create configmap descheduler --from-file=policy.yaml");
     plane.add_drained_pods(&["shop/web-0"]);
 

@@ -91,7 +91,7 @@ fn a_refused_binding_gives_its_room_back() {
     plane.add_node(node("a"));
     let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/binding"]});
     let api = "/apis/admissionregistration.k8s.io/v1";
-    let validation = json!({"expression": "!object.metadata.name.startsWith('barred')"});
+    let validation = json!({"expression": "!object.metadata.name.startsWith('refused')"});
     let spec = json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]});
     plane.create(
         &format!("{api}/validatingadmissionpolicies"),
@@ -102,14 +102,14 @@ fn a_refused_binding_gives_its_room_back() {
         &format!("{api}/validatingadmissionpolicybindings"),
         json!({"metadata": {"name": "bar"}, "spec": spec}),
     );
-    let probe = json!({"metadata": {"name": "barred-1"}, "target": {"name": "a"}});
+    let probe = json!({"metadata": {"name": "refused-1"}, "target": {"name": "a"}});
     wait_until("the policy", || {
-        plane.request("POST", "/api/v1/namespaces/shop/pods/barred-1/binding", &probe).0 == 422
+        plane.request("POST", "/api/v1/namespaces/shop/pods/refused-1/binding", &probe).0 == 422
     });
 
     let _scheduler = plane.bind_with(with(&[]), "");
-    plane.add_pending(our_pod("shop/barred-0", "8"));
-    assert_says(plane.why_pending("shop/barred-0"), "SchedulerError: binding rejected");
+    plane.add_pending(our_pod("shop/refused-0", "8"));
+    assert_says(plane.why_pending("shop/refused-0"), "SchedulerError: binding rejected");
     plane.add_pending(our_pod("shop/web-0", "8"));
     assert_eq!(plane.node_of("shop/web-0"), "a");
 }
@@ -211,7 +211,7 @@ fn granted_writes_are_carried_out() {
         &doors,
         json!({"apiVersion": "example.com/v1", "kind": "Door", "metadata": {"name": "front"}}),
     );
-    let mut values = with(&["Writer", "Doorman"]);
+    let mut values = with(&["Writer", "Gatekeeper"]);
     values["extraRules"] = json!([{"apiGroups": ["example.com"], "resources": ["doors", "doors/status"], "verbs": ["list", "watch", "patch"]}]);
     let grants = ["read:Door.example.com", "write:Door.example.com", "write:Pod", "write:Event"]
         .join(" --allow ");

@@ -30,7 +30,7 @@ fn policy(provider: Value, resource: &str, usage: Value) -> Value {
 }
 
 /// Two nodes that are alike in their requests.
-fn add_twins(plane: &Plane) {
+fn add_equal_pods(plane: &Plane) {
     for name in ["hot", "cold"] {
         plane.add_node(node(name));
         plane.add_running(pod(&format!("shop/{name}-0"), name));
@@ -41,7 +41,7 @@ fn add_twins(plane: &Plane) {
 fn usage_comes_from_the_metrics_api() {
     let plane = Plane::start();
     let account = plane.deploy();
-    add_twins(&plane);
+    add_equal_pods(&plane);
     let source = json!({"source": "KubernetesMetrics"});
     let policy = policy(source.clone(), "cpu", source);
     assert_says(plane.run_once(&account, &policy, "").exits(2).stderr, "NodeMetrics");
@@ -88,7 +88,7 @@ fn without_the_metrics_api_a_repeating_run_loses_only_the_plugin_that_needs_it()
 #[test]
 fn usage_comes_from_prometheus_which_can_also_scrape_us() {
     let plane = Plane::start();
-    add_twins(&plane);
+    add_equal_pods(&plane);
     let with = |prometheus: Value, query: &str| {
         let provider = json!({"source": "Prometheus", "prometheus": prometheus});
         policy(

@@ -118,8 +118,8 @@ fn a_plan_preempts_nothing() {
 fn prices_decide_between_nodes_of_which_one_can_go() {
     let dump = Dump::default()
         .with(node("cheap").label(TYPE, "spot"))
-        .with(node("dear").label(TYPE, "reserved"));
-    let cluster = dump.app("small", "100m", &["cheap"]).app("large", "3", &["dear"]).cluster();
+        .with(node("costly").label(TYPE, "reserved"));
+    let cluster = dump.app("small", "100m", &["cheap"]).app("large", "3", &["costly"]).cluster();
     let with = |prices| {
         Consolidate::new(&trial())
             .prices(&Prices::from_yaml(prices).unwrap())
@@ -127,7 +127,7 @@ fn prices_decide_between_nodes_of_which_one_can_go() {
             .unwrap()
     };
     let report = with("{spot: 0.1, reserved: 0.3}");
-    assert_eq!((report.removable, report.saved_per_month), (vec!["dear".into()], Some(219.0)));
+    assert_eq!((report.removable, report.saved_per_month), (vec!["costly".into()], Some(219.0)));
     let misspelt = with("{spott: 0.1}");
     assert_eq!(misspelt.saved_per_month, Some(0.0));
     assert_says(

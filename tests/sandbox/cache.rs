@@ -63,7 +63,7 @@ fn a_truncated_or_altered_entry_is_compiled_again() {
         fs::write(&entry, bad).unwrap();
         assert!(!cache.is_hit());
         cache.load("Honest");
-        assert!(cache.is_hit(), "the entry is mended");
+        assert!(cache.is_hit(), "the entry is fixed");
     }
 }
 

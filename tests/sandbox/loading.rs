@@ -9,7 +9,7 @@ use crate::assembled::{Assembled, OWN_FUNCTIONS, PLAIN, load, with_module};
 use crate::limits;
 
 #[test]
-fn each_wrong_kind_of_file_is_told_how_to_mend_it() {
+fn each_wrong_kind_of_file_is_told_how_to_fix_it() {
     let assemble = |text: &str| wat::parse_str(text).unwrap();
     let importing = |items| Assembled { items, ..PLAIN }.bytes();
     let build = "cargo build --release --target wasm32-wasip2";

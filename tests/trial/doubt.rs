@@ -228,7 +228,7 @@ fn the_verdict_is_that_of_the_worst_seed_which_repeats_alone() {
 }
 
 #[test]
-fn other_seeds_are_skipped_when_no_lot_was_drawn() {
+fn other_seeds_are_skipped_when_nothing_was_left_to_chance() {
     let report = run_with(&drain(), &pair(|pod| pod).build().unwrap(), |trial| trial.seeds(20));
     assert_eq!(report.seeds.tried, 1);
     let tie = pair(|pod| pod).with_all(["x", "y"].map(node)).build().unwrap();

@@ -1,4 +1,4 @@
-//! What holds evictions and pods back: the fences, the guard, and plugins that do so on purpose.
+//! What holds evictions and pods back: the safeguards, the guard, and plugins that do so on purpose.
 
 use kubetrial::descheduler::Cause;
 use kubetrial::testing::{ClusterBuilder, FakePlugin, Reaction, Reactor, cluster, node, pod};
@@ -15,7 +15,7 @@ fn try_fake(fake: &FakePlugin, cluster: ClusterBuilder) -> Report {
 }
 
 #[test]
-fn the_namespace_fence_keeps_other_pods() {
+fn the_namespace_scope_keeps_other_pods() {
     let cluster =
         draining().with_all(["shop/web", "bank/web"].map(|it| pod(it).on("old"))).build().unwrap();
     let report = run_with(&drain(), &cluster, |trial| trial.namespace("shop"));
@@ -24,7 +24,7 @@ fn the_namespace_fence_keeps_other_pods() {
 }
 
 #[test]
-fn the_hourly_fence_spreads_evictions_over_hours() {
+fn the_hourly_ceiling_spreads_evictions_over_hours() {
     let cluster = draining().with_all(replicas("web", 5, "old")).build().unwrap();
     let report = run_with(&drain(), &cluster, |trial| trial.max_evictions_per_hour(2));
     let evicting = report.rounds.iter().filter(|it| !it.evictions.is_empty());

@@ -94,7 +94,7 @@ pub fn need() -> Need {
     };
     match byte() % 3 {
         0 => Need::Room(Room { reason: text(), resource_name: text(), amount: amount() }),
-        1 => Need::Company(list(id)),
+        1 => Need::RequiredPods(list(id)),
         _ => {
             let (scope, excess, pods) = (scope(), list(amount), list(id));
             Need::Surplus(Surplus {

@@ -57,8 +57,8 @@ impl Need {
     }
 
     /// A node may fail once one of these pods has gone, as under pod affinity.
-    pub fn company(pods: &[Pod]) -> Self {
-        Self(wire::Need::Company(pod_ids(pods)))
+    pub fn required_pods(pods: &[Pod]) -> Self {
+        Self(wire::Need::RequiredPods(pod_ids(pods)))
     }
 
     fn surplus(reason: String, scope: wire::Scope, excess: Vec<i64>, pods: &[Pod]) -> Self {

@@ -127,7 +127,7 @@ pub trait Score {
     }
 }
 
-/// Keeps a plugin's own books on placements.
+/// Keeps a plugin's own record of placements.
 pub trait Reserve {
     /// The pod has been given the node, but is not bound yet.
     fn reserve(&mut self, handle: &Handle, pod: Pod, node: Node) -> Result<Status>;

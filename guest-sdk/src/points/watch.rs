@@ -6,10 +6,10 @@ use std::cell::RefCell;
 
 use crate::{Handle, Node, Pod, Result};
 
-/// Keeps books on pods.
+/// Keeps its own record of pods.
 ///
 /// It is first told of every pod that is there. A reserved pod has been placed, and a what-if's
-/// changes are told as any others, so the books need no `Reserve` or `PreFilterExtensions`.
+/// changes are told as any others, so that record needs no `Reserve` or `PreFilterExtensions`.
 pub trait WatchPods {
     /// In one batch, all that leaves comes before all that arrives.
     fn on_pod(&mut self, handle: &Handle, pod: Pod, event: PodEvent) -> Result<()>;

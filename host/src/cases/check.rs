@@ -82,7 +82,7 @@ impl Case {
                 .map(|it| narrowed(it, old.scores.as_ref())),
             findings: actual.findings.filter(|_| wanted(Key::Findings)),
             verdict: actual.verdict.filter(|_| wanted(Key::Verdict)),
-            // A fault is mended, and not recorded.
+            // A fault is fixed, and not recorded.
             faults: wanted(Key::Faults).then(|| old.faults.clone().unwrap_or_default()),
         };
         let has_other_faults = new.faults != actual.faults;

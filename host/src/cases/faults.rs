@@ -55,7 +55,7 @@ pub(crate) struct Fault {
 }
 
 #[derive(Default)]
-pub(crate) struct Examination {
+pub(crate) struct FaultCheck {
     pub faults: Vec<Fault>,
     /// Whether the plugins on trial had any say.
     pub is_exercised: bool,
@@ -64,31 +64,31 @@ pub(crate) struct Examination {
 }
 
 /// It ends at the first failure, since each might wait for its deadline.
-pub(crate) fn examine(trial: &Trial, cluster: &Cluster) -> Result<Examination> {
+pub(crate) fn examine(trial: &Trial, cluster: &Cluster) -> Result<FaultCheck> {
     on_guest_thread(|| examine_here(trial, cluster))
 }
 
 /// Likewise, on a guest thread.
-pub(crate) fn examine_here(trial: &Trial, cluster: &Cluster) -> Result<Examination> {
-    let mut examiner = Examiner { parts: trial.parts(cluster)?, found: Examination::default() };
-    if let Some(policy) = examiner.parts.policy.clone() {
-        examiner.try_cycles(&policy)?;
+pub(crate) fn examine_here(trial: &Trial, cluster: &Cluster) -> Result<FaultCheck> {
+    let mut finder = FaultFinder { parts: trial.parts(cluster)?, found: FaultCheck::default() };
+    if let Some(policy) = finder.parts.policy.clone() {
+        finder.try_cycles(&policy)?;
     }
-    if !examiner.has_failure() && !pending_pods(cluster).is_empty() {
-        examiner.audit()?;
+    if !finder.has_failure() && !pending_pods(cluster).is_empty() {
+        finder.audit()?;
     }
-    if !examiner.has_failure() {
-        examiner.try_timeline(trial, cluster)?;
+    if !finder.has_failure() {
+        finder.try_timeline(trial, cluster)?;
     }
-    Ok(examiner.found)
+    Ok(finder.found)
 }
 
-struct Examiner<'a> {
+struct FaultFinder<'a> {
     parts: Parts<'a>,
-    found: Examination,
+    found: FaultCheck,
 }
 
-impl Examiner<'_> {
+impl FaultFinder<'_> {
     fn has_failure(&self) -> bool {
         self.found.faults.iter().any(|fault| fault.failure.is_some())
     }
@@ -128,7 +128,7 @@ impl Examiner<'_> {
         self.found.is_exercised = askers
             .chain(first.kept.iter().map(|it| &it.plugin))
             .any(|it| self.parts.is_on_trial(it));
-        let is_random = first.plugins.iter().any(|it| it.draws_lots);
+        let is_random = first.plugins.iter().any(|it| it.uses_randomness);
         self.add_run(first.failures, first.plugins);
         let (mut alone, balancers) =
             (self.serving(Point::Deschedule)?, self.serving(Point::Balance)?);
@@ -192,18 +192,18 @@ impl Examiner<'_> {
         };
         let (mut audit, mut failures, mut usage) = run(&alone, 0)?;
         let has_timed_out = failures.iter().any(|it| it.kind == FailureKind::Timeout);
-        if !has_timed_out && (audit.breach.is_some() || !failures.is_empty()) {
+        if !has_timed_out && (audit.violation.is_some() || !failures.is_empty()) {
             (audit, failures, usage) = run(&config.clone().without_extenders(), REPEATS)?;
         }
         self.found.is_exercised |= audit.has_acted;
         self.add_run(failures, usage);
-        if let Some(breach) = audit.breach {
-            let kind = match breach.rule {
+        if let Some(violation) = audit.violation {
+            let kind = match violation.rule {
                 Rule::AnyOrder => FaultKind::OrderDependent,
                 Rule::Unreserve => FaultKind::LeakedReservation,
                 Rule::Declarations => FaultKind::FalseDeclaration,
             };
-            self.add(kind, breach.plugin, breach.message);
+            self.add(kind, violation.plugin, violation.message);
         }
         Ok(())
     }

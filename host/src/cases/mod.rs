@@ -10,7 +10,7 @@ mod update;
 use serde::Serialize;
 
 pub(crate) use self::check::{Mismatch, Outcome};
-pub(crate) use self::faults::{Examination, Fault, FaultKind, examine, examine_here};
+pub(crate) use self::faults::{Fault, FaultCheck, FaultKind, examine, examine_here};
 pub(crate) use self::file::{Case, KIND, Plugins};
 pub(crate) use self::update::Rewrite;
 

@@ -65,18 +65,18 @@ impl Observed {
             observed.add_run(report.failures, report.plugins);
         }
         if wants(&[Key::Faults]) {
-            let examination = examine(trial, cluster)?;
-            for fault in &examination.faults {
+            let checked = examine(trial, cluster)?;
+            for fault in &checked.faults {
                 observed.note(
                     Key::Faults,
                     "",
                     format!("{}: {}: {}", fault.kind, fault.plugin, fault.message),
                 );
             }
-            observed.results.faults = Some(examination.faults.iter().map(|it| it.kind).collect());
+            observed.results.faults = Some(checked.faults.iter().map(|it| it.kind).collect());
             observed.add_run(
-                examination.faults.into_iter().filter_map(|it| it.failure).collect(),
-                examination.plugins,
+                checked.faults.into_iter().filter_map(|it| it.failure).collect(),
+                checked.plugins,
             );
         }
         Ok(observed)

@@ -19,19 +19,24 @@ const DEFAULT_MARKS: [&str; 2] = [
 ];
 
 /// Settles where a provisioner puts a volume when no pod tells it.
-pub(crate) struct Lot {
+pub(crate) struct TieBreak {
     seed: u64,
-    pub is_drawn: bool,
+    pub is_used: bool,
 }
 
-impl Lot {
+impl TieBreak {
     pub(crate) fn new(seed: u64) -> Self {
-        Self { seed, is_drawn: false }
+        Self { seed, is_used: false }
     }
 }
 
 /// For a claim that no controller has seen, which shows in its having no status.
-pub(super) fn bind_new(cluster: &mut Cluster, namespace: &str, name: &str, lot: &mut Lot) {
+pub(super) fn bind_new(
+    cluster: &mut Cluster,
+    namespace: &str,
+    name: &str,
+    tie_break: &mut TieBreak,
+) {
     let claim = cluster.object(VOLUME_CLAIM, namespace, name);
     let Some(mut claim) = claim.filter(|it| it["status"]["phase"].is_null()) else { return };
     if let Some(volume) = claim["spec"]["volumeName"].as_str().filter(|it| !it.is_empty()) {
@@ -47,7 +52,7 @@ pub(super) fn bind_new(cluster: &mut Cluster, namespace: &str, name: &str, lot: 
     if let Some(volume) = smallest_free(cluster, &claim) {
         _ = volumes::bind(cluster, claim, &volume);
     } else if can_provision(&class)
-        && let Some(node) = any_node_for(cluster, &claim, &class, lot)
+        && let Some(node) = any_node_for(cluster, &claim, &class, tie_break)
     {
         _ = provision(cluster, claim, node, None);
     }
@@ -103,7 +108,12 @@ fn smallest_free(cluster: &Cluster, claim: &Value) -> Option<String> {
 }
 
 /// One whose place the class allows.
-fn any_node_for(cluster: &Cluster, claim: &Value, class: &Value, lot: &mut Lot) -> Option<NodeId> {
+fn any_node_for(
+    cluster: &Cluster,
+    claim: &Value,
+    class: &Value,
+    tie_break: &mut TieBreak,
+) -> Option<NodeId> {
     let terms = items(&class["allowedTopologies"]).map(|term| {
         let expression = |it: &Value| json!({"key": it["key"], "operator": "In", "values": it["values"]});
         json!({"matchExpressions": Value::from_iter(items(&term["matchLabelExpressions"]).map(expression))})
@@ -118,11 +128,15 @@ fn any_node_for(cluster: &Cluster, claim: &Value, class: &Value, lot: &mut Lot) 
             cluster.nodes_matching(&allowed).iter().collect()
         }
     };
-    let seed =
-        FxBuildHasher.hash_one((lot.seed, namespace_of(claim), text(&claim["metadata"]["name"])));
+    let seed = FxBuildHasher.hash_one((
+        tie_break.seed,
+        namespace_of(claim),
+        text(&claim["metadata"]["name"]),
+    ));
     let node = *fastrand::Rng::with_seed(seed).choice(&nodes)?;
     let varies =
         |key: &String| !nodes.iter().map(|it| cluster.node_record(*it).labels.get(key)).all_equal();
-    lot.is_drawn = lot.is_drawn || topology_keys(cluster, claim, class, node).iter().any(varies);
+    tie_break.is_used =
+        tie_break.is_used || topology_keys(cluster, claim, class, node).iter().any(varies);
     Some(node)
 }

@@ -11,7 +11,7 @@ mod volumes;
 use serde_json::{Value, json};
 
 pub(crate) use self::devices::{DEVICE_GROUP, has_device_claims, is_backed_by_devices};
-pub(crate) use self::immediate::Lot;
+pub(crate) use self::immediate::TieBreak;
 pub(crate) use self::nodes::equip_like;
 #[cfg(feature = "cli")]
 pub(crate) use self::volumes::attachment_name;
@@ -45,7 +45,12 @@ pub(crate) enum Freed {
 
 /// Makes those claims of a new or pending pod that are missing, and binds those that wait for no
 /// pod. `set_templates` are the `volumeClaimTemplates` of its StatefulSet.
-pub(crate) fn make_for(cluster: &mut Cluster, pod: PodId, set_templates: &[Value], lot: &mut Lot) {
+pub(crate) fn make_for(
+    cluster: &mut Cluster,
+    pod: PodId,
+    set_templates: &[Value],
+    tie_break: &mut TieBreak,
+) {
     if cluster.pod_record(pod).claims.is_empty() {
         return;
     }
@@ -54,7 +59,7 @@ pub(crate) fn make_for(cluster: &mut Cluster, pod: PodId, set_templates: &[Value
     set_templates.iter().for_each(|template| volumes::make_for_set(cluster, &record, template));
     record
         .volume_claims()
-        .for_each(|claim| immediate::bind_new(cluster, &record.namespace, &claim, lot));
+        .for_each(|claim| immediate::bind_new(cluster, &record.namespace, &claim, tie_break));
     devices::make(cluster, &record);
 }
 

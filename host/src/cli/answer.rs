@@ -10,6 +10,7 @@ use clap::ValueEnum;
 use serde::Serialize;
 
 use super::dump::Ready;
+use super::flags::OutputFlag;
 use super::{exit_status, output, terminal};
 use crate::questions::{compare, consolidate, drain, fit, outage, why};
 use crate::report::markdown::Markdown;
@@ -60,16 +61,10 @@ answers!(
     compare.summary
 );
 
-#[derive(clap::Args)]
-pub(super) struct OutputArgs {
-    /// The form of the report
-    #[arg(short = 'o', long = "output", value_name = "FORMAT", value_enum, default_value_t)]
-    pub format: Format,
-}
+pub(super) type OutputArgs = OutputFlag<Format>;
 
-#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(super) enum Format {
-    #[default]
     Text,
     Json,
     Html,

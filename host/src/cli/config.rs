@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::flags::{GuardFlag, SkipExtendersFlag};
 use crate::scheduler::Config;
 
 #[derive(clap::Args)]
@@ -10,16 +11,14 @@ pub(super) struct ConfigArgs {
     /// profile]
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// Do not call the configuration's extenders
-    #[arg(long, requires = "config")]
-    skip_extenders: bool,
+    #[command(flatten)]
+    extenders: SkipExtendersFlag,
 }
 
 impl ConfigArgs {
     /// None without `--config`.
     pub(super) fn read(&self) -> crate::Result<Option<Config>> {
-        let config = self.config.as_ref().map(Config::from_path).transpose()?;
-        Ok(if self.skip_extenders { config.map(Config::without_extenders) } else { config })
+        self.config.as_ref().map(|file| self.extenders.read_config(file)).transpose()
     }
 }
 
@@ -27,10 +26,8 @@ impl ConfigArgs {
 #[derive(clap::Args)]
 #[command(mut_arg("config", |flag| flag.requires("guard")))]
 pub(super) struct GuardArgs {
-    /// Ask the scheduler first, and keep a pod whose replacement would stay pending, or would come
-    /// back when the aim is to move it
-    #[arg(long)]
-    guard: bool,
+    #[command(flatten)]
+    guard: GuardFlag,
     #[command(flatten)]
     config: ConfigArgs,
 }
@@ -38,6 +35,6 @@ pub(super) struct GuardArgs {
 impl GuardArgs {
     /// The configuration of the guard, if there is to be one.
     pub(super) fn read(&self) -> crate::Result<Option<Config>> {
-        Ok(self.guard.then_some(self.config.read()?.unwrap_or_default()))
+        Ok(self.guard.is_on.then_some(self.config.read()?.unwrap_or_default()))
     }
 }

@@ -8,6 +8,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::answer::{Format, OutputArgs};
+use super::flags::GuardFlag;
 use super::{exit_status, output, terminal};
 use crate::cluster::Time;
 use crate::sandbox::Bundle;
@@ -38,9 +39,8 @@ To try your own plugin or policy:
   kubetrial demo --guard
   kubetrial demo -o html > trial.html")]
 pub(super) struct Args {
-    /// Ask the scheduler before each eviction
-    #[arg(long)]
-    guard: bool,
+    #[command(flatten)]
+    guard: GuardFlag,
 
     #[command(flatten)]
     output: OutputArgs,
@@ -59,7 +59,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     let (component, compile_seconds) = (bundled.and(component)?, started.elapsed().as_secs_f64());
 
     let trial = Trial::new(&host).component(&component).now(NOW.into());
-    let trial = if args.guard { trial.guard() } else { trial };
+    let trial = if args.guard.is_on { trial.guard() } else { trial };
     let mut report = trial.run(&Cluster::from_yaml(SAMPLE)?)?;
     report.timings.compile_seconds += compile_seconds;
 
@@ -69,6 +69,6 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     };
     say(BEFORE)?;
     args.output.format.print(&report)?;
-    say(if args.guard { "" } else { AFTER })?;
+    say(if args.guard.is_on { "" } else { AFTER })?;
     Ok(exit_status(!report.failures.is_empty()))
 }

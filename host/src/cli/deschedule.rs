@@ -1,16 +1,16 @@
 //! `kubetrial deschedule`.
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 
 use super::config::GuardArgs;
 use super::dump::DumpArgs;
+use super::flags::PolicyFlag;
 use super::host::HostArgs;
 use super::output::OutputArgs;
 use super::{exit_status, terminal};
-use crate::descheduler::{Descheduler, Policy};
+use crate::descheduler::Descheduler;
 use crate::sandbox::Bundle;
 
 #[derive(clap::Args)]
@@ -22,9 +22,8 @@ pub(super) struct Args {
     #[command(flatten)]
     dump: DumpArgs,
 
-    /// A descheduler/v1alpha2 DeschedulerPolicy, alone or in a ConfigMap or a chart's values
-    #[arg(long, value_name = "FILE")]
-    policy: PathBuf,
+    #[command(flatten)]
+    policy: PolicyFlag,
 
     /// Evict whatever disruption budgets say, as upstream's dry run does
     #[arg(long)]
@@ -44,7 +43,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Result<ExitCode> {
-    let policy = Policy::from_path(&args.policy)?;
+    let policy = args.policy.read()?;
     let guard = args.guard.read()?;
     let bundles: &[_] = if guard.is_some() { &Bundle::IN_TREE } else { &[Bundle::Descheduler] };
     let ready = args.dump.get_ready(&args.host, bundles)?;
@@ -55,7 +54,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
         .now()
         .into_iter()
         .fold(Descheduler::new(&ready.host, &policy), Descheduler::now)
-        .seed(args.dump.seed());
+        .seed(args.dump.seed.get());
     if args.ignore_budgets {
         descheduler = descheduler.ignore_budgets();
     }

@@ -7,26 +7,25 @@ use std::{panic, thread};
 use anyhow::Result;
 use bytesize::ByteSize;
 
+use super::flags::{ClusterFlag, NowFlag, SeedFlag, SeedsFlag};
 use super::host::{self, HostArgs, Loaded};
 use super::terminal;
-use crate::cluster::{KubernetesVersion, Time};
+use crate::cluster::KubernetesVersion;
 use crate::input::Source;
 use crate::sandbox::{Bundle, Component, Timings};
 use crate::{Cluster, Host, progress};
 
 #[derive(clap::Args)]
+#[command(mut_arg("cluster", |flag| flag.required(true)))]
 pub(super) struct DumpArgs {
-    /// The dump: a file, a folder, or - for standard input, in JSON or YAML. May be repeated
-    #[arg(long = "cluster", value_name = "PATH", required = true)]
-    clusters: Vec<PathBuf>,
+    #[command(flatten)]
+    cluster: ClusterFlag,
 
-    /// The clock, such as 2026-01-31T09:00:00Z [default: a snapshot's own time, or else the real time]
-    #[arg(long, value_name = "RFC3339")]
-    now: Option<Time>,
+    #[command(flatten)]
+    now: NowFlag,
 
-    /// Fixes every choice that upstream leaves to chance [default: 0]
-    #[arg(long, value_name = "N")]
-    pub seed: Option<u64>,
+    #[command(flatten)]
+    pub seed: SeedFlag,
 
     /// Gives the answers of this version, 1.34 to 1.37 [default: the dump's, or else 1.34]
     #[arg(long, value_name = "VERSION")]
@@ -35,27 +34,25 @@ pub(super) struct DumpArgs {
 
 // For the commands that need no dump. A doc comment here would become their description.
 #[derive(clap::Args)]
+#[command(mut_arg("now", |flag| flag.help("The clock, such as 2026-01-31T09:00:00Z")))]
+#[command(mut_arg("seeds", |flag| flag.help("How many seeds each case's trial tries [default: 1]")))]
 pub(super) struct OptionalDumpArgs {
-    /// A dump: a file, a folder, or - for standard input, in JSON or YAML. May be repeated
-    #[arg(long = "cluster", value_name = "PATH")]
-    clusters: Vec<PathBuf>,
+    #[command(flatten)]
+    cluster: ClusterFlag,
 
-    /// The clock, such as 2026-01-31T09:00:00Z
-    #[arg(long, value_name = "RFC3339")]
-    pub now: Option<Time>,
+    #[command(flatten)]
+    pub now: NowFlag,
 
-    /// Fixes every choice that is left to chance [default: 0]
-    #[arg(long, value_name = "N")]
-    pub seed: Option<u64>,
+    #[command(flatten)]
+    pub seed: SeedFlag,
 
-    /// How many seeds each case's trial tries [default: 1]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=10_000))]
-    pub seeds: Option<u16>,
+    #[command(flatten)]
+    pub seeds: SeedsFlag,
 }
 
 impl OptionalDumpArgs {
     pub(super) fn read(&self) -> crate::Result<Option<Cluster>> {
-        (!self.clusters.is_empty()).then(|| read(&self.clusters)).transpose()
+        (!self.cluster.paths.is_empty()).then(|| read(&self.cluster.paths)).transpose()
     }
 }
 
@@ -85,11 +82,7 @@ fn timed<T>(work: impl FnOnce() -> T) -> (T, f64) {
 
 impl DumpArgs {
     pub(super) fn now(&self) -> Option<SystemTime> {
-        self.now.map(SystemTime::from)
-    }
-
-    pub(super) fn seed(&self) -> u64 {
-        self.seed.unwrap_or_default()
+        self.now.given.map(SystemTime::from)
     }
 
     /// Reads the dump while the plugins and these bundles are compiled.
@@ -112,7 +105,7 @@ impl DumpArgs {
     }
 
     fn read(&self) -> crate::Result<Cluster> {
-        let cluster = read(&self.clusters)?;
+        let cluster = read(&self.cluster.paths)?;
         Ok(self.kubernetes_version.into_iter().fold(cluster, Cluster::with_kubernetes_version))
     }
 }

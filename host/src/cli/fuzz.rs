@@ -10,12 +10,14 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 
 use super::dump::OptionalDumpArgs;
-use super::host::{HostArgs, Loaded, read_args};
+use super::flags::ArgsFlag;
+use super::host::{HostArgs, Loaded};
 use super::judging::SettingArgs;
 use super::output::OutputArgs;
 use super::subject::{SubjectArgs, put_on_trial};
-use super::{exit_status, oci, terminal};
+use super::{exit_status, terminal};
 use crate::fuzz::{Found, Fuzzer, Heading};
+use crate::oci;
 use crate::sandbox::{Component, Grant, Limits};
 use crate::trial::{Trial, Verdict};
 
@@ -35,9 +37,8 @@ pub(super) struct Args {
     #[command(flatten)]
     subject: SubjectArgs,
 
-    /// PLUGIN's args, such as 'maxRestarts: 3'. For several plugins, each one's under its name
-    #[arg(long, value_name = "YAML")]
-    args: Option<String>,
+    #[command(flatten)]
+    args: ArgsFlag,
 
     /// How many cases to try
     #[arg(long, value_name = "N", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..))]
@@ -64,7 +65,7 @@ pub(super) fn run(mut args: Args) -> Result<ExitCode> {
     let mut setting = args.setting.read(&Default::default(), &Default::default())?;
     // Made-up pods are not for somebody's server.
     setting.config = setting.config.map(|config| config.without_extenders());
-    let plugin_args = args.args.as_deref().map(read_args).transpose()?;
+    let plugin_args = args.args.read()?;
     anyhow::ensure!(!args.out.is_file(), "--out: {} is a file, not a folder", args.out.display());
     args.subject.add_to(&mut args.host);
     terminal::begin_progress();
@@ -87,15 +88,15 @@ pub(super) fn run(mut args: Args) -> Result<ExitCode> {
     let mut in_a_hurry = host.clone();
     hurried.into_iter().for_each(|(name, limits)| _ = in_a_hurry.set_limits_of(name, limits));
     let trial = |host| {
-        let trial = Trial::new(host).seeds(args.dump.seeds.map_or(1, usize::from));
+        let trial = Trial::new(host).seeds(args.dump.seeds.given.map_or(1, usize::from));
         put_on_trial(trial, &setting, &plugins, plugin_args.as_ref())
     };
     let fuzzer = Fuzzer {
         trial: trial(&host)?,
         hurried: trial(&in_a_hurry)?.impatient(),
         dump: dump.as_ref(),
-        now: args.dump.now,
-        seed: args.dump.seed.unwrap_or(0),
+        now: args.dump.now.given,
+        seed: args.dump.seed.get(),
         cases: args.cases as usize,
     };
     let mut report = fuzzer.run()?;
@@ -120,8 +121,8 @@ pub(super) fn run(mut args: Args) -> Result<ExitCode> {
             policy: args
                 .setting
                 .policy
-                .as_deref()
-                .map(|it| seen_from(&args.out, it))
+                .as_ref()
+                .map(|it| seen_from(&args.out, &it.file))
                 .transpose()?,
             config: args
                 .setting
@@ -130,7 +131,7 @@ pub(super) fn run(mut args: Args) -> Result<ExitCode> {
                 .as_deref()
                 .map(|it| seen_from(&args.out, it))
                 .transpose()?,
-            seeds: args.dump.seeds,
+            seeds: args.dump.seeds.given,
         };
         report
             .found

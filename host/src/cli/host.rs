@@ -6,10 +6,10 @@ use std::str::FromStr;
 use anyhow::{Context, Result, bail};
 
 use super::limits::LimitArgs;
-use super::{oci, terminal};
-use crate::input::{Document, Source};
+use super::terminal;
+use crate::input::Document;
 use crate::sandbox::{Component, Grant};
-use crate::{Host, InputError, progress};
+use crate::{Host, oci, progress};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Plugins and sandbox")]
@@ -85,11 +85,6 @@ pub(super) fn warn_of_unused(components: &[Component], is_enabled: impl Fn(&str)
             terminal::warn(format_args!("{file} is loaded, but nothing enables {names}"));
         }
     }
-}
-
-/// Reads a value of `--args`, so that a fault in it is blamed on the flag.
-pub(super) fn read_args(yaml: &str) -> Result<Document, InputError> {
-    Document::read_one(&Source::text("--args", yaml))
 }
 
 /// Splits the value of `--args`: one plugin's args, or each one's under its name.

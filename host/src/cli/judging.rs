@@ -8,6 +8,7 @@ use clap::ValueEnum;
 
 use super::config::ConfigArgs;
 use super::dump::{DumpArgs, Ready};
+use super::flags::{GuardFlag, PolicyFlag, SeedsFlag};
 use crate::descheduler::Policy;
 use crate::scheduler::Config;
 use crate::text::count;
@@ -24,10 +25,8 @@ pub(super) struct RunArgs {
     #[command(flatten)]
     pub dump: DumpArgs,
 
-    /// Try this many seeds from --seed on, and show the worst [default: 20, fewer above 5,000 pods,
-    /// and 1 with --seed]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=10_000))]
-    seeds: Option<u16>,
+    #[command(flatten)]
+    seeds: SeedsFlag,
 
     /// The most rounds of the descheduler to run
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..=1000))]
@@ -37,10 +36,8 @@ pub(super) struct RunArgs {
     #[arg(long, value_name = "TIME", default_value = "5m", value_parser = humantime::parse_duration)]
     interval: Duration,
 
-    /// Have the descheduler ask the scheduler first, and keep a pod whose replacement would stay
-    /// pending, or would come back when the aim is to move it
-    #[arg(long)]
-    guard: bool,
+    #[command(flatten)]
+    guard: GuardFlag,
 
     /// How long a pod takes to become ready, if neither its siblings nor its probes tell
     #[arg(long, value_name = "TIME", default_value = "10s", value_parser = humantime::parse_duration)]
@@ -49,10 +46,10 @@ pub(super) struct RunArgs {
 
 /// What else takes part in each run.
 #[derive(clap::Args)]
+#[command(mut_arg("policy", |flag| flag.required(false).help("A DeschedulerPolicy, whose cycle runs at its interval")))]
 pub(super) struct SettingArgs {
-    /// A DeschedulerPolicy, whose cycle runs at its interval
-    #[arg(long, value_name = "FILE")]
-    pub policy: Option<PathBuf>,
+    #[command(flatten)]
+    pub policy: Option<PolicyFlag>,
 
     #[command(flatten)]
     pub config: ConfigArgs,
@@ -120,12 +117,16 @@ impl RunArgs {
     pub(super) fn seeds(&self, cluster: &Cluster, cases: usize) -> usize {
         let by_size =
             || (PODS_OF_ALL_SEEDS / (cluster.pod_count() * cases).max(1)).clamp(1, DEFAULT_SEEDS);
-        self.seeds.map(usize::from).or(self.dump.seed.map(|_| 1)).unwrap_or_else(by_size)
+        self.seeds
+            .given
+            .map(usize::from)
+            .or(self.dump.seed.given.map(|_| 1))
+            .unwrap_or_else(by_size)
     }
 
     pub(super) fn fewer_seeds(&self, cluster: &Cluster, cases: usize) -> Option<String> {
         let seeds = self.seeds(cluster, cases);
-        (self.seeds.is_none() && self.dump.seed.is_none() && seeds < DEFAULT_SEEDS).then(|| {
+        (self.seeds.given.is_none() && self.dump.seed.given.is_none() && seeds < DEFAULT_SEEDS).then(|| {
             let (seeds, pods) = (count(seeds, "seed"), count(cluster.pod_count(), "pod"));
             let cases = if cases > 1 { format!(" and {}", count(cases, "case")) } else { String::new() };
             format!("for a cluster of {pods}{cases}, the default is {seeds} and not {DEFAULT_SEEDS}; --seeds tries more")
@@ -134,12 +135,12 @@ impl RunArgs {
 
     pub(super) fn trial<'a>(&self, host: &'a Host) -> Trial<'a> {
         let trial = Trial::new(host)
-            .seed(self.dump.seed())
+            .seed(self.dump.seed.get())
             .ready_after(self.ready_after)
             .rounds(self.rounds.into())
             .interval(self.interval);
         let trial = self.dump.now().into_iter().fold(trial, Trial::now);
-        if self.guard { trial.guard() } else { trial }
+        if self.guard.is_on { trial.guard() } else { trial }
     }
 }
 
@@ -149,7 +150,7 @@ impl SettingArgs {
         autoscaler: &AutoscalerArgs,
         verdict: &VerdictArgs,
     ) -> Result<Setting> {
-        let policy = self.policy.as_ref().map(Policy::from_path).transpose()?;
+        let policy = self.policy.as_ref().map(PolicyFlag::read).transpose()?;
         Ok(Setting { policy, config: self.config.read()?, ..Setting::read(autoscaler, verdict)? })
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
+use super::flags::SeedFlag;
 use super::host::{HostArgs, Loaded, warn_of_unused};
 use super::terminal;
 use crate::live::{Listen, Session, Target, Tls};
@@ -62,9 +63,8 @@ pub(super) struct ServiceArgs {
     #[arg(long = "pin", value_name = "sha256:DIGEST", value_parser = digest, requires = "plugins")]
     pins: Vec<String>,
 
-    /// Fixes every choice that upstream leaves to chance
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    pub seed: u64,
+    #[command(flatten)]
+    pub seed: SeedFlag,
 }
 
 impl ServiceArgs {

@@ -9,7 +9,7 @@ mod deschedule;
 mod destination;
 mod dump;
 mod election;
-mod fences;
+mod flags;
 mod fuzz;
 mod host;
 mod inspect;
@@ -17,13 +17,13 @@ mod judging;
 mod limits;
 mod live;
 mod new;
-mod oci;
 mod output;
 mod plugins;
 mod push;
 mod questions;
 mod run;
 mod run_scheduler;
+mod safeguards;
 mod schedule;
 mod serve;
 mod snapshot;
@@ -33,7 +33,7 @@ mod test;
 mod trial;
 
 use std::ffi::OsString;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -123,7 +123,9 @@ pub fn main() -> ExitCode {
     if let [_, flag, bounds] = &arguments[..]
         && flag == compiler::CHILD_FLAG
     {
-        return exit_status(!compiler::run_as_child(&bounds.to_string_lossy()).unwrap_or(false));
+        let compiled =
+            compiler::run_as_child(&bounds.to_string_lossy(), io::stdin(), io::stdout().lock());
+        return exit_status(!compiled.unwrap_or(false));
     }
     let Cli { command, verbose } = Cli::parse_from(arguments);
     terminal::start_logging(verbose);

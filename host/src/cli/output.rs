@@ -8,22 +8,17 @@ use clap::ValueEnum;
 use serde::Serialize;
 use serde_json::ser::{Formatter, PrettyFormatter};
 
+use super::flags::OutputFlag;
 use super::terminal;
 use crate::text::steers_terminal;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub(super) enum Format {
-    #[default]
     Text,
     Json,
 }
 
-#[derive(clap::Args)]
-pub(super) struct OutputArgs {
-    /// The form of the report
-    #[arg(short = 'o', long = "output", value_name = "FORMAT", value_enum, default_value_t)]
-    pub format: Format,
-}
+pub(super) type OutputArgs = OutputFlag<Format>;
 
 impl Format {
     pub(super) fn print(self, report: &(impl Display + Serialize)) -> Result<()> {

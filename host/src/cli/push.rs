@@ -7,8 +7,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::limits::LimitArgs;
-use super::{oci, output};
-use crate::progress;
+use super::output;
+use crate::{oci, progress};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

@@ -1,7 +1,7 @@
 //! `kubetrial run`.
 
 use std::fmt;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -11,12 +11,13 @@ use serde::Serialize;
 
 use super::config::GuardArgs;
 use super::election::ElectionArgs;
-use super::fences::FenceArgs;
+use super::flags::{ListenFlag, PolicyFlag};
 use super::live::{ServiceArgs, at_least, warn_of_gaps};
 use super::output::OutputArgs;
+use super::safeguards::SafeguardArgs;
 use super::{exit_status, terminal};
 use crate::Error;
-use crate::descheduler::{Policy, Report};
+use crate::descheduler::Report;
 use crate::live::Election;
 use crate::live::descheduling::{self, Mode, Settings};
 
@@ -24,14 +25,14 @@ use crate::live::descheduling::{self, Mode, Settings};
 const STATUS_ADDRESS: (Ipv4Addr, u16) = (Ipv4Addr::LOCALHOST, 10258);
 
 #[derive(clap::Args)]
+#[command(mut_arg("listen", |flag| flag.required(false).help("The address of /healthz, /readyz and /metrics [default: 127.0.0.1:10258 with an interval]")))]
 #[command(after_help = "Examples:
   kubetrial run --policy policy.yaml
   kubetrial run --policy policy.yaml --evict --guard --namespace shop --max-evictions-per-hour 10
   kubetrial run --policy policy.yaml --evict --descheduling-interval 5m --leader-elect")]
 pub(super) struct Args {
-    /// A descheduler/v1alpha2 DeschedulerPolicy, alone or in a ConfigMap or a chart's values
-    #[arg(long, value_name = "FILE")]
-    policy: PathBuf,
+    #[command(flatten)]
+    policy: PolicyFlag,
 
     /// Really evict. Without this, nothing in the cluster changes
     #[arg(long)]
@@ -44,9 +45,8 @@ pub(super) struct Args {
     #[command(flatten)]
     guard: GuardArgs,
 
-    /// The address of /healthz, /readyz and /metrics [default: 127.0.0.1:10258 with an interval]
-    #[arg(long, value_name = "IP:PORT")]
-    listen: Option<SocketAddr>,
+    #[command(flatten)]
+    listen: Option<ListenFlag>,
 
     /// The PEM certificates to trust for the policy's Prometheus
     #[arg(long, value_name = "FILE")]
@@ -56,7 +56,7 @@ pub(super) struct Args {
     output: OutputArgs,
 
     #[command(flatten)]
-    fences: FenceArgs,
+    safeguards: SafeguardArgs,
 
     #[command(flatten)]
     election: ElectionArgs,
@@ -105,7 +105,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
 
 impl Args {
     fn settings(&self) -> Result<Settings> {
-        let policy = Policy::from_path(&self.policy)?;
+        let policy = self.policy.read()?;
         let guard = self.guard.read()?;
         if let Some(file) = &self.prometheus_ca_file {
             ensure!(file.is_file(), "--prometheus-ca-file: there is no file {}", file.display());
@@ -114,22 +114,26 @@ impl Args {
         warn_of_gaps(&loaded, |plugin| {
             policy.enables(plugin) || guard.as_ref().is_some_and(|config| config.uses(plugin))
         })?;
-        let fences = self.fences.fences();
+        let safeguards = self.safeguards.safeguards();
         let default = Election {
             namespace: None,
             name: "kubetrial".into(),
             duration: Duration::from_secs(30),
         };
-        let election =
-            (self.election.leader_elect || fences.need_ledger()).then(|| self.election.or(default));
-        let address = self.listen.or(self.descheduling_interval.map(|_| STATUS_ADDRESS.into()));
+        let election = (self.election.leader_elect || safeguards.need_ledger())
+            .then(|| self.election.or(default));
+        let address = self
+            .listen
+            .as_ref()
+            .map(|it| it.address)
+            .or(self.descheduling_interval.map(|_| STATUS_ADDRESS.into()));
         Ok(Settings {
             host: loaded.host,
             policy,
             guard,
-            seed: self.service.seed,
+            seed: self.service.seed.get(),
             mode: if self.evict { Mode::Evict } else { Mode::DryRun },
-            fences,
+            safeguards,
             interval: self.descheduling_interval,
             stale_after: self.service.stale_after,
             election,

@@ -1,6 +1,5 @@
 //! `kubetrial run-scheduler`.
 
-use std::net::SocketAddr;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -8,6 +7,7 @@ use anyhow::{Result, ensure};
 
 use super::config::ConfigArgs;
 use super::election::ElectionArgs;
+use super::flags::ListenFlag;
 use super::live::{ServiceArgs, warn_of_gaps};
 use super::output::OutputArgs;
 use super::terminal;
@@ -20,6 +20,7 @@ const DEFAULT_PROFILE: &str = "default-scheduler";
 const SHORTEST_LEASE: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
+#[command(mut_arg("listen", |flag| flag.required(false).default_value("127.0.0.1:10259")))]
 #[command(after_help = "Examples:
   kubetrial run-scheduler --config scheduler.yaml --plugin cool_nodes.wasm
   kubetrial run-scheduler --config scheduler.yaml --plugin cool_nodes.wasm --bind")]
@@ -32,9 +33,8 @@ pub(super) struct Args {
     #[arg(long, requires = "config")]
     bind: bool,
 
-    /// The address of /healthz, /readyz and /metrics
-    #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:10259")]
-    listen: SocketAddr,
+    #[command(flatten)]
+    listen: ListenFlag,
 
     #[command(flatten)]
     output: OutputArgs,
@@ -59,9 +59,9 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
         config: config.expecting_devices(),
         mode,
         connection: operation.client_connection,
-        seed: args.service.seed,
+        seed: args.service.seed.get(),
         stale_after: args.service.stale_after,
-        listen: args.service.listen(args.listen),
+        listen: args.service.listen(args.listen.address),
     };
     let format = args.output.format;
     scheduling::run(&session, &settings, &|comparison| {

@@ -51,7 +51,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
         .now()
         .into_iter()
         .fold(Scheduler::new(&ready.host, &config), Scheduler::now)
-        .seed(args.dump.seed());
+        .seed(args.dump.seed.get());
     if args.explain {
         scheduler = scheduler.explain();
     }

@@ -1,6 +1,5 @@
 //! `kubetrial serve`.
 
-use std::net::SocketAddr;
 use std::num::NonZeroU16;
 use std::process::ExitCode;
 use std::str::FromStr;
@@ -9,14 +8,16 @@ use anyhow::{Context, Result, bail};
 use bytesize::ByteSize;
 use itertools::Itertools;
 
-use super::host::{Loaded, args_by_plugin, read_args};
+use super::flags::{ArgsFlag, ListenFlag, read_args};
+use super::host::{Loaded, args_by_plugin};
 use super::live::{ServiceArgs, warn_of_gaps};
 use super::terminal;
-use crate::live::check_servable;
 use crate::live::extender::{self, Settings};
 use crate::scheduler::Config;
+use crate::scheduler::extender::check_servable;
 
 #[derive(clap::Args)]
+#[command(mut_arg("listen", |flag| flag.required(false).default_value("127.0.0.1:8888").help("The address of /filter, /prioritize, /healthz, /readyz and /metrics")))]
 #[command(after_help = "Examples:
   kubetrial serve --plugin cool_nodes.wasm --args 'maxPercent: 70'
   kubetrial serve --plugin both.wasm --enable Racks=3 --enable Crowds --args 'Crowds: {most: 20}'
@@ -30,13 +31,11 @@ pub(super) struct Args {
     #[arg(long, value_name = "NAME[=WEIGHT]", required_unless_present = "plugins")]
     enable: Vec<Enabled>,
 
-    /// The plugin's args, such as 'maxPercent: 70'. For several plugins, each one's under its name
-    #[arg(long, value_name = "YAML")]
-    args: Option<String>,
+    #[command(flatten)]
+    args: ArgsFlag,
 
-    /// The address of /filter, /prioritize, /healthz, /readyz and /metrics
-    #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:8888")]
-    listen: SocketAddr,
+    #[command(flatten)]
+    listen: ListenFlag,
 
     /// How many requests are worked on at once, each by its own instance of every plugin
     #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u16).range(1..=256))]
@@ -77,17 +76,17 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     let settings = Settings {
         config,
         host: loaded.host,
-        seed: args.service.seed,
-        listen: args.service.listen(args.listen),
+        seed: args.service.seed.get(),
+        listen: args.service.listen(args.listen.address),
         instances: args.instances,
         max_requests: args.max_requests,
         max_request_bytes: args.max_request_size.as_u64(),
         stale_after: args.service.stale_after,
     };
-    if !args.listen.ip().is_loopback() {
+    if !args.listen.address.ip().is_loopback() {
         terminal::warn(format_args!(
             "anyone who can reach {} can ask about the cluster",
-            args.listen
+            args.listen.address
         ));
     }
     extender::serve(&args.service.cluster.open()?, &settings)?;
@@ -124,8 +123,8 @@ impl Args {
             config =
                 config.multi_point(name, weight.get().into()).args_document(name, read_args("{}"));
         }
-        if let Some(yaml) = &self.args {
-            for (name, args) in args_by_plugin(&read_args(yaml)?, &names)? {
+        if let Some(args) = self.args.read()? {
+            for (name, args) in args_by_plugin(&args, &names)? {
                 config = config.args_document(&name, Ok(args));
             }
         }

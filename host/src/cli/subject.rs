@@ -5,7 +5,8 @@ use std::path::Path;
 use anyhow::{Result, anyhow, bail};
 use itertools::Itertools;
 
-use super::host::{HostArgs, args_by_plugin, read_args};
+use super::flags::read_args;
+use super::host::{HostArgs, args_by_plugin};
 use super::judging::Setting;
 use crate::input::Document;
 use crate::sandbox::{Bundle, Component};

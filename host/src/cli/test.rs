@@ -8,6 +8,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::dump::OptionalDumpArgs;
+use super::flags::OutputFlag;
 use super::host::{HostArgs, Loaded, args_by_plugin};
 use super::judging::{Setting, SettingArgs};
 use super::subject::choose;
@@ -39,9 +40,8 @@ pub(super) struct Args {
     #[arg(long)]
     update: bool,
 
-    /// The form of the report
-    #[arg(short = 'o', long = "output", value_name = "FORMAT", value_enum, default_value_t)]
-    format: Format,
+    #[command(flatten)]
+    output: OutputFlag<Format>,
 
     #[command(flatten)]
     dump: OptionalDumpArgs,
@@ -53,9 +53,8 @@ pub(super) struct Args {
     host: HostArgs,
 }
 
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
+#[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
-    #[default]
     Text,
     Json,
     Junit,
@@ -79,7 +78,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     let (outcomes, rewrites): (Vec<_>, Vec<_>) = ran.into_iter().unzip();
     rewrites.iter().flatten().try_for_each(Rewrite::save)?;
     let report = Report::of(outcomes);
-    match args.format {
+    match args.output.format {
         Format::Text => output::Format::Text.print(&report)?,
         Format::Json => output::Format::Json.print(&report)?,
         Format::Junit => output::write(|out| report.write_junit(out))?,
@@ -131,8 +130,8 @@ impl Session<'_> {
             trial = trial.config(&default);
         }
         trial = case.scenario.iter().fold(trial, Trial::scenario);
-        trial = trial.seed(case.seed.or(args.dump.seed).unwrap_or(0));
-        trial = trial.seeds(case.seeds.or(args.dump.seeds.map(usize::from)).unwrap_or(1));
+        trial = trial.seed(case.seed.unwrap_or(args.dump.seed.get()));
+        trial = trial.seeds(case.seeds.or(args.dump.seeds.given.map(usize::from)).unwrap_or(1));
 
         let own = case.cluster()?;
         let none = || {
@@ -142,8 +141,8 @@ impl Session<'_> {
         };
         let cluster = own.as_ref().or(self.dump.as_ref()).ok_or_else(none)?;
         // All runs of one case have the same clock, also if it is the real one.
-        let trial =
-            trial.now(case.now.or(args.dump.now).unwrap_or_else(|| cluster.default_now()).into());
+        let trial = trial
+            .now(case.now.or(args.dump.now.given).unwrap_or_else(|| cluster.default_now()).into());
         Ok(if args.update {
             case.update(&trial, cluster)?
         } else {

@@ -8,16 +8,18 @@ use clap::ArgGroup;
 
 use super::answer::{Answer, OutputArgs};
 use super::destination;
-use super::fences::FenceArgs;
-use super::host::{HostArgs, read_args};
+use super::flags::{ArgsFlag, ScenarioFlag};
+use super::host::HostArgs;
 use super::judging::{AutoscalerArgs, RunArgs, SettingArgs, VerdictArgs};
+use super::safeguards::SafeguardArgs;
 use super::subject::{SubjectArgs, put_on_trial};
 use crate::live::Snapshot;
 use crate::sandbox::Bundle;
-use crate::trial::{Played, Scenario, Trial};
+use crate::trial::{Played, Trial};
 use crate::{Error, Host, progress};
 
 #[derive(clap::Args)]
+#[command(mut_arg("args", |flag| flag.requires("subject")))]
 #[command(group = ArgGroup::new("on_trial").args(["subject", "policy", "config", "scenario", "autoscaler"]).required(true).multiple(true))]
 #[command(after_help = "Examples:
   kubetrial trial plugin.wasm --cluster cluster.json
@@ -35,13 +37,11 @@ pub(super) struct Args {
     #[command(flatten)]
     setting: SettingArgs,
 
-    /// Steps to take, such as a drain, a zone's failure or a rollout
-    #[arg(long, value_name = "FILE")]
-    scenario: Option<PathBuf>,
+    #[command(flatten)]
+    scenario: ScenarioFlag,
 
-    /// PLUGIN's args, such as 'maxRestarts: 3'. For several plugins, each one's under its name
-    #[arg(long, value_name = "YAML", requires = "subject")]
-    args: Option<String>,
+    #[command(flatten)]
+    args: ArgsFlag,
 
     #[command(flatten)]
     autoscaler: AutoscalerArgs,
@@ -54,7 +54,7 @@ pub(super) struct Args {
     output: OutputArgs,
 
     #[command(flatten)]
-    fences: FenceArgs,
+    safeguards: SafeguardArgs,
 
     #[command(flatten)]
     verdict: VerdictArgs,
@@ -65,9 +65,9 @@ pub(super) struct Args {
 
 pub(super) fn run(mut args: Args) -> Result<ExitCode> {
     let setting = args.setting.read(&args.autoscaler, &args.verdict)?;
-    let scenario = args.scenario.as_ref().map(Scenario::from_path).transpose()?;
+    let scenario = args.scenario.read()?;
     args.write_cluster.as_deref().map(destination::check).transpose()?;
-    let plugin_args = args.args.as_deref().map(read_args).transpose()?;
+    let plugin_args = args.args.read()?;
     args.subject.add_to(&mut args.host);
 
     let mut report = match args.run.dump.get_ready(&args.host, &Bundle::IN_TREE) {
@@ -100,6 +100,6 @@ pub(super) fn run(mut args: Args) -> Result<ExitCode> {
 
 impl Args {
     fn trial<'a>(&self, host: &'a Host) -> Trial<'a> {
-        self.verdict.add_to(self.run.trial(host).fences(self.fences.fences()))
+        self.verdict.add_to(self.run.trial(host).safeguards(self.safeguards.safeguards()))
     }
 }

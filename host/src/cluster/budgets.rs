@@ -168,7 +168,7 @@ pub(crate) struct BudgetObjection {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum BudgetRule {
-    /// More than one budget selects the pod, which no waiting mends.
+    /// More than one budget selects the pod, which no waiting fixes.
     Several,
     Stale,
     Spent,

@@ -31,8 +31,8 @@ const FULL_DUMP: &str = "kubectl get nodes,namespaces,pods,poddisruptionbudgets,
 /// More parsers than this would only wait for the thread that reads.
 const MAX_PARSERS: usize = 4;
 /// This many parsed pods fit in a core's cache.
-const ITEMS_PER_LEG: usize = 128;
-const QUEUED_LEGS: usize = 8;
+const ITEMS_PER_JOB: usize = 128;
+const QUEUED_JOBS: usize = 8;
 
 /// How much of a dump has been read, in bytes as it is stored.
 #[derive(Clone, Copy, Debug)]
@@ -114,10 +114,10 @@ fn load(sources: &[Source], progress: &mut dyn FnMut(LoadProgress)) -> Result<Cl
     let bytes_read = Cell::new(0);
     let has_failed = AtomicBool::new(false);
     let builder = thread::scope(|scope| {
-        let mut relay = Relay::new(scope, &has_failed);
+        let mut parsers = Parsers::new(scope, &has_failed);
         let mut deliver = |batch| {
             progress(LoadProgress { done: bytes_read.get(), total });
-            relay.submit(batch)
+            parsers.submit(batch)
         };
         let mut reader = DumpReader {
             bytes_read: &bytes_read,
@@ -128,7 +128,7 @@ fn load(sources: &[Source], progress: &mut dyn FnMut(LoadProgress)) -> Result<Cl
         let read = files.iter().try_for_each(|(given, file)| reader.read(given, file));
         let unread = reader.unread;
         // A fault in what was read earlier comes first.
-        let mut builder = relay.finish().and_then(|builder| read.map(|()| builder))?;
+        let mut builder = parsers.finish().and_then(|builder| read.map(|()| builder))?;
         unread.into_iter().for_each(|it| builder.note_unread(it));
         Ok::<_, InputError>(builder)
     })?;
@@ -136,26 +136,26 @@ fn load(sources: &[Source], progress: &mut dyn FnMut(LoadProgress)) -> Result<Cl
 }
 
 /// The builder, or the first fault in the dump.
-type Baton = Result<Box<Builder>, InputError>;
+type Handover = Result<Box<Builder>, InputError>;
 
 /// Parses runs of objects side by side. The builder passes from each run to the next, so that it
 /// sees the dump in order, and each thread frees what it allocated while that is in its cache.
-struct Relay<'scope, 'env> {
+struct Parsers<'scope, 'env> {
     scope: &'scope Scope<'scope, 'env>,
     has_failed: &'env AtomicBool,
-    queue: Option<Sender<Leg<'env>>>,
-    last: Receiver<Baton>,
+    queue: Option<Sender<Job<'env>>>,
+    last: Receiver<Handover>,
 }
 
-struct Leg<'env> {
+struct Job<'env> {
     batch: Arc<Batch>,
     items: Range<usize>,
-    from: Receiver<Baton>,
-    to: Sender<Baton>,
+    from: Receiver<Handover>,
+    to: Sender<Handover>,
     has_failed: &'env AtomicBool,
 }
 
-impl<'scope, 'env> Relay<'scope, 'env> {
+impl<'scope, 'env> Parsers<'scope, 'env> {
     fn new(scope: &'scope Scope<'scope, 'env>, has_failed: &'env AtomicBool) -> Self {
         let (start, last) = bounded(1);
         let _ = start.send(Ok(Box::default()));
@@ -165,43 +165,43 @@ impl<'scope, 'env> Relay<'scope, 'env> {
     fn submit(&mut self, batch: Batch) -> Result<(), InputError> {
         let count = batch.items.len();
         let batch = Arc::new(batch);
-        for start in (0..count.max(1)).step_by(ITEMS_PER_LEG) {
+        for start in (0..count.max(1)).step_by(ITEMS_PER_JOB) {
             let (to, next) = bounded(1);
-            let leg = Leg {
+            let job = Job {
                 batch: batch.clone(),
-                items: start..count.min(start + ITEMS_PER_LEG),
+                items: start..count.min(start + ITEMS_PER_JOB),
                 from: mem::replace(&mut self.last, next),
                 to,
                 has_failed: self.has_failed,
             };
             // A small dump is done before a thread starts, and the system may grant no threads.
-            if count <= ITEMS_PER_LEG && self.queue.is_none() {
-                leg.run();
-            } else if let Err(SendError(leg)) = self.queue().send(leg) {
-                leg.run();
+            if count <= ITEMS_PER_JOB && self.queue.is_none() {
+                job.run();
+            } else if let Err(SendError(job)) = self.queue().send(job) {
+                job.run();
             }
         }
         if self.has_failed.load(Ordering::Relaxed) { self.finish().map(drop) } else { Ok(()) }
     }
 
-    fn queue(&mut self) -> &Sender<Leg<'env>> {
+    fn queue(&mut self) -> &Sender<Job<'env>> {
         self.queue.get_or_insert_with(|| {
-            let (queue, legs) = bounded(QUEUED_LEGS);
+            let (queue, jobs) = bounded(QUEUED_JOBS);
             for _ in 0..thread::available_parallelism().map_or(1, NonZero::get).min(MAX_PARSERS) {
-                let legs = legs.clone();
+                let jobs = jobs.clone();
                 let _ = thread::Builder::new()
-                    .spawn_scoped(self.scope, || legs.into_iter().for_each(Leg::run));
+                    .spawn_scoped(self.scope, || jobs.into_iter().for_each(Job::run));
             }
             queue
         })
     }
 
-    fn finish(&self) -> Baton {
+    fn finish(&self) -> Handover {
         receive(&self.last)
     }
 }
 
-impl Leg<'_> {
+impl Job<'_> {
     fn run(self) {
         let objects = ParsedRun::of(&self.batch, &self.batch.items[self.items.clone()]);
         self.has_failed.fetch_or(objects.is_err(), Ordering::Relaxed);
@@ -216,8 +216,8 @@ impl Leg<'_> {
     }
 }
 
-/// There is no baton if it was taken before, or if a thread panicked, which the scope passes on.
-fn receive(from: &Receiver<Baton>) -> Baton {
+/// Nothing comes if the builder was taken before, or if a thread panicked, which the scope passes on.
+fn receive(from: &Receiver<Handover>) -> Handover {
     from.recv().unwrap_or_else(|_| Ok(Box::default()))
 }
 

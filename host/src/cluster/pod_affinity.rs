@@ -129,12 +129,12 @@ impl PodRecord {
     }
 
     /// Whether its required affinity could be to the other pod.
-    pub(crate) fn seeks(&self, other: &Self) -> bool {
+    pub(crate) fn has_affinity_to(&self, other: &Self) -> bool {
         self.terms.iter().any(|term| term.kind == TermKind::RequiredAffinity && term.selects(other))
     }
 
     /// Whether its required anti-affinity could be to the other pod.
-    pub(crate) fn shuns(&self, other: &Self) -> bool {
+    pub(crate) fn has_anti_affinity_to(&self, other: &Self) -> bool {
         self.required_anti_affinity().any(|term| term.selects(other))
     }
 

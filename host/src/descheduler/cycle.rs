@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::evictor::{Filters, Member, PluginEvictor, Shared};
-use super::explain::{Explainer, KeptPods, Speaker};
+use super::explain::{Explainer, KeptPods, Source};
 use super::plan::{Plan, PlannedProfile};
 use super::{Descheduler, Guard, NodeOrder, Policy, Report};
 use crate::cluster::{Cluster, NodeId};
@@ -117,8 +117,8 @@ fn start<'a>(
     let filters = Rc::new(Filters::new());
     let members = plan.plugins.iter().enumerate().map(|(place, planned)| {
         let (plugin, name) = (&planned.plugin, planned.plugin.name());
-        let speaker = Speaker { plugin: name.into(), profile: plan.name.clone() };
-        let evictor = PluginEvictor::new(shared, &filters, speaker.clone(), plugin.trust);
+        let source = Source { plugin: name.into(), profile: plan.name.clone() };
+        let evictor = PluginEvictor::new(shared, &filters, source.clone(), plugin.trust);
         let setup = Setup {
             world: Rc::clone(&shared.world),
             services: Services::Descheduler(Rc::new(evictor)),
@@ -131,7 +131,7 @@ fn start<'a>(
         let runner = Runner::start(plugin, setup)
             .map_err(|bad| bad.into_error(&planned.args, &plan.name, name))?;
         runner.fatal_failure().into_iter().for_each(|failure| shared.fail(failure));
-        Ok(Member { runner: Rc::new(runner), speaker })
+        Ok(Member { runner: Rc::new(runner), source })
     });
     let members = members.collect::<Result<Vec<_>>>()?;
     filters.get_or_init(|| {
@@ -158,7 +158,7 @@ fn run_strategy(member: &Member, point: Point, nodes: &[NodeId], shared: &Shared
     {
         let message =
             if outcome.is_ok() { "does not pick it" } else { "failed before it came to it" };
-        shared.explain(pod, Some(&member.speaker), || message.into());
+        shared.explain(pod, Some(&member.source), || message.into());
     }
     outcome.unwrap_or_else(|failure| shared.fail(failure));
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::explain::{Explainer, KeptPods, Speaker};
+use super::explain::{Explainer, KeptPods, Source};
 use super::policy::EvictionLimits;
 use super::{Eviction, Note, Refused, Report};
 use crate::Point;
@@ -67,11 +67,11 @@ pub(super) struct Counts {
     total: usize,
 }
 
-/// A running plugin, and its seat in the profile.
+/// A running plugin, and its place in the profile.
 #[derive(Clone)]
 pub(super) struct Member {
     pub runner: Rc<Runner>,
-    pub speaker: Speaker,
+    pub source: Source,
 }
 
 /// A profile's filter plugins. They are known only once all of its plugins have started.
@@ -104,11 +104,11 @@ impl Shared {
     pub(super) fn explain(
         &self,
         pod: PodId,
-        speaker: Option<&Speaker>,
+        source: Option<&Source>,
         say: impl FnOnce() -> String,
     ) {
         if let Some(explainer) = self.explainer.as_ref().filter(|it| it.borrow().pod == pod) {
-            explainer.borrow_mut().say(speaker, say());
+            explainer.borrow_mut().say(source, say());
         }
     }
 
@@ -130,7 +130,7 @@ impl Shared {
             self.explained_pod().and_then(|pod| pods.iter().position(|it| *it == pod))
         {
             let point = Point::from(point);
-            self.explain(pods[place], Some(&filter.speaker), || {
+            self.explain(pods[place], Some(&filter.source), || {
                 match verdicts.codes[place] as usize {
                     0 => format!("{point} lets it go"),
                     code => format!("{point} keeps it, because it {}", verdicts.reasons[code - 1]),
@@ -145,7 +145,7 @@ impl Shared {
 pub(super) struct PluginEvictor {
     shared: Rc<Shared>,
     filters: std::rc::Weak<Filters>,
-    speaker: Speaker,
+    source: Source,
     trust: Trust,
     reported: RefCell<FxHashSet<(PodId, Cause)>>,
 }
@@ -154,11 +154,11 @@ impl PluginEvictor {
     pub(super) fn new(
         shared: &Rc<Shared>,
         filters: &Rc<Filters>,
-        speaker: Speaker,
+        source: Source,
         trust: Trust,
     ) -> Self {
         let (shared, filters) = (Rc::clone(shared), Rc::downgrade(filters));
-        Self { shared, filters, speaker, trust, reported: RefCell::default() }
+        Self { shared, filters, source, trust, reported: RefCell::default() }
     }
 
     /// The pod's node, if it is one that the cycle works on.
@@ -225,7 +225,7 @@ impl PluginEvictor {
         }
         guards.iter().try_for_each(|guard| guard.check(pod, aim))?;
 
-        let Speaker { plugin, profile } = self.speaker.clone();
+        let Source { plugin, profile } = self.source.clone();
         let (key, node_name) = {
             let cluster = world.cluster();
             (cluster.pod_key(pod), cluster.node_record(node).name.clone())
@@ -247,7 +247,7 @@ impl PluginEvictor {
         *counts.by_node.entry(node).or_default() += 1;
         *counts.by_namespace.entry(namespace).or_default() += 1;
         counts.total += 1;
-        self.shared.explain(pod, Some(&self.speaker), || format!("evicts it: {}", eviction.reason));
+        self.shared.explain(pod, Some(&self.source), || format!("evicts it: {}", eviction.reason));
         self.shared.report.borrow_mut().evictions.push(eviction);
         Ok(())
     }
@@ -256,9 +256,8 @@ impl PluginEvictor {
         if !self.reported.borrow_mut().insert((pod, *cause)) {
             return;
         }
-        self.shared
-            .explain(pod, Some(&self.speaker), || format!("asks to evict it, but {message}"));
-        let Speaker { plugin, profile } = self.speaker.clone();
+        self.shared.explain(pod, Some(&self.source), || format!("asks to evict it, but {message}"));
+        let Source { plugin, profile } = self.source.clone();
         let key = self.shared.world.cluster().pod_key(pod);
         let refused =
             Refused { pod: key, plugin, profile, cause: *cause, message: message.clone(), id: pod };
@@ -288,7 +287,7 @@ impl Evictor for PluginEvictor {
             for (place, code) in places.into_iter().zip(codes) {
                 let Some(reason) = (code as usize).checked_sub(1) else { continue };
                 let id = ids[reason]
-                    .get_or_insert_with(|| kept.reason(&filter.speaker.plugin, &reasons[reason]));
+                    .get_or_insert_with(|| kept.reason(&filter.source.plugin, &reasons[reason]));
                 kept.keep(pods[place], *id);
                 allowed[place] = false;
             }
@@ -301,7 +300,7 @@ impl Evictor for PluginEvictor {
     }
 
     fn note(&self, message: String) {
-        self.shared.note(Some(&self.speaker.plugin), message);
+        self.shared.note(Some(&self.source.plugin), message);
     }
 
     fn explained_pod(&self) -> Option<PodId> {
@@ -310,13 +309,13 @@ impl Evictor for PluginEvictor {
 
     fn remark(&self, message: String) {
         if let Some(explainer) = &self.shared.explainer {
-            explainer.borrow_mut().say(Some(&self.speaker), message);
+            explainer.borrow_mut().say(Some(&self.source), message);
         }
     }
 
     fn asked_node_fit(&self, among: &NodeSet) {
         if let Some(explainer) = &self.shared.explainer {
-            explainer.borrow_mut().node_fit(&self.speaker, &self.shared.world.cluster(), among);
+            explainer.borrow_mut().node_fit(&self.source, &self.shared.world.cluster(), among);
         }
     }
 

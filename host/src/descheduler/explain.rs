@@ -12,7 +12,7 @@ use crate::text::count;
 
 /// A plugin and its profile.
 #[derive(Clone)]
-pub(super) struct Speaker {
+pub(super) struct Source {
     pub plugin: String,
     pub profile: String,
 }
@@ -88,11 +88,11 @@ impl Explainer {
         self.heard
     }
 
-    pub(super) fn say(&mut self, speaker: Option<&Speaker>, message: String) {
-        self.add(speaker, message, Vec::new());
+    pub(super) fn say(&mut self, source: Option<&Source>, message: String) {
+        self.add(source, message, Vec::new());
     }
 
-    pub(super) fn node_fit(&mut self, speaker: &Speaker, cluster: &Cluster, among: &NodeSet) {
+    pub(super) fn node_fit(&mut self, source: &Source, cluster: &Cluster, among: &NodeSet) {
         let misfits = among.iter().map(|node| cluster.misfit(self.pod, node)).counts();
         let (fitting, all) = (misfits.get(&None).unwrap_or(&0), misfits.values().sum());
         let message = format!("NodeFit passes on {fitting} of {}", count(all, "node"));
@@ -103,12 +103,12 @@ impl Explainer {
             .sorted_by(|a, b| {
                 b.node_count.cmp(&a.node_count).then_with(|| a.reason.cmp(&b.reason))
             });
-        self.add(Some(speaker), message, misfits.collect());
+        self.add(Some(source), message, misfits.collect());
     }
 
-    fn add(&mut self, speaker: Option<&Speaker>, message: String, misfits: Vec<MisfitCount>) {
+    fn add(&mut self, source: Option<&Source>, message: String, misfits: Vec<MisfitCount>) {
         self.heard += 1;
-        let (plugin, profile) = speaker.map(|it| (it.plugin.clone(), it.profile.clone())).unzip();
+        let (plugin, profile) = source.map(|it| (it.plugin.clone(), it.profile.clone())).unzip();
         let remark = Remark { plugin, profile, message, misfits };
         if self.remarks.len() < Self::REMARKS && !self.remarks.contains(&remark) {
             self.remarks.push(remark);

@@ -31,11 +31,11 @@
 mod cycle;
 mod evictor;
 mod explain;
-mod fences;
 mod plan;
 mod policy;
 mod policy_file;
 mod report;
+mod safeguards;
 
 use std::fmt;
 use std::rc::Rc;
@@ -43,11 +43,11 @@ use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 pub(crate) use evictor::{Backend, Guard};
-pub(crate) use fences::Fences;
 #[cfg(feature = "cli")]
 pub(crate) use policy::Prometheus;
 pub use policy::{Policy, Profile};
 pub use report::{Eviction, Explanation, Kept, MisfitCount, Note, Refused, Remark, Report};
+pub(crate) use safeguards::Safeguards;
 
 use crate::cluster::Time;
 pub use crate::sandbox::services::{Aim, Cause};

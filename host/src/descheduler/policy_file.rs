@@ -1,10 +1,7 @@
 //! Reads a policy's file. Keys outside `args` that upstream drops are dropped too, with a warning.
 
-use std::cell::Cell;
-
 use serde::de::Visitor;
 use serde::{Deserialize, Deserializer};
-use url::{ParseError, SyntaxViolation, Url};
 
 use super::policy::{Enabled, EvictionLimits, Name, PluginConfig, Policy, Profile, Prometheus};
 use crate::input::{Decoded, Document, Found, FoundBy, Source};
@@ -339,15 +336,18 @@ fn metrics(
     Ok((kubernetes, prometheus))
 }
 
-/// Upstream takes a URL without a scheme, as `Uri` does, but is as strict as `Url` about the rest.
+/// Upstream takes a URL without a scheme, as `Uri` does, but is stricter about ports and escapes.
 fn check_url(url: &str) -> Result<(), String> {
-    url.parse::<ureq::http::Uri>().map_err(|why| why.to_string())?;
-    let has_stray_percent = Cell::new(false);
-    let note = |it| has_stray_percent.update(|has| has || it == SyntaxViolation::PercentDecode);
-    match Url::options().syntax_violation_callback(Some(&note)).parse(url) {
-        Err(why @ ParseError::InvalidPort) => Err(why.to_string()),
-        _ if has_stray_percent.get() => Err(SyntaxViolation::PercentDecode.to_string()),
-        _ => Ok(()),
+    let uri = url.parse::<http::Uri>().map_err(|why| why.to_string())?;
+    let port =
+        uri.authority().and_then(|it| it.as_str().rsplit(['@', ']']).next()?.split_once(':'));
+    let is_escape = |rest: &str| rest.bytes().take_while(u8::is_ascii_hexdigit).count() >= 2;
+    if port.is_some_and(|(_, port)| !port.is_empty()) && uri.port().is_none() {
+        Err("invalid port number".into())
+    } else if !url.split('%').skip(1).all(is_escape) {
+        Err("expected 2 hex digits after %".into())
+    } else {
+        Ok(())
     }
 }
 

@@ -13,7 +13,7 @@ use serde::Serialize;
 
 pub(crate) use self::draft::{Draft, Heading};
 use self::generate::Generator;
-use crate::cases::{Examination, Fault, FaultKind, examine_here};
+use crate::cases::{Fault, FaultCheck, FaultKind, examine_here};
 use crate::cluster::Time;
 use crate::sandbox::{Failure, FailureKind, Timings, on_guest_thread};
 use crate::text::count;
@@ -102,16 +102,16 @@ struct Tally {
 }
 
 impl Tally {
-    fn add(&mut self, draft: &Draft, examination: Result<Examination>) {
-        let examination = match examination {
-            Ok(examination) => examination,
+    fn add(&mut self, draft: &Draft, checked: Result<FaultCheck>) {
+        let checked = match checked {
+            Ok(checked) => checked,
             Err(error) => {
                 return self.refused = (self.refused.0 + 1, self.refused.1.take().or(Some(error)));
             }
         };
         self.tried += 1;
-        self.exercised += usize::from(examination.is_exercised || !examination.faults.is_empty());
-        for fault in examination.faults.into_iter().unique_by(Fault::sort) {
+        self.exercised += usize::from(checked.is_exercised || !checked.faults.is_empty());
+        for fault in checked.faults.into_iter().unique_by(Fault::sort) {
             let (cases, smallest) = self.faults.entry(fault.sort()).or_default();
             *cases += 1;
             smallest.push((fault, draft.clone()));
@@ -174,26 +174,20 @@ impl Fuzzer<'_> {
                 (self.cases - done).min(if done == 0 { FIRST_CASES } else { CASES_AT_ONCE });
             let outcomes = side_by_side_until(cases, |place| {
                 let draft = generator.draft(done + place);
-                let has_timeout = |it: &Result<Examination>| {
+                let has_timeout = |it: &Result<FaultCheck>| {
                     it.iter().flat_map(|it| &it.faults).any(Fault::is_timeout)
                 };
-                let mut examination = examine(&self.hurried, &draft);
-                if has_timeout(&examination) {
-                    examination = examine(&self.trial.clone().impatient(), &draft);
+                let mut checked = examine(&self.hurried, &draft);
+                if has_timeout(&checked) {
+                    checked = examine(&self.trial.clone().impatient(), &draft);
                 }
-                let flow = if has_timeout(&examination) {
-                    ControlFlow::Break
-                } else {
-                    ControlFlow::Continue
-                };
-                Ok(flow((draft, examination)))
+                let flow =
+                    if has_timeout(&checked) { ControlFlow::Break } else { ControlFlow::Continue };
+                Ok(flow((draft, checked)))
             })?;
-            for (draft, examination) in outcomes {
-                examination
-                    .iter()
-                    .flat_map(|it| &it.plugins)
-                    .for_each(|usage| generator.learn(usage));
-                tally.add(&draft, examination);
+            for (draft, checked) in outcomes {
+                checked.iter().flat_map(|it| &it.plugins).for_each(|usage| generator.learn(usage));
+                tally.add(&draft, checked);
             }
             done += cases;
             if let Some(error) = tally.refused.1.take_if(|_| tally.tried == 0) {
@@ -224,9 +218,9 @@ impl Fuzzer<'_> {
     }
 }
 
-fn examine(trial: &Trial, draft: &Draft) -> Result<Examination> {
+fn examine(trial: &Trial, draft: &Draft) -> Result<FaultCheck> {
     let (cluster, scenario) = (draft.cluster()?, draft.scenario()?);
     let trial =
         scenario.iter().fold(trial.clone().now(draft.now.into()).seed(draft.seed), Trial::scenario);
-    progress::unsaid(|| examine_here(&trial, &cluster))
+    progress::silently(|| examine_here(&trial, &cluster))
 }

@@ -2,11 +2,13 @@
 
 use std::cell::Cell;
 use std::fmt::Display;
-use std::io::{self, Cursor, ErrorKind, Read, Seek};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read, Seek};
 use std::path::Path;
 
-use super::CUT_OFF_HELP;
+use super::magic::{Format, ZIP_MAGIC};
 use super::source::{decompressed, has_known_extension};
+use super::{CUT_OFF_HELP, Source};
 use crate::InputError;
 use crate::text::{shorten, thousands};
 
@@ -17,27 +19,7 @@ const MAX_HEADER_BYTES: u64 = 1 << 20;
 /// A zip archive has its index at the end, so one that comes through a pipe is held in memory.
 const MAX_PIPED_ZIP_BYTES: u64 = 256 << 20;
 
-pub(super) const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
-const TAR_MAGIC_AT: usize = 257;
-/// How much of a file tells whether it is an archive.
-pub(super) const MAGIC_BYTES: u64 = TAR_MAGIC_AT as u64 + 8;
-
 type Result<T = ()> = std::result::Result<T, InputError>;
-
-pub(super) enum Format {
-    Tar,
-    Zip,
-}
-
-impl Format {
-    pub(super) fn of(start: &[u8]) -> Option<Self> {
-        match start.get(TAR_MAGIC_AT..) {
-            _ if start.starts_with(ZIP_MAGIC) => Some(Self::Zip),
-            Some(b"ustar\x0000" | b"ustar  \0") => Some(Self::Tar),
-            _ => None,
-        }
-    }
-}
 
 /// Hands each JSON and YAML file to `visit` with its path in the archive, decompressed.
 pub(super) struct Walk<'a, V> {
@@ -52,9 +34,20 @@ impl<'a, V: FnMut(&str, &mut dyn Read) -> Result> Walk<'a, V> {
         Self { name, visit, room: MAX_EXPANDED_BYTES }
     }
 
-    pub(super) fn tar(mut self, stream: impl Read) -> Result {
+    /// `content` is what `source` holds, decompressed.
+    pub(super) fn read(self, format: Format, source: &Source, content: impl Read) -> Result {
+        match format {
+            Format::Tar => self.tar(content),
+            Format::Zip => match plain_zip(source) {
+                Some(file) => self.zip(file),
+                None => self.piped_zip(content),
+            },
+        }
+    }
+
+    fn tar(mut self, stream: impl Read) -> Result {
         let allowed = Cell::new(MAX_HEADER_BYTES);
-        let mut archive = tar::Archive::new(Rationed { stream, allowed: &allowed });
+        let mut archive = tar::Archive::new(Limited { stream, allowed: &allowed });
         for (index, entry) in archive.entries().map_err(|it| self.unreadable(it))?.enumerate() {
             self.check_entries(index + 1)?;
             let mut entry = entry.map_err(|it| self.unreadable(it))?;
@@ -72,7 +65,7 @@ impl<'a, V: FnMut(&str, &mut dyn Read) -> Result> Walk<'a, V> {
         }
     }
 
-    pub(super) fn zip(mut self, file: impl Read + Seek) -> Result {
+    fn zip(mut self, file: impl Read + Seek) -> Result {
         let mut archive = zip::ZipArchive::new(file).map_err(|it| self.damaged(it))?;
         self.check_entries(archive.len())?;
         for index in 0..archive.len() {
@@ -87,7 +80,7 @@ impl<'a, V: FnMut(&str, &mut dyn Read) -> Result> Walk<'a, V> {
         Ok(())
     }
 
-    pub(super) fn piped_zip(self, stream: impl Read) -> Result {
+    fn piped_zip(self, stream: impl Read) -> Result {
         let mut whole = Vec::new();
         let read = stream.take(MAX_PIPED_ZIP_BYTES + 1).read_to_end(&mut whole);
         if read.map_err(|it| self.unreadable(it))? as u64 > MAX_PIPED_ZIP_BYTES {
@@ -140,17 +133,24 @@ impl<'a, V: FnMut(&str, &mut dyn Read) -> Result> Walk<'a, V> {
     }
 }
 
+/// The archive, if it is stored as it is in a file that can be read in any order.
+fn plain_zip(source: &Source) -> Option<BufReader<File>> {
+    let Source::Path(path) = source else { return None };
+    let mut file = BufReader::new(path.is_file().then(|| File::open(path))?.ok()?);
+    file.fill_buf().ok()?.starts_with(ZIP_MAGIC).then_some(file)
+}
+
 fn is_read(path: &str) -> bool {
     let is_hidden = |part: &str| part.starts_with('.') && !matches!(part, "." | "..");
     has_known_extension(Path::new(path)) && !path.split('/').any(is_hidden)
 }
 
-struct Rationed<'a, R> {
+struct Limited<'a, R> {
     stream: R,
     allowed: &'a Cell<u64>,
 }
 
-impl<R: Read> Read for Rationed<'_, R> {
+impl<R: Read> Read for Limited<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let read = self.stream.read(buffer)?;
         let left = self.allowed.get().checked_sub(read as u64).ok_or_else(|| {

@@ -1,13 +1,12 @@
 //! Reads the files of a dump: each on its own, or as a member of a folder or an archive.
 
 use std::cell::Cell;
-use std::fs::File;
-use std::io::{BufRead, BufReader, Cursor, Read};
+use std::io::{Cursor, Read};
 use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::archive::{Format, MAGIC_BYTES, Walk, ZIP_MAGIC};
+use super::magic::{Format, MAGIC_BYTES};
 use super::member::{Member, Unread};
 use super::source::{as_text, peeked, read_failure};
 use super::split::read_items;
@@ -44,16 +43,22 @@ impl DumpReader<'_> {
         let Some(format) = Format::of(&start) else {
             return self.items(name.into(), Box::new(as_text(content)), None)?;
         };
-        let walk = Walk::new(&name, |path: &str, content: &mut dyn Read| {
+        self.archive(format, file, content)
+    }
+
+    #[cfg(feature = "archives")]
+    fn archive(&mut self, format: Format, file: &Source, content: impl Read) -> Result {
+        let name = file.name();
+        let visit = |path: &str, content: &mut dyn Read| {
             self.member(&format!("{name} ({path})"), path, content)
-        });
-        match format {
-            Format::Tar => walk.tar(content),
-            Format::Zip => match plain_zip(file) {
-                Some(file) => walk.zip(file),
-                None => walk.piped_zip(content),
-            },
-        }
+        };
+        super::archive::Walk::new(&name, visit).read(format, file, content)
+    }
+
+    #[cfg(not(feature = "archives"))]
+    fn archive(&mut self, _: Format, file: &Source, _: impl Read) -> Result {
+        Err(InputError::new(file.name(), "this build of kubetrial reads no archives")
+            .help("turn on its feature `archives`, or unpack it and name the folder"))
     }
 
     fn member(&mut self, name: &str, path: &str, content: impl Read) -> Result {
@@ -91,11 +96,4 @@ impl DumpReader<'_> {
         }
         if is_refused { outcome.map(Ok) } else { Ok(outcome) }
     }
-}
-
-/// The archive, if it is stored as it is in a file that can be read in any order.
-fn plain_zip(source: &Source) -> Option<BufReader<File>> {
-    let Source::Path(path) = source else { return None };
-    let mut file = BufReader::new(path.is_file().then(|| File::open(path))?.ok()?);
-    file.fill_buf().ok()?.starts_with(ZIP_MAGIC).then_some(file)
 }

@@ -4,12 +4,14 @@
 //! numbers, so one scanner serves both: [`DumpReader`] streams a dump through it, and [`Document`]
 //! holds a small file whole.
 
+#[cfg(feature = "archives")]
 mod archive;
 mod batch;
 mod block;
 mod document;
 mod dump;
 mod fault;
+mod magic;
 mod manifests;
 mod member;
 mod scanner;

@@ -335,7 +335,7 @@ fn stray_text(text: &[u8]) -> Option<(&'static str, &'static str)> {
     } else if starts(&["Error from server", "Unable to connect", "The connection to the server"])
         || log_level(text) == Some(b'E')
     {
-        Some(("this is an error that kubectl printed", "mend its cause, and save the file again"))
+        Some(("this is an error that kubectl printed", "fix its cause, and save the file again"))
     } else if starts(&["```"]) {
         Some(("this is a Markdown fence", "remove the lines that start with ```"))
     } else if starts(&["//", "/*"]) {

@@ -62,7 +62,7 @@ impl Standing {
 }
 
 /// Another process that was last seen to hold the Lease.
-struct Rival {
+struct OtherHolder {
     identity: String,
     duration: Duration,
     /// When the Lease was last seen to change.
@@ -73,7 +73,7 @@ struct Rival {
 struct State {
     /// The Lease as last read or written.
     seen: Option<Value>,
-    rival: Option<Rival>,
+    rival: Option<OtherHolder>,
     term: Option<Term>,
     terms: u64,
     note: String,
@@ -279,7 +279,7 @@ impl Lease {
             Some(lease) => {
                 let seconds = lease["spec"]["leaseDurationSeconds"].as_u64();
                 let duration = seconds.map_or(self.duration, Duration::from_secs);
-                let rival = Rival { identity: holder_of(lease).to_owned(), duration, since };
+                let rival = OtherHolder { identity: holder_of(lease).to_owned(), duration, since };
                 state.rival = Some(rival).filter(|rival| !rival.identity.is_empty());
                 (state.term, state.note) = (None, note_of(lease));
             }

@@ -22,7 +22,6 @@ mod proxy;
 mod rbac;
 mod sampling;
 pub(crate) mod scheduling;
-mod servable;
 mod session;
 mod sharing;
 mod snapshot;
@@ -33,7 +32,6 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub(crate) use self::http::{Listen, Tls};
 pub(crate) use kubeconfig::Target;
 pub(crate) use lease::Election;
-pub(crate) use servable::check_servable;
 pub(crate) use session::Session;
 pub(crate) use snapshot::{Detail, Snapshot};
 

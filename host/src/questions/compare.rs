@@ -132,7 +132,7 @@ impl<'a> Compare<'a> {
                 self.variants.len(),
                 Plain(name)
             ));
-            let report = progress::unsaid(|| trial.on_terms_of(&terms, cluster).run(cluster))?;
+            let report = progress::silently(|| trial.on_terms_of(&terms, cluster).run(cluster))?;
             answers.push((Variant::of(name, &report), Summary::of(&report, report.timings)));
         }
         let (variants, mut others): (Vec<_>, Vec<_>) = answers.into_iter().unzip();

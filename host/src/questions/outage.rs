@@ -12,7 +12,7 @@ use crate::cluster::Selector;
 use crate::sandbox::on_guest_thread;
 use crate::text::{Plain, count};
 use crate::trial::{
-    self, Finding, Ground, Nodes, OtherFinding, Play, Scenario, Seeds, Trial, Verdict, WorkloadRow,
+    self, Common, Finding, Nodes, OtherFinding, Play, Scenario, Seeds, Trial, Verdict, WorkloadRow,
     side_by_side,
 };
 use crate::{Cluster, Error, Result, progress};
@@ -165,13 +165,13 @@ impl<'a> Outage<'a> {
     }
 
     fn run_cases(&self, cluster: &Cluster) -> Result<Report> {
-        let (groups, ground) = (self.cases(cluster)?, Ground::new(self.trial.clone(), cluster)?);
+        let (groups, common) = (self.cases(cluster)?, Common::new(self.trial.clone(), cluster)?);
         let worst = Mutex::new(None);
         let answers = side_by_side(&groups, |place, (name, nodes)| {
             progress::step(format_args!("case {} of {}: {}", place + 1, groups.len(), Plain(name)));
             let steps = Scenario::new().fail(&Nodes::named(nodes)).steps()?;
             let play = Play { steps: &steps, case: name, ..Play::default() };
-            let (report, ()) = progress::unsaid(|| ground.worst(play, |it| Ok((it.report, ()))))?;
+            let (report, ()) = progress::silently(|| common.worst(play, |it| Ok((it.report, ()))))?;
             let case = Case::of(name, nodes.len(), &report);
             let said = (report.failures.clone(), report.warnings.clone());
             let worst = &mut *worst.lock().unwrap_or_else(PoisonError::into_inner);
@@ -184,7 +184,7 @@ impl<'a> Outage<'a> {
         })?;
         let (_, worst) =
             worst.into_inner().unwrap_or_else(PoisonError::into_inner).expect("there is a case");
-        let (mut summary, mut cases) = (Summary::of(&worst, ground.timings()), Vec::new());
+        let (mut summary, mut cases) = (Summary::of(&worst, common.timings()), Vec::new());
         for (case, (failures, warnings)) in answers {
             summary.add_from_other_run(failures, warnings);
             cases.push(case);

@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::layout::{CELL_BYTES, heading, rest, table};
 use crate::Point;
-use crate::live::check_servable;
 use crate::sandbox::{Component, Descriptor, Grant};
+use crate::scheduler::extender::check_servable;
 use crate::text::{Plain, count, shorten};
 
 const ARG_ROWS: usize = 100;

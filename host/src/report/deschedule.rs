@@ -125,12 +125,12 @@ fn explanation(f: &mut Formatter<'_>, explanation: &Explanation) -> fmt::Result 
     )?;
     let several_profiles = !remarks.iter().filter_map(|remark| remark.profile.as_ref()).all_equal();
     let rows = remarks.iter().flat_map(|Remark { plugin, profile, message, misfits }| {
-        let speaker = profile.iter().filter(|_| several_profiles).chain(plugin).join("/");
+        let source = profile.iter().filter(|_| several_profiles).chain(plugin).join("/");
         let misfits = misfits.iter().take(ROWS);
         let misfits = misfits.map(|it| {
             [String::new(), format!("  {}: {}", count(it.node_count, "node"), it.reason)]
         });
-        [[speaker, message.clone()]].into_iter().chain(misfits)
+        [[source, message.clone()]].into_iter().chain(misfits)
     });
     table(f, rows)
 }

@@ -51,7 +51,7 @@ impl fmt::Display for Report {
         paragraph(
             f,
             "next  ",
-            "Mend the plugin until `kubetrial test` passes these cases, and keep them as its tests.",
+            "Fix the plugin until `kubetrial test` passes these cases, and keep them as its tests.",
         )
     }
 }

@@ -144,14 +144,17 @@ fn in_child(engine: &Engine, bytes: &[u8], bounds: Bounds) -> Result<Component, 
     unsafe { Component::deserialize(engine, &output.stdout) }.map_err(Refusal::system)
 }
 
-/// Reads a component from standard input, and writes its code or the refusal. Says which.
-pub(crate) fn run_as_child(bounds: &str) -> io::Result<bool> {
+/// Reads a component, and writes its code or the refusal. Says which.
+pub(crate) fn run_as_child(
+    bounds: &str,
+    mut input: impl Read,
+    mut output: impl Write,
+) -> io::Result<bool> {
     let (bounds, mut bytes) = (serde_json::from_str(bounds)?, Vec::new());
-    io::stdin().read_to_end(&mut bytes)?;
+    input.read_to_end(&mut bytes)?;
     let compiled = engine::engine()
         .map_err(Refusal::system)
         .and_then(|engine| within(bounds, move || engine.precompile_component(&bytes)));
-    let mut output = io::stdout().lock();
     match &compiled {
         Ok(code) => output.write_all(code)?,
         Err(refusal) => serde_json::to_writer(&mut output, refusal)?,

@@ -188,7 +188,7 @@ fn describe(file: &str, linked: &InstancePre<State>, limits: &Limits) -> Result<
         trust: Trust::Untrusted,
         limits: *limits,
         grants: Vec::new(),
-        ledger: Default::default(),
+        account: Default::default(),
         scripted: None,
     };
     let failed = |failure| Error::Plugin(Box::new(failure));

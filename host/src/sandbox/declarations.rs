@@ -10,7 +10,7 @@ pub(crate) struct Declarations {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reads: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub cured_by: Option<Vec<QueueingHint>>,
+    pub queueing_hints: Option<Vec<QueueingHint>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub only_for: Option<PodsWith>,
     pub ignores_other_pods: bool,
@@ -72,7 +72,7 @@ impl Default for Declarations {
     fn default() -> Self {
         Self {
             reads: None,
-            cured_by: None,
+            queueing_hints: None,
             only_for: None,
             ignores_other_pods: false,
             states_needs: false,
@@ -104,6 +104,6 @@ impl Declarations {
     }
 
     pub(crate) fn hints(&self) -> &[QueueingHint] {
-        self.cured_by.as_deref().unwrap_or(&[QueueingHint::Anything])
+        self.queueing_hints.as_deref().unwrap_or(&[QueueingHint::Anything])
     }
 }

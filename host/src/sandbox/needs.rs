@@ -15,7 +15,7 @@ const MOST_NEEDS: usize = 300;
 pub(crate) enum Need {
     Room { reason: String, resource: Resource, amount: i64 },
     Surplus(Surplus),
-    Company(Vec<PodId>),
+    RequiredPods(Vec<PodId>),
 }
 
 pub(crate) struct Surplus {
@@ -41,7 +41,7 @@ pub(crate) struct Preemption {
     pub min_candidate_nodes_percentage: usize,
     pub min_candidate_nodes_absolute: usize,
     /// Says at which node the search begins.
-    pub lot: u64,
+    pub offset: u64,
 }
 
 impl State {
@@ -59,7 +59,7 @@ impl State {
                 Need::Room { reason: bounded(reason), resource: (&*resource_name).into(), amount }
             }
             wit::Need::Surplus(surplus) => Need::Surplus(self.surplus(surplus)?),
-            wit::Need::Company(pods) => Need::Company(self.pods(pods)?),
+            wit::Need::RequiredPods(pods) => Need::RequiredPods(self.pods(pods)?),
         })
     }
 
@@ -87,7 +87,7 @@ impl State {
             needs: self.needs(how.needs)?,
             min_candidate_nodes_percentage: how.min_candidate_nodes_percentage.min(100) as usize,
             min_candidate_nodes_absolute: how.min_candidate_nodes_absolute as usize,
-            lot: self.spare_lot(),
+            offset: self.unnoted_random(),
         })
     }
 }

@@ -69,7 +69,7 @@ impl Runner {
                 trust: plugin.trust,
                 limits: plugin.limits,
                 grants: plugin.grants.clone(),
-                ledger: RefCell::default(),
+                account: RefCell::default(),
                 scripted: (plugin.script.clone())
                     .map(|script| Scripted { script, args: OnceCell::new() }),
             }),
@@ -121,31 +121,31 @@ impl Runner {
 
     /// Of the limits that count all of its calls, the one that it is nearest to.
     pub(crate) fn share_of_totals_used(&self) -> f64 {
-        let (ledger, limits) = (self.context.ledger.borrow(), self.plugin.limits);
-        ledger
+        let (account, limits) = (self.context.account.borrow(), self.plugin.limits);
+        account
             .time
             .div_duration_f64(limits.total_time)
-            .max(ledger.writes.bytes as f64 / limits.memory_bytes as f64)
+            .max(account.writes.bytes as f64 / limits.memory_bytes as f64)
     }
 
     /// What it tried and was refused, though it went on. A report lists these among its failures.
     pub(crate) fn denials(&self) -> Vec<Failure> {
-        self.context.ledger.borrow().denials.clone()
+        self.context.account.borrow().denials.clone()
     }
 
     /// If not, time alone cannot change its answers.
     pub(crate) fn reads_clock(&self) -> bool {
-        self.context.ledger.borrow().reads_clock
+        self.context.account.borrow().reads_clock
     }
 
     /// If not, no plugin's write can change its answers.
     pub(crate) fn reads_custom_resources(&self) -> bool {
-        self.context.ledger.borrow().reads_custom_resources
+        self.context.account.borrow().reads_custom_resources
     }
 
     pub(crate) fn usage(&self) -> PluginUsage {
         let cluster = self.context.world.cluster();
-        let (plugin, ledger) = (&self.plugin, self.context.ledger.borrow());
+        let (plugin, account) = (&self.plugin, self.context.account.borrow());
         PluginUsage {
             plugin: self.name().into(),
             profile: self.profile.clone(),
@@ -154,20 +154,20 @@ impl Runner {
             args: self.args.clone(),
             grants: plugin.grants.clone(),
             limits: plugin.limits,
-            calls: ledger.calls,
-            handle_calls: ledger.handle_calls,
-            memory_bytes: ledger.memory_bytes,
-            logs: ledger.logs.clone(),
-            dropped_log_bytes: ledger.dropped_log_bytes,
-            missing_kinds: ledger.missing_kinds.iter().cloned().collect(),
-            writes: ledger.writes.list(&cluster),
-            dropped_writes: ledger.writes.dropped,
-            keyed_fields: ledger.keyed_fields.clone(),
-            draws_lots: ledger.draws_lots,
-            advice: ledger.lookups.advice(ledger.calls, cluster.node_count()),
+            calls: account.calls,
+            handle_calls: account.handle_calls,
+            memory_bytes: account.memory_bytes,
+            logs: account.logs.clone(),
+            dropped_log_bytes: account.dropped_log_bytes,
+            missing_kinds: account.missing_kinds.iter().cloned().collect(),
+            writes: account.writes.list(&cluster),
+            dropped_writes: account.writes.dropped,
+            keyed_fields: account.keyed_fields.clone(),
+            uses_randomness: account.uses_randomness,
+            advice: account.lookups.advice(account.calls, cluster.node_count()),
             timings: PluginTimings {
-                total_seconds: ledger.time.as_secs_f64(),
-                longest_call_seconds: ledger.longest_call.as_secs_f64(),
+                total_seconds: account.time.as_secs_f64(),
+                longest_call_seconds: account.longest_call.as_secs_f64(),
             },
         }
     }

@@ -14,7 +14,7 @@ pub(crate) struct World {
     cluster: RefCell<Cluster>,
     now: Cell<Time>,
     seed: u64,
-    drew_lot: Rc<Cell<bool>>,
+    chose_at_random: Rc<Cell<bool>>,
     /// Only a live cluster has one.
     outbox: RefCell<Option<Vec<Outgoing>>>,
 }
@@ -22,17 +22,23 @@ pub(crate) struct World {
 impl World {
     pub(crate) fn new(cluster: Cluster, now: Time, seed: u64) -> Rc<Self> {
         let (cluster, now) = (RefCell::new(cluster), Cell::new(now));
-        Rc::new(Self { cluster, now, seed, drew_lot: Rc::default(), outbox: RefCell::default() })
+        Rc::new(Self {
+            cluster,
+            now,
+            seed,
+            chose_at_random: Rc::default(),
+            outbox: RefCell::default(),
+        })
     }
 
-    /// A copy at some time. A lot that is drawn there counts as drawn here.
+    /// A copy at some time. A random choice that is made there counts here too.
     pub(crate) fn fork(&self, now: Time) -> Rc<Self> {
         let (cluster, now) = (RefCell::new(self.cluster().clone()), Cell::new(now));
         Rc::new(Self {
             cluster,
             now,
             seed: self.seed,
-            drew_lot: Rc::clone(&self.drew_lot),
+            chose_at_random: Rc::clone(&self.chose_at_random),
             outbox: RefCell::default(),
         })
     }
@@ -74,18 +80,18 @@ impl World {
     }
 
     /// Records that the seed has decided something.
-    pub(crate) fn draw_lot(&self) {
-        self.drew_lot.set(true);
+    pub(crate) fn note_random_choice(&self) {
+        self.chose_at_random.set(true);
     }
 
     /// Says whether any had been drawn.
-    pub(crate) fn forget_lots(&self) -> bool {
-        self.drew_lot.take()
+    pub(crate) fn forget_random_choices(&self) -> bool {
+        self.chose_at_random.take()
     }
 
     /// If not, every seed gives the same run.
-    pub(crate) fn has_drawn_lot(&self) -> bool {
-        self.drew_lot.get()
+    pub(crate) fn has_chosen_at_random(&self) -> bool {
+        self.chose_at_random.get()
     }
 }
 

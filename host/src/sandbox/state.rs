@@ -11,7 +11,7 @@ use wasmtime::Result;
 use super::lookups::Lookup;
 use super::meter::{Charge, MemoryMeter, Stopwatch};
 use super::script::Scripted;
-use super::usage::Ledger;
+use super::usage::Account;
 use super::wasi::Wasi;
 use super::{Failure, FailureKind, Grant, Limits, LogLevel, Point, Services, Trust, World, engine};
 use crate::cluster::{Cluster, NodeId, NodeSet, PodId, Selector, Targets, Time};
@@ -38,7 +38,7 @@ pub(super) struct Context {
     pub trust: Trust,
     pub limits: Limits,
     pub grants: Vec<Grant>,
-    pub ledger: RefCell<Ledger>,
+    pub account: RefCell<Account>,
     pub scripted: Option<Scripted>,
 }
 
@@ -48,7 +48,7 @@ impl Context {
     }
 
     pub(super) fn log(&self, level: LogLevel, message: &str) {
-        self.ledger.borrow_mut().log(&self.name, level, message, self.limits.log_bytes);
+        self.account.borrow_mut().log(&self.name, level, message, self.limits.log_bytes);
     }
 }
 
@@ -100,16 +100,16 @@ impl State {
     pub(super) fn end_call(&mut self) {
         self.flush_output();
         let time = self.stopwatch.own_time();
-        let mut ledger = self.context.ledger.borrow_mut();
-        ledger.calls += 1;
-        ledger.handle_calls += std::mem::take(&mut self.handle_calls);
-        ledger.time += time;
-        ledger.longest_call = ledger.longest_call.max(time);
-        ledger.memory_bytes = ledger.memory_bytes.max(self.memory.peak());
+        let mut account = self.context.account.borrow_mut();
+        account.calls += 1;
+        account.handle_calls += std::mem::take(&mut self.handle_calls);
+        account.time += time;
+        account.longest_call = account.longest_call.max(time);
+        account.memory_bytes = account.memory_bytes.max(self.memory.peak());
     }
 
     pub(super) fn check_deadline(&self) -> Result<()> {
-        self.stopwatch.check(&self.context.limits, self.context.ledger.borrow().time)
+        self.stopwatch.check(&self.context.limits, self.context.account.borrow().time)
     }
 
     /// Every import starts with this. Epochs alone would miss a long run of calls with no loop.
@@ -123,7 +123,7 @@ impl State {
     }
 
     pub(super) fn count(&self, lookup: Lookup) {
-        self.context.ledger.borrow_mut().lookups.count(lookup);
+        self.context.account.borrow_mut().lookups.count(lookup);
     }
 
     /// Does work whose time is not the guest's own.
@@ -142,24 +142,24 @@ impl State {
 
     /// In whole seconds, live as in a trial, so that the clock does not tell which this is.
     pub(super) fn now(&self) -> Time {
-        self.context.ledger.borrow_mut().reads_clock = true;
+        self.context.account.borrow_mut().reads_clock = true;
         self.context.world.now().whole_second()
     }
 
     pub(super) fn random(&mut self) -> &mut fastrand::Rng {
-        self.context.world.draw_lot();
+        self.context.world.note_random_choice();
         &mut self.random
     }
 
     /// A random number whose user has to tell the world if it decides anything.
-    pub(super) fn spare_lot(&mut self) -> u64 {
+    pub(super) fn unnoted_random(&mut self) -> u64 {
         self.random.u64(..)
     }
 
     /// Records something that the plugin tried and was refused. The plugin goes on.
     pub(super) fn deny(&self, message: &str) {
         let denial = Failure::new(&self.context.name, self.point, FailureKind::Denied, message);
-        self.context.ledger.borrow_mut().deny(denial);
+        self.context.account.borrow_mut().deny(denial);
     }
 
     pub(super) fn require(&self, wanted: &Grant) -> Result<(), String> {

@@ -67,7 +67,7 @@ pub struct PluginUsage {
     pub(crate) keyed_fields: BTreeSet<String>,
     /// Whether it asked the handle for random numbers. A runtime takes its own seed from WASI.
     #[serde(skip)]
-    pub(crate) draws_lots: bool,
+    pub(crate) uses_randomness: bool,
 }
 
 /// A plugin's measured times.
@@ -108,7 +108,7 @@ pub enum LogLevel {
 
 /// The running account that all instances of one configured plugin share.
 #[derive(Default)]
-pub(super) struct Ledger {
+pub(super) struct Account {
     pub calls: u64,
     pub handle_calls: u64,
     pub eviction_requests: usize,
@@ -121,14 +121,14 @@ pub(super) struct Ledger {
     pub denials: Vec<Failure>,
     pub missing_kinds: BTreeSet<String>,
     pub keyed_fields: BTreeSet<String>,
-    pub draws_lots: bool,
+    pub uses_randomness: bool,
     pub reads_clock: bool,
     pub reads_custom_resources: bool,
     pub lookups: Lookups,
     pub writes: Writes,
 }
 
-impl Ledger {
+impl Account {
     /// More than this many denials or missing kinds tell the operator nothing new.
     const KEPT: usize = 20;
 

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::Result;
 use crate::admission::json::items;
-use crate::claims::{self, Lot};
+use crate::claims::{self, TieBreak};
 use crate::cluster::{Cluster, NodeId, PodId, Time};
 use crate::sandbox::{Host, Runner, Timings, World, on_guest_thread};
 
@@ -80,10 +80,10 @@ impl<'a> Scheduler<'a> {
             Some(workloads) => workloads.submit(&mut cluster, now)?,
             None => Submitted { pods: pending_pods(&cluster), ..Submitted::default() },
         };
-        let mut lot = Lot::new(self.seed);
+        let mut tie_break = TieBreak::new(self.seed);
         for pod in &pods {
             let templates = claim_templates(&cluster, *pod);
-            claims::make_for(&mut cluster, *pod, &templates, &mut lot);
+            claims::make_for(&mut cluster, *pod, &templates, &mut tie_break);
         }
         let (started, kubernetes_version) = (Instant::now(), cluster.kubernetes_version());
         let plan = self.config.plan_for(self.host, &cluster)?;

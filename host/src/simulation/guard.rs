@@ -35,12 +35,12 @@ impl<'a> Descheduler<'a> {
             let (own, inventory) = (world.fork(world.now()), Inventory::of(&world.cluster()));
             let mut plane = ControlPlane::new(host, config, own, inventory, READY_AFTER)?;
             plane.react();
-            Ok(Rc::new(Foresight { plane: RefCell::new(plane), later: Cell::new(None) }))
+            Ok(Rc::new(Lookahead { plane: RefCell::new(plane), later: Cell::new(None) }))
         }))
     }
 }
 
-struct Foresight {
+struct Lookahead {
     plane: RefCell<ControlPlane>,
     /// The last pod's replacement, if that gets its node only once the pod has gone.
     later: Cell<Option<(Draft, NodeId)>>,
@@ -53,7 +53,7 @@ enum OldPod {
     Gone,
 }
 
-impl Guard for Foresight {
+impl Guard for Lookahead {
     fn check(&self, pod: PodId, aim: Aim) -> Result<(), Refusal> {
         self.later.take();
         self.objection(pod, aim).map_err(|why| Refusal::new(sandbox::Cause::Guard, why))
@@ -78,7 +78,7 @@ impl Guard for Foresight {
     }
 }
 
-impl Foresight {
+impl Lookahead {
     fn objection(&self, pod: PodId, aim: Aim) -> Result<(), String> {
         let plane = &mut self.plane.borrow_mut();
         let (api, tracked) = (&plane.api, *plane.api.pod(pod));
@@ -140,7 +140,7 @@ impl ControlPlane {
         };
         let freed = (old == OldPod::Gone).then_some(&record);
         freed.into_iter().for_each(|record| api.admission.release(record));
-        let admitted = api.admit(id, template, &api.seat_of(pod), Some(pod));
+        let admitted = api.admit(id, template, &api.identity_of(pod), Some(pod));
         freed.into_iter().for_each(|record| api.admission.charge(record));
         let (draft, _) =
             admitted.map_err(|why| format!("its replacement would not be admitted: {why}"))?;

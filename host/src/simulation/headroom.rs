@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::api::Seat;
+use super::api::PodIdentity;
 use super::controllers::{ControllerId, ControllerKind, Source};
 use super::what_if::WhatIf;
 use crate::cluster::{NodeId, PodId};
@@ -55,13 +55,13 @@ impl Filling<'_, '_> {
     fn make_pod(&mut self) -> Result<PodId, Arc<str>> {
         let api = &mut self.what_if.api;
         let maker = &api.controllers[self.maker];
-        let seat = match maker.kind {
+        let identity = match maker.kind {
             ControllerKind::StatefulSet => {
-                Seat::Named(format!("{}-{}", maker.name(), self.ordinal))
+                PodIdentity::Named(format!("{}-{}", maker.name(), self.ordinal))
             }
-            _ => Seat::Any,
+            _ => PodIdentity::Any,
         };
-        let is_made = api.create_pod(self.maker, maker.template, &seat);
+        let is_made = api.create_pod(self.maker, maker.template, &identity);
         self.ordinal += usize::from(is_made);
         let maker = &api.controllers[self.maker];
         let pod = maker.pods.last().copied().filter(|_| is_made);

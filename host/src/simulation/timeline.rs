@@ -19,10 +19,10 @@ impl<Timer: Copy + Ord + Hash, Note> Timeline<Timer, Note> {
         Self { seed, queue: BTreeMap::new(), times: FxHashMap::default() }
     }
 
-    /// The lot depends on the timer alone, so two runs that are compared break a tie the same way.
+    /// The draw depends on the timer alone, so two runs that are compared break a tie the same way.
     fn key(&self, timer: Timer, at: Time) -> (Time, u64, Timer) {
-        let lot = fastrand::Rng::with_seed(FxBuildHasher.hash_one((self.seed, timer))).u64(..);
-        (at, lot, timer)
+        let draw = fastrand::Rng::with_seed(FxBuildHasher.hash_one((self.seed, timer))).u64(..);
+        (at, draw, timer)
     }
 
     pub fn set(&mut self, timer: Timer, at: Time, note: Note) {

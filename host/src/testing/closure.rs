@@ -24,9 +24,9 @@ pub(super) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub(super) struct Closure(Mutex<Option<Function>>);
 
 /// Keeps other threads out while the function is in [`RUNNING`].
-struct Loan<'a>(MutexGuard<'a, Option<Function>>);
+struct RunningGuard<'a>(MutexGuard<'a, Option<Function>>);
 
-impl Drop for Loan<'_> {
+impl Drop for RunningGuard<'_> {
     fn drop(&mut self) {
         *self.0 = RUNNING.with_borrow_mut(Vec::pop).and_then(|(_, lent)| Rc::into_inner(lent));
     }
@@ -45,9 +45,9 @@ impl Closure {
             return function(action);
         }
         let mut home = lock(&self.0);
-        let function = home.take().expect("a loan ends before its lock does");
+        let function = home.take().expect("the guard is dropped before its lock");
         RUNNING.with_borrow_mut(|running| running.push((self, Rc::new(function))));
-        let _loan = Loan(home);
+        let _loan = RunningGuard(home);
         self.call(action)
     }
 }

@@ -22,7 +22,7 @@ pub(super) struct Displacement {
 
 /// What the scheduler made of a pod. Each comes with its place in the log.
 #[derive(Default)]
-pub(super) struct Placing<'a> {
+pub(super) struct Attempts<'a> {
     pub bound: Option<(usize, NodeId)>,
     pub first_obstacle: Option<&'a Obstacle>,
     pub last_obstacle: Option<&'a Obstacle>,
@@ -30,7 +30,7 @@ pub(super) struct Placing<'a> {
 }
 
 /// What had become of a displaced pod's replacement at some point.
-pub(super) struct Sequel {
+pub(super) struct Replacement {
     pub outcome: Outcome,
     pub to: Option<NodeId>,
     pub obstacle: Option<String>,
@@ -44,7 +44,7 @@ pub(super) struct History<'a> {
     steps: &'a [Step],
     /// By the pod that left, in order.
     pub displacements: IndexMap<PodId, Displacement, FxBuildHasher>,
-    pub placings: FxHashMap<PodId, Placing<'a>>,
+    pub placings: FxHashMap<PodId, Attempts<'a>>,
     /// How often the scheduler gave a pod a node.
     pub placements: usize,
     /// The originals of the pods that became ready in the run.
@@ -181,8 +181,8 @@ impl<'a> History<'a> {
     }
 
     /// As it stood at the end of the round whose eviction began it, or else at the end.
-    pub fn sequel(&self, it: &Displacement) -> Sequel {
-        let sequel = |outcome, to, obstacle: Option<&str>| Sequel {
+    pub fn replacement_state(&self, it: &Displacement) -> Replacement {
+        let replacement_state = |outcome, to, obstacle: Option<&str>| Replacement {
             outcome,
             to,
             obstacle: obstacle.map(Into::into),
@@ -190,12 +190,12 @@ impl<'a> History<'a> {
         let Some(replacement) = it.replacement else {
             let controller = &self.api.controllers[self.api.pod(it.deletion.pod).controller];
             return match controller.vacancies.contains(&it.deletion.pod) {
-                true => sequel(
+                true => replacement_state(
                     Outcome::Pending,
                     None,
                     Some(controller.refusal.as_deref().unwrap_or(NOT_MADE)),
                 ),
-                false => sequel(Outcome::Gone, None, None),
+                false => replacement_state(Outcome::Gone, None, None),
             };
         };
         let placing = self.placings.get(&replacement);
@@ -205,17 +205,21 @@ impl<'a> History<'a> {
         };
         match self.destination(it).filter(|(entry, _)| in_time(*entry)) {
             Some((_, to)) if Some(to) == it.deletion.node => {
-                sequel(Outcome::SameNode, Some(to), None)
+                replacement_state(Outcome::SameNode, Some(to), None)
             }
-            Some((_, to)) => sequel(Outcome::Moved, Some(to), None),
+            Some((_, to)) => replacement_state(Outcome::Moved, Some(to), None),
             None if placing.is_some_and(|it| it.is_left_to_other) => {
-                sequel(Outcome::Unknown, None, None)
+                replacement_state(Outcome::Unknown, None, None)
             }
             None => {
                 let obstacle = placing.and_then(|it| {
                     if it.bound.is_some() { it.first_obstacle } else { it.last_obstacle }
                 });
-                sequel(Outcome::Pending, None, Some(obstacle.map_or(NOT_MADE, Obstacle::message)))
+                replacement_state(
+                    Outcome::Pending,
+                    None,
+                    Some(obstacle.map_or(NOT_MADE, Obstacle::message)),
+                )
             }
         }
     }

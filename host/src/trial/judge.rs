@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 
 use super::availability::Availability;
 use super::baseline::Known;
-use super::harm::{self, Assessor, Harm, Weight};
+use super::harm::{self, Harm, HarmFinder, Weight};
 use super::history::History;
 use super::run::Run;
 use super::setup::Setups;
@@ -95,7 +95,7 @@ impl Case<'_> {
     pub(super) fn findings(&self) -> Result<Findings> {
         let tries_scheduler = self.setups.tries_scheduler;
         let assess = |Side { history, availability, .. }| {
-            Assessor { history, availability, tries_scheduler }.harms()
+            HarmFinder { history, availability, tries_scheduler }.harms()
         };
         let mut harms = assess(self.with);
         if let Some(without) = self.without {
@@ -304,7 +304,7 @@ impl Case<'_> {
                 .map(|it| format!("{} is malformed", it.file()))
                 .take(20)
                 .collect(),
-            next_step: "Mend those files, or remove them if they hold no pods, nodes or budgets."
+            next_step: "Fix those files, or remove them if they hold no pods, nodes or budgets."
                 .into(),
             ..self.trial.finding(FindingKind::UnknownOutcome, message)
         })

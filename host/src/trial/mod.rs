@@ -30,8 +30,8 @@ mod harm;
 mod history;
 mod idle;
 mod judge;
-mod ledger;
 mod load;
+mod outcomes;
 #[cfg(feature = "cli")]
 mod parts;
 mod report;
@@ -57,10 +57,10 @@ pub use report::{
 
 pub(crate) use self::cores::side_by_side;
 pub(crate) use self::finding::{Incident, unknown};
-pub(crate) use self::run::{Detail, Ground, Play, Played};
+pub(crate) use self::run::{Common, Detail, Play, Played};
 #[cfg(feature = "cli")]
 pub(crate) use self::{cores::side_by_side_until, finding::named, parts::Parts};
-use crate::descheduler::{Fences, Policy};
+use crate::descheduler::{Policy, Safeguards};
 use crate::input::Document;
 use crate::sandbox::{Component, on_guest_thread};
 use crate::scheduler::Config;
@@ -97,7 +97,7 @@ pub struct Trial<'a> {
     tries_every_seed: bool,
     ready_after: Duration,
     spare_events: usize,
-    fences: Fences,
+    safeguards: Safeguards,
     rounds: usize,
     interval: Duration,
     guard: bool,
@@ -126,7 +126,7 @@ impl<'a> Trial<'a> {
             tries_every_seed: false,
             ready_after: READY_AFTER,
             spare_events: SPARE_EVENTS,
-            fences: Fences::default(),
+            safeguards: Safeguards::default(),
             rounds: 10,
             interval: Duration::from_secs(300),
             guard: false,
@@ -232,25 +232,25 @@ impl<'a> Trial<'a> {
 
     /// Lets the descheduler evict only in this namespace, and in others that are named so.
     pub fn namespace(mut self, name: impl AsRef<str>) -> Self {
-        self.fences.namespaces.push(name.as_ref().into());
+        self.safeguards.namespaces.push(name.as_ref().into());
         self
     }
 
     /// Lets the descheduler evict at most this many pods in any hour.
     pub fn max_evictions_per_hour(mut self, ceiling: u32) -> Self {
-        self.fences.evictions_per_hour = Some(ceiling);
+        self.safeguards.evictions_per_hour = Some(ceiling);
         self
     }
 
     /// Lets the descheduler evict nothing while a replacement from an earlier round is pending.
     pub fn pause_while_pending(mut self) -> Self {
-        self.fences.pause_while_pending = true;
+        self.safeguards.pause_while_pending = true;
         self
     }
 
     #[cfg(feature = "cli")]
-    pub(crate) fn fences(self, fences: Fences) -> Self {
-        Self { fences, ..self }
+    pub(crate) fn safeguards(self, safeguards: Safeguards) -> Self {
+        Self { safeguards, ..self }
     }
 
     /// Sets the most rounds to run, from 1 to 1,000. The default is 10.
@@ -309,7 +309,7 @@ impl<'a> Trial<'a> {
     ) -> Result<(Report, T)> {
         on_guest_thread(|| {
             let steps = self.steps()?;
-            Ground::new(self.clone(), cluster)?.worst((&steps).into(), |mut played| {
+            Common::new(self.clone(), cluster)?.worst((&steps).into(), |mut played| {
                 let more = read(&mut played);
                 Ok((played.report, more))
             })

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::comparison::Ending;
 use super::history::History;
 use super::setup::Descheduling;
-use super::{Detail, Fate, Ground, Report, Trial};
+use super::{Common, Detail, Fate, Report, Trial};
 use crate::cluster::{Cluster, Time};
 use crate::descheduler::Policy;
 use crate::sandbox::{World, on_guest_thread};
@@ -60,8 +60,8 @@ impl<'a> Trial<'a> {
     /// The findings of each seed, with no run without the subject to excuse any. It is for a guest thread.
     pub(crate) fn run_alone(&self, cluster: &Cluster) -> Result<Vec<Report>> {
         let steps = self.steps()?;
-        let ground = Ground::new(self.for_question("the case"), cluster)?;
-        ground.each_seed((&steps).into(), Detail::Findings, |played| {
+        let common = Common::new(self.for_question("the case"), cluster)?;
+        common.each_seed((&steps).into(), Detail::Findings, |played| {
             Ok(ControlFlow::Continue(played.report))
         })
     }
@@ -69,9 +69,9 @@ impl<'a> Trial<'a> {
     /// The first seed's run, with how each pod of the dump or its last replacement ends.
     pub(crate) fn run_to_fates(&self, dump: &Cluster) -> Result<(Report, BTreeMap<String, Fate>)> {
         on_guest_thread(|| {
-            let (steps, ground) =
-                (self.steps()?, Ground::new(self.for_question("the case"), dump)?);
-            let played = ground.play_seed((&steps).into(), Detail::Whole, self.seed)?;
+            let (steps, common) =
+                (self.steps()?, Common::new(self.for_question("the case"), dump)?);
+            let played = common.play_seed((&steps).into(), Detail::Whole, self.seed)?;
             let api = played.simulation.api();
             let cluster = api.cluster().clone();
             let history = History::new(dump, &cluster, &played.simulation, &api, &steps);

@@ -10,7 +10,7 @@ use super::judge::{Case, Side};
 use super::setup::{Descheduling, Setup, Setups};
 use super::{
     Finding, FindingKind, MAX_ROUNDS, MAX_SEEDS, Report, Scope, Seeds, Subject, Trial, Verdict,
-    comparison, ledger, load,
+    comparison, load, outcomes,
 };
 use crate::cluster::{Cluster, Time};
 use crate::descheduler::{self, Descheduler};
@@ -22,7 +22,7 @@ use crate::simulation::{self, Bound, Settings, Simulation, Step};
 use crate::{Error, Host, Result};
 
 /// What all runs of a trial or a question have in common. It is used on guest threads.
-pub(crate) struct Ground<'a> {
+pub(crate) struct Common<'a> {
     pub(super) trial: Trial<'a>,
     pub dump: &'a Cluster,
     inventory: Inventory,
@@ -62,7 +62,7 @@ pub(crate) struct Played {
     pub simulation: Simulation,
     /// The cluster before a replay, if there was one.
     before_replay: Option<(Cluster, Time)>,
-    pub(super) has_drawn_lot: bool,
+    pub(super) has_chosen_at_random: bool,
 }
 
 impl Played {
@@ -103,16 +103,16 @@ impl Run {
         api.log.iter().any(|it| matches!(it.change, Change::Bound { by_scheduler: true, .. }))
     }
 
-    fn read<T>(&self, ground: &Ground, steps: &[Step], read: impl FnOnce(Side) -> T) -> T {
+    fn read<T>(&self, common: &Common, steps: &[Step], read: impl FnOnce(Side) -> T) -> T {
         let api = self.simulation.api();
         let cluster = api.cluster().clone();
-        let history = History::new(ground.dump, &cluster, &self.simulation, &api, steps);
-        let availability = Availability::new(&history, &ground.inventory);
+        let history = History::new(common.dump, &cluster, &self.simulation, &api, steps);
+        let availability = Availability::new(&history, &common.inventory);
         read(Side { run: self, history: &history, availability: &availability })
     }
 }
 
-impl<'a> Ground<'a> {
+impl<'a> Common<'a> {
     pub(crate) fn new(trial: Trial<'a>, dump: &'a Cluster) -> Result<Self> {
         if !(1..=MAX_SEEDS).contains(&trial.seeds) {
             let message = format!("a trial has 1 to {MAX_SEEDS} seeds, not {}", trial.seeds);
@@ -199,11 +199,11 @@ impl<'a> Ground<'a> {
             Descheduling::Rounds(policy) => {
                 let descheduling = simulation::Descheduling {
                     policy,
-                    fences: &trial.fences,
+                    safeguards: &trial.safeguards,
                     guard: trial.guard.then_some(&setup.config),
                     rounds: trial.rounds,
                     interval: trial.interval,
-                    watches_for_lots: trial.seeds > 1 && seed == trial.seed,
+                    watches_for_chance: trial.seeds > 1 && seed == trial.seed,
                 };
                 (Some(descheduling), None)
             }
@@ -248,9 +248,9 @@ impl<'a> Ground<'a> {
             }
             None => self.report(play, detail, with, None),
         })?;
-        let has_drawn_lot =
-            without.iter().chain([&run]).any(|it| it.simulation.api().world.has_drawn_lot());
-        Ok(Played { report, simulation: run.simulation, before_replay, has_drawn_lot })
+        let has_chosen_at_random =
+            without.iter().chain([&run]).any(|it| it.simulation.api().world.has_chosen_at_random());
+        Ok(Played { report, simulation: run.simulation, before_replay, has_chosen_at_random })
     }
 
     fn report(
@@ -262,7 +262,7 @@ impl<'a> Ground<'a> {
     ) -> Result<Report> {
         let (Side { run, history, availability }, Self { trial, dump, setups, .. }) = (with, self);
         let comparison = without.map(|without| comparison::compare(with, without));
-        let (plugins, failures) = (ledger::usage(run), ledger::failures(run));
+        let (plugins, failures) = (outcomes::usage(run), outcomes::failures(run));
         let case = Case {
             trial,
             setups,
@@ -366,9 +366,9 @@ impl Trial<'_> {
             guard: self.guard,
             autoscaled: self.autoscaled,
             autoscaler: self.autoscaler.is_some(),
-            namespaces: self.fences.namespaces.clone(),
-            max_evictions_per_hour: self.fences.evictions_per_hour,
-            pause_while_pending: self.fences.pause_while_pending,
+            namespaces: self.safeguards.namespaces.clone(),
+            max_evictions_per_hour: self.safeguards.evictions_per_hour,
+            pause_while_pending: self.safeguards.pause_while_pending,
             ..Scope::default()
         }
     }

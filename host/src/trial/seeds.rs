@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use super::baseline::Tallies;
 use super::cores::side_by_side_until;
-use super::run::{Detail, Ground, Play, Played};
+use super::run::{Common, Detail, Play, Played};
 use super::{Report, Seeds, Verdict};
 use crate::{Result, progress};
 
@@ -33,7 +33,7 @@ impl<T> Tally<T> {
     }
 }
 
-impl Ground<'_> {
+impl Common<'_> {
     /// Plays out the steps under each seed, and gives the first run that has the worst verdict.
     /// `read` takes what else is wanted of a run, and may add findings.
     pub(crate) fn worst<T: Send>(
@@ -71,18 +71,18 @@ impl Ground<'_> {
     ) -> Result<Vec<T>> {
         let (first_seed, seeds) = (self.trial.seed, self.trial.seeds);
         let played = self.play_seed(play, detail, first_seed)?;
-        let could_differ = played.has_drawn_lot || self.trial.tries_every_seed;
+        let could_differ = played.has_chosen_at_random || self.trial.tries_every_seed;
         let first = match read(played)? {
             ControlFlow::Continue(first) if could_differ => first,
             ControlFlow::Continue(only) | ControlFlow::Break(only) => return Ok(vec![only]),
         };
-        let is_said = progress::is_said();
+        let is_shown = progress::is_shown();
         let others = side_by_side_until(seeds - 1, |place| {
-            if is_said {
+            if is_shown {
                 progress::step(format_args!("seed {} of {seeds}", place + 2));
             }
             let seed = first_seed.wrapping_add(place as u64 + 1);
-            progress::unsaid(|| read(self.play_seed(play, detail, seed)?))
+            progress::silently(|| read(self.play_seed(play, detail, seed)?))
         })?;
         Ok([first].into_iter().chain(others).collect())
     }

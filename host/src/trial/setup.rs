@@ -206,12 +206,12 @@ impl Trial<'_> {
         let given = self.config.cloned().unwrap_or_default();
         let bare = added.fold(given, |config, plugin| config.without_plugin(plugin.name()));
         let sorted = bare.clone().queue_sort("PrioritySort");
-        let mended =
+        let fixed =
             [bare.clone().bind("DefaultBinder"), sorted.clone(), sorted.bind("DefaultBinder")];
         let is_complete = |config: &Config| {
             config.plan(self.host).is_ok_and(|plan| plan.check_complete().is_ok())
         };
-        if is_complete(&bare) { bare } else { mended.into_iter().find(is_complete).unwrap_or(bare) }
+        if is_complete(&bare) { bare } else { fixed.into_iter().find(is_complete).unwrap_or(bare) }
     }
 
     /// With the keys in the order that people write them in.

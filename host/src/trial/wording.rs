@@ -118,7 +118,7 @@ pub(super) fn message(kind: FindingKind, pods: usize, owners: usize) -> String {
 pub(super) fn next_step(kind: FindingKind) -> &'static str {
     match kind {
         FindingKind::PluginFailed => {
-            "Mend the plugin. If it has good reason to need more, see --limit and --allow."
+            "Fix the plugin. If it has good reason to need more, see --limit and --allow."
         }
         FindingKind::EvictionLoop => {
             "Change the args or the scheduler's scoring so that the two agree on where these pods \
@@ -165,10 +165,10 @@ pub(super) fn next_step(kind: FindingKind) -> &'static str {
             "Bring the template in line with the namespace's quotas and LimitRanges, or those with it."
         }
         FindingKind::NotRecovered => {
-            "Mend what keeps pods unready first. On a node that stays down, delete the Node."
+            "Fix what keeps pods unready first. On a node that stays down, delete the Node."
         }
         FindingKind::PriorityInversion => {
-            "Mend the PostFilter plugin, so that it picks victims of lower priority only."
+            "Fix the PostFilter plugin, so that it picks victims of lower priority only."
         }
         FindingKind::RestartLoop => {
             "Change the args so that a fresh pod does not meet them, unless this is meant."
@@ -185,7 +185,7 @@ pub(super) fn next_step(kind: FindingKind) -> &'static str {
              nodeFit and --guard do."
         }
         FindingKind::DoesNotFit => "Make room or raise the limit that is named, or ask for less.",
-        FindingKind::ConfigRefused => "Mend the configuration before you give it to a scheduler.",
+        FindingKind::ConfigRefused => "Fix the configuration before you give it to a scheduler.",
         FindingKind::BoundReached => {
             "Look at the last events for what goes on, or try a shorter scenario or more --rounds."
         }
@@ -207,5 +207,4 @@ pub(super) fn next_step_in_scenario(kind: FindingKind) -> Option<&'static str> {
     })
 }
 
-pub(super) const PRIOR_NEXT_STEP: &str =
-    "Mend this apart from the subject, which did not cause it.";
+pub(super) const PRIOR_NEXT_STEP: &str = "Fix this apart from the subject, which did not cause it.";

@@ -27,7 +27,7 @@ kubetrial_guest::export!(
         ],
         declares: Declarations::new()
             .reads(&[PodField::Namespace, PodField::Claims])
-            .cured_by(&[QueueingHint::PodLeft])
+            .queueing_hints(&[QueueingHint::PodLeft])
             .only_for(PodsWith::ResourceClaims)
             .ignores_other_pods()
             .never_holds_back(),

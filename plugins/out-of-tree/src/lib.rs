@@ -12,7 +12,8 @@ use coscheduling::Coscheduling;
 use gpu::{FgdScore, OpenGpuShare};
 use load::{LoadVariationRiskBalancing, TargetLoadPacking};
 
-const WAITS_FOR_DEPARTURES: Declarations = Declarations::new().cured_by(&[QueueingHint::PodLeft]);
+const WAITS_FOR_DEPARTURES: Declarations =
+    Declarations::new().queueing_hints(&[QueueingHint::PodLeft]);
 
 kubetrial_guest::export!(
     Coscheduling: QueueSort
@@ -37,7 +38,7 @@ kubetrial_guest::export!(
         grants: ["write:Pod"],
         declares: Declarations::new()
             .reads(&[PodField::Annotations])
-            .cured_by(&[QueueingHint::PodLeftNode])
+            .queueing_hints(&[QueueingHint::PodLeftNode])
             .never_holds_back(),
     },
     FgdScore: Score + WatchPods { name: "FGDScore" },

@@ -53,7 +53,7 @@ const SPREAD_FIELDS: &[Field] = &[
 ];
 
 const fn counts_pods(fields: &'static [Field], hints: &'static [QueueingHint]) -> Declarations {
-    Declarations::new().reads(fields).cured_by(hints).never_holds_back()
+    Declarations::new().reads(fields).queueing_hints(hints).never_holds_back()
 }
 
 const fn ignores_pods(fields: &'static [Field]) -> Declarations {
@@ -74,7 +74,7 @@ macro_rules! outlive_changes_to_nodes {
 outlive_changes_to_nodes!(SchedulingGates, PrioritySort, NodeName, NodePorts, DefaultPreemption);
 
 kubetrial_guest::export!(
-    SchedulingGates: PreEnqueue + WatchNodes { declares: Declarations::new().cured_by(&[]).never_holds_back() },
+    SchedulingGates: PreEnqueue + WatchNodes { declares: Declarations::new().queueing_hints(&[]).never_holds_back() },
     PrioritySort: QueueSort + WatchNodes,
     NodeUnschedulable: PreFilter + Filter + WatchNodes { declares: ignores_pods(&[Field::Tolerations]) },
     NodeName: PreFilter + Filter + WatchNodes { declares: ignores_pods(&[]) },

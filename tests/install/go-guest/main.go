@@ -12,7 +12,7 @@ func init() {
 	guest.Register(newSlots, guest.Descriptor{
 		Name:     "Slots",
 		Grants:   []string{"read:ConfigMap", "write:Pod", "write:Event", "write:Tally", "bind-claims"},
-		Declares: guest.Declarations{CuredBy: []guest.QueueingHint{guest.HintPodLeftNode}, IgnoresPriority: true},
+		Declares: guest.Declarations{QueueingHints: []guest.QueueingHint{guest.HintPodLeftNode}, IgnoresPriority: true},
 	})
 }
 

@@ -102,7 +102,7 @@ func (s *slots) Needs(_ context.Context, state *guest.CycleState, _ guest.Pod) (
 	for node := range guest.Node(s.NodeCount()) {
 		surplus.Excess = append(surplus.Excess, node.Held(guest.Pods)+1-countsIn(state).most)
 	}
-	return []guest.Need{guest.Room{Reason: "no room", Resource: guest.Pods, Amount: 1}, surplus, guest.Company{}}, nil
+	return []guest.Need{guest.Room{Reason: "no room", Resource: guest.Pods, Amount: 1}, surplus, guest.RequiredPods{}}, nil
 }
 
 func (s *slots) PostFilter(_ context.Context, _ *guest.CycleState, pod guest.Pod, rejections guest.NodeToStatus) (*guest.Candidate, *guest.Status) {

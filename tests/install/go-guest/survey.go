@@ -97,10 +97,10 @@ func (s *survey) rules(a, b guest.Node, web0, web1, db guest.Pod) {
 	agree("ties", []any{s.AffinityTargets(web0), s.AffinityHolders(web1), holders}, []any{tie(web1), tie(web0), tie(web0)})
 	targets, _, _ := s.AffinitySummary(web0)
 	_, _, preferred := s.AffinitySummary(db)
-	shunned := func(weight int64) guest.TermCounts {
+	avoided := func(weight int64) guest.TermCounts {
 		return guest.TermCounts{Weight: weight, TopologyKey: "zone", Domains: []guest.Domain{1}, Counts: []uint32{1}}
 	}
-	agree("a summary", []any{targets, preferred}, []any{tie(web1), []guest.TermCounts{shunned(-5), shunned(-7)}})
+	agree("a summary", []any{targets, preferred}, []any{tie(web1), []guest.TermCounts{avoided(-5), avoided(-7)}})
 	agree("by domain", s.CountByDomain("shop", s.web, "zone", both), []uint32{2, 0})
 }
 

@@ -4,6 +4,7 @@ mod args;
 mod examples;
 mod points;
 mod preemption;
+mod replicas;
 mod volumes;
 
 use kubetrial::scheduler::{Config, Placement, Scheduler};
@@ -32,7 +33,7 @@ fn node_in(zone: &str, name: &str) -> Value {
 }
 
 /// A pod that will not share a node with those whose label `app` has this value.
-fn shunning(pod: Value, app: &str) -> Value {
+fn avoiding(pod: Value, app: &str) -> Value {
     let term = json!({
         "topologyKey": "kubernetes.io/hostname",
         "labelSelector": {"matchLabels": {"app": app}},

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use support::assert_says;
 
 use super::{
-    ZONE, feasible, labelled, node_in, place, profile, score, shunning, spreading, with_args,
+    ZONE, avoiding, feasible, labelled, node_in, place, profile, score, spreading, with_args,
 };
 use crate::fixtures::{HOST, With, cluster, node, pod, running};
 
@@ -37,7 +37,7 @@ fn obstacle_course() -> Vec<Value> {
         ssd("east", "fine"),
         web("web-3", "fine"),
         ssd("east", "finer"),
-        shunning(pod("web", 1), "rival")
+        avoiding(pod("web", 1), "rival")
             .with("spec/containers", containers)
             .with("spec/nodeSelector/disk", "ssd")
             .with("spec/topologySpreadConstraints", json!(constraints)),
@@ -63,10 +63,11 @@ fn filters_and_scores_need_no_earlier_point() {
 
 #[test]
 fn a_hostname_that_two_nodes_share_counts_each_nodes_own_pods() {
-    let twin = |name| labelled(node(name, 8), HOSTNAME, "twin");
+    let namesake = |name| labelled(node(name, 8), HOSTNAME, "namesake");
     let constraints = json!([spreading("web", HOSTNAME, "ScheduleAnyway")]);
     let pending = pod("web", 1).with("spec/topologySpreadConstraints", constraints);
-    let placement = place(&Config::default(), [twin("a"), twin("b"), web("web-1", "a"), pending]);
+    let placement =
+        place(&Config::default(), [namesake("a"), namesake("b"), web("web-1", "a"), pending]);
     assert_eq!(score(&placement, "a", "PodTopologySpread"), Some(0));
     assert_eq!(score(&placement, "b", "PodTopologySpread"), Some(200));
 }
@@ -128,8 +129,8 @@ fn pod_affinity_divides_before_it_scales() {
 fn a_namespace_selector_that_accepts_no_labels_covers_all_in_the_incoming_pod_alone() {
     let elsewhere =
         json!([{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["default"]}]);
-    let shunning_elsewhere = |pod, app| {
-        let mut pod = shunning(pod, app);
+    let avoiding_elsewhere = |pod, app| {
+        let mut pod = avoiding(pod, app);
         let terms = &mut pod["spec"]["affinity"]["podAntiAffinity"];
         terms["requiredDuringSchedulingIgnoredDuringExecution"][0]["namespaceSelector"] =
             json!({"matchExpressions": elsewhere});
@@ -139,8 +140,8 @@ fn a_namespace_selector_that_accepts_no_labels_covers_all_in_the_incoming_pod_al
         node("a", 8),
         running("rival", 1, "a"),
         node("b", 8),
-        shunning_elsewhere(running("hermit", 1, "b"), "web"),
-        shunning_elsewhere(pod("web", 1), "rival"),
+        avoiding_elsewhere(running("hermit", 1, "b"), "web"),
+        avoiding_elsewhere(pod("web", 1), "rival"),
     ];
     assert_eq!(feasible(&place(&Config::default(), objects)), ["b"]);
 }
@@ -169,7 +170,7 @@ fn hard_rules_hold_pod_after_pod_on_many_nodes() {
     let constraints = json!([spreading("web", ZONE, "DoNotSchedule")]);
     let pods = (0..151).map(|n| {
         let replica = labelled(pod(&format!("web-{n}"), 1), "app", "web");
-        shunning(replica, "web").with("spec/topologySpreadConstraints", constraints.clone())
+        avoiding(replica, "web").with("spec/topologySpreadConstraints", constraints.clone())
     });
     let report =
         Scheduler::new(&HOST, &Config::default()).run(&cluster(nodes.chain(pods))).unwrap();

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use kubetrial::scheduler::{Config, Scheduler};
 use serde_json::{Value, json};
 
-use super::{ZONE, labelled, node_in, place, profile, shunning, spreading, with_args};
+use super::{ZONE, avoiding, labelled, node_in, place, profile, spreading, with_args};
 use crate::fixtures::{HOST, With, cluster, node, pod, running};
 
 const ROOM: [u32; 2] = [16, 16];
@@ -115,7 +115,7 @@ fn victims_and_node_are_those_of_the_plain_algorithm() {
         let mut random = Rng::with_seed(seed);
         let size = [random.u32(1..=16), random.u32(1..=16)];
         let pending =
-            shunning(sized(pod("vip", 0), size), "rival").with("spec/priority", PREEMPTOR);
+            avoiding(sized(pod("vip", 0), size), "rival").with("spec/priority", PREEMPTOR);
         let (mut objects, mut candidates) = (vec![budget.clone(), pending], Vec::new());
         let mut starts = (0..5000).collect();
         for n in 0..[1, 3, 10, 120][seed as usize % 4] {
@@ -177,7 +177,7 @@ fn the_sample_grows_until_a_candidate_breaks_no_budget() {
 fn resources_count_only_if_the_profile_checks_them() {
     let config =
         profile(json!({"plugins": {"filter": {"disabled": [{"name": "NodeResourcesFit"}]}}}));
-    let pending = shunning(pod("vip", 8), "rival").with("spec/priority", 1);
+    let pending = avoiding(pod("vip", 8), "rival").with("spec/priority", 1);
     let objects = [node("a", 8), running("hog", 7, "a"), running("rival", 1, "a"), pending];
     assert_eq!(place(&config, objects).preemption.unwrap().victims, ["default/rival"]);
 }
@@ -271,11 +271,12 @@ fn a_pod_does_not_preempt_the_one_that_it_must_be_near() {
     let pending = pod("vip", 8).with("spec/priority", 1).with(path, json!([term]));
     let objects = vec![node_in("east", "a"), running("db", 1, "a"), pending];
     assert_eq!(place(&Config::default(), objects.clone()).preemption, None);
-    let hermit = shunning(running("hermit", 0, "a"), "vip").with("spec/priority", 1);
+    let hermit = avoiding(running("hermit", 0, "a"), "vip").with("spec/priority", 1);
     let small = objects[2].clone().with("spec/containers", json!([{}]));
-    let barred = place(&Config::default(), [objects[0].clone(), objects[1].clone(), hermit, small]);
+    let refused =
+        place(&Config::default(), [objects[0].clone(), objects[1].clone(), hermit, small]);
     assert_eq!(
-        barred.message,
+        refused.message,
         "0/1 nodes are available: 1 node(s) didn't satisfy existing pods anti-affinity rules. \
          preemption: 0/1 nodes are available: 1 node(s) didn't match pod affinity rules."
     );

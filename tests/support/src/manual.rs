@@ -55,6 +55,7 @@ pub fn examples() -> Vec<Example> {
     let docs = fs::read_dir(repository("docs")).expect("the manual");
     let mut pages: Vec<_> =
         docs.map(|page| format!("docs/{}", page.expect("a page").file_name().display())).collect();
+    pages.retain(|page| page.ends_with(".md"));
     pages.sort();
     let mut examples = Vec::new();
     for page in ["README.md".to_owned()].into_iter().chain(pages) {
@@ -77,25 +78,25 @@ pub fn scripts(needs: Needs) -> Vec<Example> {
 }
 
 /// A reader's folder: a copy of `examples/`, and a file for each name that the manual makes up.
-pub struct Desk(pub Scratch);
+pub struct Workdir(pub Scratch);
 
-impl Default for Desk {
+impl Default for Workdir {
     fn default() -> Self {
-        let desk = Self(Scratch::default());
-        desk.copy(repository("examples"), "examples");
-        desk.copy(repository("host/templates/new/descheduler/cluster.yaml"), "cluster.json");
-        desk.copy(repository("examples/policies/tidy.yaml"), "policy.yaml");
-        desk.copy(repository("examples/policies/balance.yaml"), "other.yaml");
-        desk.copy(repository("examples/deployment.yaml"), "deployment.yaml");
-        desk.copy(repository("examples/plugins/cool-nodes/scheduler.yaml"), "scheduler.yaml");
-        desk.0.write("drain.yaml", "steps: [{wait: {for: 1m}}]");
-        desk.copy(guest("restarts"), "plugin.wasm");
-        desk.copy(guest("cool-nodes"), "cool_nodes.wasm");
-        desk
+        let workdir = Self(Scratch::default());
+        workdir.copy(repository("examples"), "examples");
+        workdir.copy(repository("host/templates/new/descheduler/cluster.yaml"), "cluster.json");
+        workdir.copy(repository("examples/policies/tidy.yaml"), "policy.yaml");
+        workdir.copy(repository("examples/policies/balance.yaml"), "other.yaml");
+        workdir.copy(repository("examples/deployment.yaml"), "deployment.yaml");
+        workdir.copy(repository("examples/plugins/cool-nodes/scheduler.yaml"), "scheduler.yaml");
+        workdir.0.write("drain.yaml", "steps: [{wait: {for: 1m}}]");
+        workdir.copy(guest("restarts"), "plugin.wasm");
+        workdir.copy(guest("cool-nodes"), "cool_nodes.wasm");
+        workdir
     }
 }
 
-impl Desk {
+impl Workdir {
     /// Puts a file or a folder on it.
     pub fn copy(&self, from: impl AsRef<Path>, name: &str) {
         let mut copy = Command::new("cp");

@@ -123,5 +123,5 @@ func PutFailure(c *Cursor, err error) {
 	}
 }
 
-// Valid mends a message, since the host stops a guest whose string is not UTF-8.
+// Valid fixes a message, since the host stops a guest whose string is not UTF-8.
 func Valid(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }

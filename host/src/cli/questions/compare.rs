@@ -7,16 +7,14 @@ use anyhow::{Result, bail};
 use itertools::Itertools;
 
 use super::{Answer, AutoscalerArgs, HostArgs, OutputArgs, RunArgs, VerdictArgs};
-use crate::cli::fences::FenceArgs;
-use crate::cli::host::read_args;
+use crate::cli::flags::{ScenarioFlag, SkipExtendersFlag, read_args};
 use crate::cli::judging::Setting;
+use crate::cli::safeguards::SafeguardArgs;
 use crate::cli::subject::{SubjectArgs, put_on_trial};
 use crate::descheduler::Policy;
 use crate::input::Document;
 use crate::questions::compare::Compare;
 use crate::sandbox::Bundle;
-use crate::scheduler::Config;
-use crate::trial::Scenario;
 
 #[derive(clap::Args)]
 #[command(after_help = "The flag that repeats is what varies.
@@ -33,20 +31,18 @@ pub(in crate::cli) struct Args {
     policies: Vec<PathBuf>,
 
     /// A KubeSchedulerConfiguration
-    #[arg(long = "config", value_name = "FILE")]
+    #[arg(id = "config", long, value_name = "FILE")]
     configs: Vec<PathBuf>,
 
-    /// Do not call the configurations' extenders
-    #[arg(long, requires = "configs")]
-    skip_extenders: bool,
+    #[command(flatten)]
+    extenders: SkipExtendersFlag,
 
     /// The args of PLUGIN or else of --plugin, or each plugin's under its name
     #[arg(long, value_name = "YAML")]
     args: Vec<String>,
 
-    /// Steps to take under each variant
-    #[arg(long, value_name = "FILE")]
-    scenario: Option<PathBuf>,
+    #[command(flatten)]
+    scenario: ScenarioFlag,
 
     #[command(flatten)]
     run: RunArgs,
@@ -58,7 +54,7 @@ pub(in crate::cli) struct Args {
     output: OutputArgs,
 
     #[command(flatten)]
-    fences: FenceArgs,
+    safeguards: SafeguardArgs,
 
     #[command(flatten)]
     verdict: VerdictArgs,
@@ -88,9 +84,8 @@ impl Args {
         };
         let variants = names.into_iter().enumerate().map(|(place, name)| {
             let policy = for_variant(&self.policies, place).map(Policy::from_path).transpose()?;
-            let config = for_variant(&self.configs, place).map(Config::from_path).transpose()?;
-            let config =
-                if self.skip_extenders { config.map(Config::without_extenders) } else { config };
+            let config = for_variant(&self.configs, place);
+            let config = config.map(|file| self.extenders.read_config(file)).transpose()?;
             let setting =
                 Setting { policy, config, ..Setting::read(&self.autoscaler, &self.verdict)? };
             let args = for_variant(&self.args, place).map(|it| read_args(it)).transpose()?;
@@ -125,8 +120,7 @@ impl Variant {
 }
 
 pub(in crate::cli) fn run(mut args: Args) -> Result<ExitCode> {
-    let (variants, scenario) =
-        (args.variants()?, args.scenario.as_ref().map(Scenario::from_path).transpose()?);
+    let (variants, scenario) = (args.variants()?, args.scenario.read()?);
     if args.subject.subject.is_none() && !args.args.is_empty() && args.host.plugins.len() == 1 {
         args.subject.subject = args.host.plugins.pop();
     }
@@ -135,7 +129,7 @@ pub(in crate::cli) fn run(mut args: Args) -> Result<ExitCode> {
     let trial = args.run.trial(&ready.host).seeds(args.run.seeds(ready.cluster, 1));
     let trial = scenario
         .iter()
-        .fold(args.verdict.add_to(trial.fences(args.fences.fences())), |it, steps| {
+        .fold(args.verdict.add_to(trial.safeguards(args.safeguards.safeguards())), |it, steps| {
             it.scenario(steps)
         });
     let (mut compare, mut on_trial) = (Compare::new(), Vec::new());

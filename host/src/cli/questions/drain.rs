@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::ArgGroup;
 
-use super::{AutoscalerArgs, Extras, HostArgs, QuestionArgs, VerdictArgs};
+use super::JudgedArgs;
 use crate::questions::drain::Drain;
 use crate::trial::Nodes;
 
@@ -49,21 +49,11 @@ pub(in crate::cli) struct Args {
     fixes: Option<u8>,
 
     #[command(flatten)]
-    question: QuestionArgs,
-
-    #[command(flatten)]
-    autoscaler: AutoscalerArgs,
-
-    #[command(flatten)]
-    verdict: VerdictArgs,
-
-    #[command(flatten)]
-    host: HostArgs,
+    judged: JudgedArgs,
 }
 
 pub(in crate::cli) fn run(args: Args) -> Result<ExitCode> {
-    let Args { autoscaler, verdict, host, .. } = &args;
-    args.question.answer(Extras { autoscaler, verdict, host }, |trial, cluster| {
+    args.judged.question.answer(args.judged.extras(), |trial, cluster| {
         // kubectl writes them as node/NAME.
         let names = args.nodes.iter().map(|name| name.strip_prefix("node/").unwrap_or(name));
         let drain = args

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::{AutoscalerArgs, Extras, HostArgs, QuestionArgs, VerdictArgs};
+use super::JudgedArgs;
 use crate::questions::fit::{Fit, Release};
 
 #[derive(clap::Args)]
@@ -22,22 +22,12 @@ pub(in crate::cli) struct Args {
     namespace: String,
 
     #[command(flatten)]
-    question: QuestionArgs,
-
-    #[command(flatten)]
-    autoscaler: AutoscalerArgs,
-
-    #[command(flatten)]
-    verdict: VerdictArgs,
-
-    #[command(flatten)]
-    host: HostArgs,
+    judged: JudgedArgs,
 }
 
 pub(in crate::cli) fn run(args: Args) -> Result<ExitCode> {
-    let Args { autoscaler, verdict, host, .. } = &args;
     let release = Release::from_path(&args.release)?.namespace(&args.namespace);
-    args.question.answer(Extras { autoscaler, verdict, host }, |trial, cluster| {
-        Fit::new(trial, &release).run(cluster)
-    })
+    args.judged
+        .question
+        .answer(args.judged.extras(), |trial, cluster| Fit::new(trial, &release).run(cluster))
 }

@@ -31,6 +31,28 @@ struct QuestionArgs {
     output: OutputArgs,
 }
 
+// For the questions whose verdict is a trial's.
+#[derive(clap::Args)]
+struct JudgedArgs {
+    #[command(flatten)]
+    question: QuestionArgs,
+
+    #[command(flatten)]
+    autoscaler: AutoscalerArgs,
+
+    #[command(flatten)]
+    verdict: VerdictArgs,
+
+    #[command(flatten)]
+    host: HostArgs,
+}
+
+impl JudgedArgs {
+    fn extras(&self) -> Extras<'_> {
+        Extras { autoscaler: &self.autoscaler, verdict: &self.verdict, host: &self.host }
+    }
+}
+
 /// The flags that only some questions have, and those of the host.
 struct Extras<'a> {
     autoscaler: &'a AutoscalerArgs,

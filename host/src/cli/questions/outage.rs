@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::{AutoscalerArgs, Extras, HostArgs, QuestionArgs, VerdictArgs};
+use super::JudgedArgs;
 use crate::cluster::Selector;
 use crate::questions::outage::{Each, Outage};
 use crate::trial::Trial;
@@ -23,16 +23,7 @@ pub(in crate::cli) struct Args {
     selector: Option<Selector>,
 
     #[command(flatten)]
-    question: QuestionArgs,
-
-    #[command(flatten)]
-    autoscaler: AutoscalerArgs,
-
-    #[command(flatten)]
-    verdict: VerdictArgs,
-
-    #[command(flatten)]
-    host: HostArgs,
+    judged: JudgedArgs,
 }
 
 impl Args {
@@ -47,9 +38,8 @@ impl Args {
 }
 
 pub(in crate::cli) fn run(args: Args) -> Result<ExitCode> {
-    let Args { autoscaler, verdict, host, .. } = &args;
-    args.question.answer_cases(
-        Extras { autoscaler, verdict, host },
+    args.judged.question.answer_cases(
+        args.judged.extras(),
         |trial, cluster| Ok(args.outage(trial).cases(cluster)?.len()),
         |trial, cluster| args.outage(trial).run(cluster),
     )

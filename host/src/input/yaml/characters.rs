@@ -5,7 +5,7 @@ use std::io::Read;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::list::{ITEM_BYTES, Sieve, Taken};
+use super::list::{ITEM_BYTES, ItemFilter, Taken};
 use crate::InputError;
 use crate::input::source::read_failure;
 use crate::input::{CUT_OFF_HELP, MAX_OBJECT_BYTES, error_on_line, not_text, too_large};
@@ -42,7 +42,7 @@ pub(super) struct Characters<R> {
     /// The line on which `chunk` ends.
     line: usize,
     chunk: std::vec::IntoIter<char>,
-    sieve: Sieve,
+    filter: ItemFilter,
     /// What has been read ahead. From `position` on, no chunk has had it.
     text: String,
     position: usize,
@@ -54,8 +54,8 @@ pub(super) struct Characters<R> {
 
 impl<R: Read> Characters<R> {
     pub(super) fn new(file: Arc<str>, line: usize, reader: R, feed: Rc<Feed>) -> Self {
-        let (chunk, sieve, text, position, undecoded, end) = Default::default();
-        Self { file, reader, feed, line, chunk, sieve, text, position, undecoded, end }
+        let (chunk, filter, text, position, undecoded, end) = Default::default();
+        Self { file, reader, feed, line, chunk, filter, text, position, undecoded, end }
     }
 
     #[cold]
@@ -78,7 +78,7 @@ impl<R: Read> Characters<R> {
         let (start, mut chunk) = (self.position, Vec::new());
         while self.position < self.text.len().min(start + CHUNK_BYTES) {
             let rest = (&self.text[self.position..], self.line);
-            let (bytes, breaks) = self.sieve.pass(rest, CHUNK_BYTES, &self.feed.taken, &mut chunk);
+            let (bytes, breaks) = self.filter.pass(rest, CHUNK_BYTES, &self.feed.taken, &mut chunk);
             if self.feed.no_break_space.get().is_none() && rest.0[..bytes].contains('\u{a0}') {
                 self.feed.no_break_space.set(Some(self.line));
             }

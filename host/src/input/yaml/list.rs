@@ -12,7 +12,7 @@ use super::item::{self, Item, breaks_line_without_feed};
 /// How much text has to be at hand. A longer item may be left to the parser.
 pub(super) const ITEM_BYTES: usize = 256 << 10;
 
-/// What the reader of the parser's events and the [`Sieve`] tell each other.
+/// What the reader of the parser's events and the [`ItemFilter`] tell each other.
 #[derive(Default)]
 pub(super) struct Taken {
     /// The line on which the parser last found a list's item to begin, as a mapping in block style.
@@ -29,7 +29,7 @@ impl Taken {
 }
 
 #[derive(Default)]
-pub(super) struct Sieve {
+pub(super) struct ItemFilter {
     /// The first lines of the items since the last text that was none. They might all lie in a
     /// quoted string, so none is taken until the parser has found one of them to begin.
     doubted: Vec<usize>,
@@ -39,7 +39,7 @@ pub(super) struct Sieve {
     has_lost_count: bool,
 }
 
-impl Sieve {
+impl ItemFilter {
     /// Passes on the first item or line of `text`, or `most` bytes of a long line. Gives the bytes
     /// and the line breaks that it has used.
     pub(super) fn pass(

@@ -64,13 +64,13 @@ pub(super) fn run(
 
     if settings.policy.reports_failed_evictions && !gate.is_closed() {
         let failed = report.refused.iter().filter(|refused| {
-            upstream_result(refused.cause).is_some() && settings.fences.covers(&refused.pod)
+            upstream_result(refused.cause).is_some() && settings.safeguards.covers(&refused.pod)
         });
         failed
             .take(MOST_FAILURE_EVENTS)
             .for_each(|refused| gate.announce_failure(&refused.pod, &refused.message));
     }
-    metrics.record(&report, &cluster, &settings.fences, started.elapsed());
+    metrics.record(&report, &cluster, &settings.safeguards, started.elapsed());
     if settings.interval.is_some() {
         tracing::info!(
             "cycle done{}: {}, {}, {}",
@@ -85,7 +85,7 @@ pub(super) fn run(
 
 /// A dry run goes by what has really been evicted, and not by its own earlier cycles.
 fn leaders_ledger(run: &Run) -> Result<Ledger, InputError> {
-    let Some(lease) = run.lease.as_ref().filter(|_| run.settings.fences.need_ledger()) else {
+    let Some(lease) = run.lease.as_ref().filter(|_| run.settings.safeguards.need_ledger()) else {
         return Ok(Ledger::default());
     };
     let note = run.session.until_stopped(lease.peek()).transpose().unwrap_or_else(|error| {

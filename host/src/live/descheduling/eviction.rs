@@ -71,10 +71,10 @@ fn classify(error: ApiError) -> Outcome {
         // With no budget behind it, this is a busy server or a webhook that asks for patience.
         (429, _) => Outcome::Failed(error.to_string()),
         // Webhooks are asked before anything changes, and may deny with any code that they like.
-        (_, Some(Told::WebhookDenied)) => Outcome::Denied(error.to_string()),
-        (500, Some(Told::WebhookFailed)) => Outcome::Failed(error.to_string()),
-        (404, _) | (409, Some(Told::OtherUid)) => Outcome::Gone,
-        (500, Some(Told::SeveralBudgets)) => Outcome::Budget(status.message.clone()),
+        (_, Some(RefusalKind::WebhookDenied)) => Outcome::Denied(error.to_string()),
+        (500, Some(RefusalKind::WebhookFailed)) => Outcome::Failed(error.to_string()),
+        (404, _) | (409, Some(RefusalKind::OtherUid)) => Outcome::Gone,
+        (500, Some(RefusalKind::SeveralBudgets)) => Outcome::Budget(status.message.clone()),
         // The budget's status makes no sense.
         (403, _) if about == "poddisruptionbudget" => Outcome::Budget(status.message.clone()),
         (400 | 401 | 403 | 422, _) => Outcome::Denied(error.to_string()),
@@ -85,7 +85,7 @@ fn classify(error: ApiError) -> Outcome {
 
 /// The refusals that have no reason or details of their own.
 #[derive(Clone, Copy)]
-enum Told {
+enum RefusalKind {
     WebhookDenied,
     WebhookFailed,
     SeveralBudgets,
@@ -94,13 +94,14 @@ enum Told {
 }
 
 /// The only place that reads an API server's words. `tests/live` has a real one say each.
-fn told_by_text(status: &Status) -> Option<Told> {
+fn told_by_text(status: &Status) -> Option<RefusalKind> {
     let phrases = [
-        ("failed calling webhook", Told::WebhookFailed),
-        ("more than one PodDisruptionBudget", Told::SeveralBudgets),
-        ("UID", Told::OtherUid),
+        ("failed calling webhook", RefusalKind::WebhookFailed),
+        ("more than one PodDisruptionBudget", RefusalKind::SeveralBudgets),
+        ("UID", RefusalKind::OtherUid),
     ];
-    let denied = status.message.starts_with("admission webhook").then_some(Told::WebhookDenied);
+    let denied =
+        status.message.starts_with("admission webhook").then_some(RefusalKind::WebhookDenied);
     denied.or_else(|| Some(phrases.iter().find(|(phrase, _)| status.message.contains(phrase))?.1))
 }
 

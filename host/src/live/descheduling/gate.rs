@@ -84,7 +84,7 @@ impl Gate {
         let pods = view.objects(&kinds::POD).iter().map(|pod| &**pod);
         let pending = memory.ledger.pending_replacements(pods, started);
         let pending: Vec<_> = pending.iter().map(|pod| &pod.key).collect();
-        let closed = run.settings.fences.pause(&pending);
+        let closed = run.settings.safeguards.pause(&pending);
         closed.iter().for_each(|refusal| tracing::warn!("{}", Plain(&refusal.message)));
         Self {
             run: run.clone(),
@@ -110,7 +110,7 @@ impl Gate {
         let before = self.memory.ledger.clone();
         self.memory.ledger.count_eviction(Timestamp::now());
         if let Some(owner) =
-            pod.controller().filter(|_| self.run.settings.fences.pause_while_pending)
+            pod.controller().filter(|_| self.run.settings.safeguards.pause_while_pending)
         {
             self.memory.ledger.expect_replacement(owner, self.started);
         }
@@ -157,12 +157,12 @@ impl Gate {
 
     /// Gives the pod as the cache has it now.
     fn admit(&mut self, key: &str, uid: &str) -> Result<Arc<Object>, Refusal> {
-        let fences = &self.run.settings.fences;
-        fences.check_scope(key)?;
+        let safeguards = &self.run.settings.safeguards;
+        safeguards.check_scope(key)?;
         if let Some(refusal) = &self.closed {
             return Err(refusal.clone());
         }
-        fences.check_rate(|| self.memory.ledger.in_last_hour(Timestamp::now()))?;
+        safeguards.check_rate(|| self.memory.ledger.in_last_hour(Timestamp::now()))?;
         self.check_view().map_err(|why| self.close(why))?;
         let is_there = |pod: &Arc<Object>| {
             pod.metadata.uid == uid && pod.metadata.deletion_timestamp.is_none()

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::descheduler::Fences;
+use crate::descheduler::Safeguards;
 use crate::live::object::Object;
 
 /// Keys may be added under this number. It changes only if an earlier release would miscount.
@@ -118,7 +118,7 @@ impl Ledger {
 }
 
 fn still_counts(minute: Timestamp, now: Timestamp) -> bool {
-    Fences::still_counts(minute.as_second(), now.as_second())
+    Safeguards::still_counts(minute.as_second(), now.as_second())
 }
 
 fn round_down(time: Timestamp, seconds: i64) -> Timestamp {

@@ -8,7 +8,7 @@ use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
-use super::{Fences, Mode};
+use super::{Mode, Safeguards};
 use crate::cluster::Cluster;
 use crate::descheduler::Report;
 use crate::sandbox::Cause;
@@ -69,7 +69,13 @@ impl Metrics {
     }
 
     /// `cluster` is the one that the cycle began with.
-    pub fn record(&self, report: &Report, cluster: &Cluster, fences: &Fences, took: Duration) {
+    pub fn record(
+        &self,
+        report: &Report,
+        cluster: &Cluster,
+        safeguards: &Safeguards,
+        took: Duration,
+    ) {
         let count = |result, plugin, profile, pod| {
             let node = cluster.node_of(pod).map_or("", |node| &cluster.node_record(node).name);
             let namespace = cluster.pod_record(pod).namespace.as_str();
@@ -85,7 +91,7 @@ impl Metrics {
             let values = [refused.cause.name(), &refused.plugin, &refused.profile];
             self.refused.get_or_create(&labels(["cause", "plugin", "profile"], values)).inc();
             if let Some(result) =
-                upstream_result(refused.cause).filter(|_| fences.covers(&refused.pod))
+                upstream_result(refused.cause).filter(|_| safeguards.covers(&refused.pod))
             {
                 count(result, &refused.plugin, &refused.profile, refused.id);
             }

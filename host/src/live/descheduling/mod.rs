@@ -23,7 +23,7 @@ use super::http::{Listen, Server, status_routes};
 use super::kinds::Kind;
 use super::lease::{Election, Lease, Term};
 use super::{Session, lock};
-use crate::descheduler::{Fences, Policy, Report};
+use crate::descheduler::{Policy, Report, Safeguards};
 use crate::sandbox::Plugin;
 use crate::{Host, Point, Result, scheduler};
 
@@ -40,7 +40,7 @@ pub(crate) struct Settings {
     pub guard: Option<scheduler::Config>,
     pub seed: u64,
     pub mode: Mode,
-    pub fences: Fences,
+    pub safeguards: Safeguards,
     /// None for a single cycle.
     pub interval: Option<Duration>,
     pub stale_after: Duration,

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::base::Bases;
 pub use self::protocol::answer_as_if_all_pass;
-use self::worker::Bench;
+use self::worker::Worker;
 use super::Session;
 use super::api::ApiError;
 use super::cache::Watches;
@@ -52,7 +52,7 @@ pub(crate) fn serve(session: &Session, settings: &Settings) -> Result<()> {
     let bases =
         Bases::new(watches.cache.clone()).map_err(|fault| Error::System(fault.to_string()))?;
     // Bad args end the process now, and not each request later.
-    on_guest_thread(|| Bench::start(settings, bases.latest()).map(drop))?;
+    on_guest_thread(|| Worker::start(settings, bases.latest()).map(drop))?;
 
     let (sender, jobs) = crossbeam_channel::unbounded();
     let mut metrics = Registry::default();

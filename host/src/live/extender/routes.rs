@@ -31,7 +31,7 @@ pub(super) struct Job {
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 
-struct Desk {
+struct Dispatcher {
     jobs: crossbeam_channel::Sender<Job>,
     /// For whole requests. One that is still arriving takes none, so that it cannot keep others out.
     places: Arc<Semaphore>,
@@ -49,7 +49,7 @@ pub(super) fn routes(
 ) -> Router {
     let bytes = settings.max_request_bytes.saturating_mul(settings.max_requests.get().into());
     let bytes = usize::try_from(bytes).unwrap_or(usize::MAX).min(Semaphore::MAX_PERMITS);
-    let desk = Arc::new(Desk {
+    let dispatcher = Arc::new(Dispatcher {
         bytes: Arc::new(Semaphore::new(bytes)),
         jobs,
         places: Arc::new(Semaphore::new(settings.max_requests.get().into())),
@@ -59,19 +59,26 @@ pub(super) fn routes(
             Histogram::new(exponential_buckets(0.0005, 2.0, 15))
         }),
     });
-    metrics.register("kubetrial_extender_requests", "Requests answered", desk.requests.clone());
+    metrics.register(
+        "kubetrial_extender_requests",
+        "Requests answered",
+        dispatcher.requests.clone(),
+    );
     metrics.register(
         "kubetrial_extender_request_duration_seconds",
         "Time to answer",
-        desk.durations.clone(),
+        dispatcher.durations.clone(),
     );
     [Verb::Filter, Verb::Prioritize].into_iter().fold(Router::new(), |router, verb| {
-        let desk = desk.clone();
-        router.route(&format!("/{}", verb.name()), post(move |body: Body| desk.respond(verb, body)))
+        let dispatcher = dispatcher.clone();
+        router.route(
+            &format!("/{}", verb.name()),
+            post(move |body: Body| dispatcher.respond(verb, body)),
+        )
     })
 }
 
-impl Desk {
+impl Dispatcher {
     async fn respond(self: Arc<Self>, verb: Verb, body: Body) -> Response {
         let started = Instant::now();
         let answer = self.answer(verb, body).await;

@@ -19,20 +19,20 @@ use crate::live::object::Object;
 use crate::sandbox::World;
 use crate::scheduler::{Framework, Options};
 
-/// A cluster never forgets a pod, so a bench is replaced once it has taken in this many bytes of
+/// A cluster never forgets a pod, so a worker's is replaced once it has taken in this many bytes of
 /// them, and as many more for each pod that it began with as make replacing it worth the time.
-const LITTER_BYTES: usize = 2 << 20;
-const LITTER_BYTES_PER_POD: usize = 400;
+const GARBAGE_BYTES: usize = 2 << 20;
+const GARBAGE_BYTES_PER_POD: usize = 400;
 /// What a pod costs beside its JSON.
 const POD_BYTES: usize = 1000;
 
 /// A cluster with running plugins.
-pub(super) struct Bench {
+pub(super) struct Worker {
     base: Arc<Base>,
     mark: Mark,
     world: Rc<World>,
     framework: Framework,
-    litter_bytes: usize,
+    garbage_bytes: usize,
     /// How much longer the plugins can run before one might pass its limit on total time.
     time_left: Duration,
 }
@@ -44,12 +44,12 @@ pub(super) fn work(
     jobs: &Receiver<Job>,
     finished: &CancellationToken,
 ) {
-    let mut bench = None;
+    let mut worker = None;
     while !finished.is_cancelled() {
         if let Ok(job) = jobs.recv_timeout(super::MAINTENANCE)
             && !job.reply.is_closed()
         {
-            let answer = answer(settings, bases, &mut bench, job.verb, &job.body);
+            let answer = answer(settings, bases, &mut worker, job.verb, &job.body);
             drop(job.reply.send(answer));
         }
     }
@@ -58,30 +58,30 @@ pub(super) fn work(
 fn answer(
     settings: &Settings,
     bases: &Bases,
-    kept: &mut Option<Bench>,
+    kept: &mut Option<Worker>,
     verb: Verb,
     body: &[u8],
 ) -> Result<Vec<u8>, Fault> {
     let request = Request::parse(body)?;
     let base = bases.for_request(&request)?;
-    let mut bench = match kept
+    let mut worker = match kept
         .take()
-        .filter(|bench| Arc::ptr_eq(&bench.base, &base) && !bench.is_worn())
+        .filter(|worker| Arc::ptr_eq(&worker.base, &base) && !worker.is_worn())
     {
-        Some(bench) => bench,
-        None => Bench::start(settings, base).map_err(|error| Fault::Plugin(error.to_string()))?,
+        Some(worker) => worker,
+        None => Worker::start(settings, base).map_err(|error| Fault::Plugin(error.to_string()))?,
     };
-    if !bench.catch_up(bases) {
-        bench = Bench::start(settings, bases.renew()?)
+    if !worker.catch_up(bases) {
+        worker = Worker::start(settings, bases.renew()?)
             .map_err(|error| Fault::Plugin(error.to_string()))?;
     }
-    let answer = bench.answer(bases, verb, &request);
+    let answer = worker.answer(bases, verb, &request);
     // After a failure the next request gets new instances.
-    *kept = Some(bench).filter(|_| !matches!(answer, Err(Fault::Plugin(_))));
+    *kept = Some(worker).filter(|_| !matches!(answer, Err(Fault::Plugin(_))));
     answer
 }
 
-impl Bench {
+impl Worker {
     /// Fails if a plugin refuses its args.
     pub fn start(settings: &Settings, base: Arc<Base>) -> crate::Result<Self> {
         let world = World::new(base.cluster.clone(), SystemTime::now().into(), settings.seed);
@@ -92,23 +92,23 @@ impl Bench {
         }
         let allowances = framework.runners().map(|runner| runner.plugin().limits.total_time / 2);
         let time_left = allowances.min().unwrap_or(Duration::MAX);
-        Ok(Self { mark: base.mark, base, world, framework, litter_bytes: 0, time_left })
+        Ok(Self { mark: base.mark, base, world, framework, garbage_bytes: 0, time_left })
     }
 
     fn is_worn(&self) -> bool {
-        let allowed = LITTER_BYTES + self.base.cluster.pod_count() * LITTER_BYTES_PER_POD;
-        self.litter_bytes > allowed || self.time_left.is_zero()
+        let allowed = GARBAGE_BYTES + self.base.cluster.pod_count() * GARBAGE_BYTES_PER_POD;
+        self.garbage_bytes > allowed || self.time_left.is_zero()
     }
 
     /// False if the cache no longer knows what has changed.
     fn catch_up(&mut self, bases: &Bases) -> bool {
-        let (is_new, changes) = (self.litter_bytes == 0, bases.cache.pod_changes(&mut self.mark));
+        let (is_new, changes) = (self.garbage_bytes == 0, bases.cache.pod_changes(&mut self.mark));
         for (key, pod) in changes.iter().flatten() {
             self.set_pod(key, pod.as_deref());
         }
-        // These changes would only come again on the next bench.
+        // These changes would only come again on the next copy.
         if is_new {
-            self.litter_bytes = 0;
+            self.garbage_bytes = 0;
         }
         changes.is_some()
     }
@@ -126,7 +126,7 @@ impl Bench {
     }
 
     fn add_pod(&mut self, pod: &Object) -> Result<PodId, ObjectError> {
-        self.litter_bytes += pod.json.size() + POD_BYTES;
+        self.garbage_bytes += pod.json.size() + POD_BYTES;
         match pod.parsed()? {
             Parsed::Pod(pod) => {
                 let mut cluster = self.world.cluster_mut();

@@ -30,7 +30,7 @@ pub(super) struct Binding {
     /// The latest that the watch has told of the pod. It waits for the end of the binding.
     news: Option<Option<Arc<Object>>>,
     /// Ends the wait for volumes.
-    moot: CancellationToken,
+    obsolete: CancellationToken,
 }
 
 impl Scheduler<'_> {
@@ -59,13 +59,13 @@ impl Scheduler<'_> {
         }
         drop(cluster);
 
-        let moot = CancellationToken::new();
+        let obsolete = CancellationToken::new();
         let binding = Binding {
             node: node.clone(),
             started,
             is_accepted: false,
             news: None,
-            moot: moot.clone(),
+            obsolete: obsolete.clone(),
         };
         let Some(pending) = self.pending_mut(pod) else { return self.queue.abandon(pod) };
         pending.binding = Some(binding);
@@ -74,7 +74,8 @@ impl Scheduler<'_> {
             for choice in &choices {
                 choice.write(&client, &subject.pod, &node).await?;
             }
-            let bound = moot.run_until_cancelled(claims::bound(&client, &awaited, &choices, &node));
+            let bound =
+                obsolete.run_until_cancelled(claims::bound(&client, &awaited, &choices, &node));
             bound.await.ok_or(Fault::Withheld)??;
             requests::bind(&client, &subject, &node, annotations).await
         });
@@ -120,7 +121,7 @@ impl Scheduler<'_> {
             self.set_pod(key, object.as_deref());
         } else {
             if !is_still_pending {
-                binding.moot.cancel();
+                binding.obsolete.cancel();
             }
             binding.news = Some(object);
         }

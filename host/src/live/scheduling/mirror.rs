@@ -22,9 +22,9 @@ use crate::scheduler::{Framework, Options};
 use crate::text::{Plain, count};
 use crate::{Error, Result};
 
-/// A cluster never forgets what it has held, so a mirror is worn once it has taken in this many bytes,
+/// A cluster never forgets what it has held, so a mirror is rebuilt once it has taken in this many bytes,
 /// and half as many as it began with.
-const LITTER_BYTES: usize = 16 << 20;
+const GARBAGE_BYTES: usize = 16 << 20;
 /// What a change costs beside its JSON.
 const CHANGE_BYTES: usize = 1000;
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
@@ -42,11 +42,11 @@ pub(super) enum Effect {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Wear {
-    Fresh,
-    Worn,
+pub(super) enum Rebuild {
+    NotDue,
+    Due,
     /// It cannot wait for a good moment any longer.
-    Spent,
+    Overdue,
 }
 
 pub(super) struct Mirror {
@@ -60,7 +60,7 @@ pub(super) struct Mirror {
     outdated: HashSet<Name>,
     /// How many changes to objects the cluster had logged when this last looked.
     seen: usize,
-    litter_bytes: usize,
+    garbage_bytes: usize,
     allowed_bytes: usize,
     /// Measured use is read only when a cluster is made.
     has_old_samples: bool,
@@ -88,8 +88,8 @@ impl Mirror {
             listings: view.mark.listings,
             kinds: view.kinds.into_iter().map(|(kind, _)| kind).collect(),
             outdated: HashSet::new(),
-            litter_bytes: 0,
-            allowed_bytes: LITTER_BYTES + bytes / 2,
+            garbage_bytes: 0,
+            allowed_bytes: GARBAGE_BYTES + bytes / 2,
             has_old_samples: false,
             restart_at: None,
             pause: FIRST_PAUSE,
@@ -142,15 +142,15 @@ impl Mirror {
         self.pause = FIRST_PAUSE;
     }
 
-    pub fn wear(&self, framework: &Framework) -> Wear {
+    pub fn rebuild_need(&self, framework: &Framework) -> Rebuild {
         let of_plugins = framework.runners().map(|runner| runner.share_of_totals_used());
         let share =
-            of_plugins.fold(self.litter_bytes as f64 / self.allowed_bytes as f64 / 2.0, f64::max);
+            of_plugins.fold(self.garbage_bytes as f64 / self.allowed_bytes as f64 / 2.0, f64::max);
         match share {
-            0.8.. => Wear::Spent,
-            0.5.. => Wear::Worn,
-            _ if self.has_old_samples => Wear::Worn,
-            _ => Wear::Fresh,
+            0.8.. => Rebuild::Overdue,
+            0.5.. => Rebuild::Due,
+            _ if self.has_old_samples => Rebuild::Due,
+            _ => Rebuild::NotDue,
         }
     }
 
@@ -185,7 +185,7 @@ impl Mirror {
         let changed = cluster.changed_objects()[self.seen..].iter();
         let changed =
             changed.filter_map(|it| self.name_of(&it.kind, &it.namespace, &it.name)).collect_vec();
-        self.litter_bytes += changed.len() * CHANGE_BYTES;
+        self.garbage_bytes += changed.len() * CHANGE_BYTES;
         self.outdated.extend(changed);
         self.seen = cluster.changed_objects().len();
         !self.outdated.is_empty()
@@ -249,7 +249,7 @@ impl Mirror {
             if let Ok(Parsed::Pod(pod)) = Parsed::parse(cluster.pod_json(pod), None) {
                 let draft = cluster.draft(*pod);
                 if cluster.find_node(&draft.node_name).is_some() {
-                    self.litter_bytes += CHANGE_BYTES;
+                    self.garbage_bytes += CHANGE_BYTES;
                     cluster.add_pod(draft);
                 }
             }
@@ -257,7 +257,7 @@ impl Mirror {
     }
 
     fn parse(&mut self, object: &Object) -> Option<Parsed> {
-        self.litter_bytes += object.json.size() + CHANGE_BYTES;
+        self.garbage_bytes += object.json.size() + CHANGE_BYTES;
         object.parsed().inspect_err(|why| object.warn_of_omission(why)).ok()
     }
 

@@ -11,7 +11,7 @@ use super::binding::Binding;
 use super::claims::{self, changed_by};
 use super::client::{Client, Fault};
 use super::metrics::AttemptResult;
-use super::mirror::{Effect, Mirror, Name, Wear};
+use super::mirror::{Effect, Mirror, Name, Rebuild};
 use super::pods::Outline;
 use super::requests::{self, Notice, Reason, Subject};
 use super::{Run, TICK};
@@ -140,9 +140,9 @@ impl<'a> Scheduler<'a> {
             }
             self.keep_time();
             let is_slow = self.slow_tasks > 0 || self.framework.has_waiting_pods();
-            let winds_down = match self.mirror.wear(&self.framework) {
-                Wear::Spent if is_slow => break,
-                wear => wear > Wear::Fresh && !is_slow,
+            let winds_down = match self.mirror.rebuild_need(&self.framework) {
+                Rebuild::Overdue if is_slow => break,
+                rebuild_need => rebuild_need > Rebuild::NotDue && !is_slow,
             };
             if winds_down && self.open_tasks == 0 && !self.has_unconfirmed_pods() {
                 break;

@@ -7,7 +7,7 @@ use std::fmt;
 use crossbeam_channel::Select;
 use serde::{Serialize, Serializer};
 
-use super::mirror::{Effect, Mirror, Wear};
+use super::mirror::{Effect, Mirror, Rebuild};
 use super::pods::Outline;
 use super::{Run, TICK};
 use crate::Result;
@@ -106,7 +106,7 @@ pub(super) fn follow(run: &Run, mirror: Mirror) -> Result<()> {
             pod.iter().try_for_each(|pod| shadow.notice(pod))?;
             shadow.mirror.set_pod(&key, pod.as_deref());
         }
-        if shadow.mirror.wear(&shadow.framework) > Wear::Fresh {
+        if shadow.mirror.rebuild_need(&shadow.framework) > Rebuild::NotDue {
             break;
         }
         let mut news = Select::new();

@@ -18,7 +18,7 @@ use crate::simulation::log::{Change, Removal};
 use crate::simulation::{DrainOptions, OnBlocked};
 use crate::text::{Plain, count, nearest};
 use crate::trial::{
-    self, FindingKind, Ground, Incident, Nodes, Play, Played, Scenario, Trial, Verdict,
+    self, Common, FindingKind, Incident, Nodes, Play, Played, Scenario, Trial, Verdict,
     side_by_side,
 };
 use crate::{Cluster, Result, progress};
@@ -89,17 +89,17 @@ impl<'a> Consolidate<'a> {
     /// As [`Trial::run`].
     pub fn run(&self, cluster: &Cluster) -> Result<Report> {
         on_guest_thread(|| {
-            let ground = Ground::new(self.trial.clone(), cluster)?;
-            let (guess, kept, failures) = self.guess(&ground)?;
+            let common = Common::new(self.trial.clone(), cluster)?;
+            let (guess, kept, failures) = self.guess(&common)?;
             let mut search =
-                Search { ground: &ground, plan: Vec::new(), kept, retries: Vec::new() };
+                Search { common: &common, plan: Vec::new(), kept, retries: Vec::new() };
             let mut trial = search.run(guess)?;
-            ground.add_failures(&mut trial, failures);
+            common.add_failures(&mut trial, failures);
             let Search { plan, kept, .. } = search;
             trial.warnings.extend(self.unpriced(cluster, &plan));
             let name = |node: NodeId| cluster.node_record(node).name.clone();
             Ok(Report {
-                summary: Summary::of(&trial, ground.timings()),
+                summary: Summary::of(&trial, common.timings()),
                 removable: plan.iter().copied().map(name).collect(),
                 kept: kept.into_iter().map(|(node, why)| Kept { node: name(node), why }).collect(),
                 saved_per_month: self
@@ -120,22 +120,22 @@ impl<'a> Consolidate<'a> {
     }
 
     /// With why each node stays that is no candidate.
-    fn guess(&self, ground: &Ground) -> Result<(Packing, BTreeMap<NodeId, String>, Vec<Failure>)> {
+    fn guess(&self, common: &Common) -> Result<(Packing, BTreeMap<NodeId, String>, Vec<Failure>)> {
         let orders = if self.prices.is_some() {
-            &[Order::Emptiest, Order::Dearest][..]
+            &[Order::Emptiest, Order::MostExpensive][..]
         } else {
             &[Order::Emptiest]
         };
         let guesses = side_by_side(orders, |_, order| {
-            Ok(ground.settled()?.what_if(|what_if| {
+            Ok(common.settled()?.what_if(|what_if| {
                 let (candidates, kept) = packing::candidates(what_if.api);
-                let candidates = order.sort(&candidates, |node| self.price(ground.dump, node));
+                let candidates = order.sort(&candidates, |node| self.price(common.dump, node));
                 let packing = packing::pack(what_if, &candidates, kept.keys().copied().collect());
                 (packing, kept, what_if.framework.failures())
             }))
         })?;
         let worth = |it: &Packing| {
-            ((self.saving(ground.dump, &it.removable) * 100.0) as u64, it.removable.len())
+            ((self.saving(common.dump, &it.removable) * 100.0) as u64, it.removable.len())
         };
         Ok(guesses.into_iter().rev().max_by_key(|(packing, ..)| worth(packing)).unwrap_or_default())
     }
@@ -182,7 +182,7 @@ struct Objection {
 }
 
 struct Search<'a> {
-    ground: &'a Ground<'a>,
+    common: &'a Common<'a>,
     plan: Vec<NodeId>,
     kept: BTreeMap<NodeId, String>,
     /// Nodes that stay for now, the likeliest to go first.
@@ -200,17 +200,17 @@ impl Search<'_> {
         self.retries.extend(kept.iter().map(|(node, _)| *node));
         self.kept.extend(kept);
 
-        let pods = self.ground.dump.pod_count() + 10 * self.ground.dump.node_count();
+        let pods = self.common.dump.pod_count() + 10 * self.common.dump.node_count();
         let affordable = if pods > MOST_PODS_FOR_RETRIES {
             0
         } else {
-            PODS_OF_ALL_RETRIES / (pods * self.ground.seeds()).max(1)
+            PODS_OF_ALL_RETRIES / (pods * self.common.seeds()).max(1)
         };
         let retries = std::mem::take(&mut self.retries).into_iter().take(affordable);
         for (place, node) in
             retries.clone().enumerate().take_while(|_| trial.failures.is_empty()).collect_vec()
         {
-            let name = Plain(&self.ground.dump.node_record(node).name);
+            let name = Plain(&self.common.dump.node_record(node).name);
             progress::step(format_args!(
                 "trying node {} of {} by itself: {name}",
                 place + 1,
@@ -218,7 +218,7 @@ impl Search<'_> {
             ));
             let plan = [&self.plan[..], &[node]].concat();
             if self.leaves_no_node(&plan) {
-                let is_empty = self.ground.dump.pods_on(node).is_empty();
+                let is_empty = self.common.dump.pods_on(node).is_empty();
                 self.kept.extend(is_empty.then(|| (node, LAST_NODE.into())));
                 continue;
             }
@@ -232,7 +232,7 @@ impl Search<'_> {
     }
 
     fn leaves_no_node(&self, plan: &[NodeId]) -> bool {
-        plan.len() == self.ground.dump.node_ids().count()
+        plan.len() == self.common.dump.node_ids().count()
     }
 
     fn cut_until_sound(&mut self) -> Result<trial::Report> {
@@ -277,10 +277,10 @@ impl Search<'_> {
     }
 
     fn attempt(&self, plan: &[NodeId]) -> Result<(trial::Report, Vec<Objection>)> {
-        let steps = scenario(self.ground.dump, plan).steps()?;
+        let steps = scenario(self.common.dump, plan).steps()?;
         let play = Play { steps: &steps, ends_at_failure: true, ..Play::default() };
-        progress::unsaid(|| {
-            self.ground.worst(play, |mut played| {
+        progress::silently(|| {
+            self.common.worst(play, |mut played| {
                 let objections = self.objections(&played, plan);
                 if !objections.is_empty() && !plan.is_empty() {
                     played.report.verdict = Verdict::Fail;
@@ -299,7 +299,7 @@ impl Search<'_> {
         use FindingKind::{
             ConfigRefused, MassEviction, NotExercised, PodLost, ProtectedPod, RestartLoop, SameNode,
         };
-        let (dump, api) = (self.ground.dump, simulation.api());
+        let (dump, api) = (self.common.dump, simulation.api());
         let places: BTreeMap<_, _> =
             plan.iter().enumerate().map(|(place, node)| (*node, place)).collect();
         let home = |pod: PodId| {
@@ -322,7 +322,7 @@ impl Search<'_> {
         for finding in report
             .findings
             .iter()
-            .filter(|it| self.ground.fails_on(it) || it.counts() && !is_accepted(it.kind))
+            .filter(|it| self.common.fails_on(it) || it.counts() && !is_accepted(it.kind))
         {
             let is_about_room = finding.kind == FindingKind::LeftPending;
             objections.extend(finding.incidents.iter().map(|Incident { pods, cause }| {

@@ -28,7 +28,7 @@ pub(super) struct Candidate {
 pub(super) enum Order {
     /// Those that save the most for the pods that have to move.
     Emptiest,
-    Dearest,
+    MostExpensive,
 }
 
 #[derive(Default)]
@@ -79,7 +79,7 @@ impl Order {
             let emptiness = (it.load + it.pods.len() as f64 * f64::EPSILON) / worth;
             let figures = match self {
                 Self::Emptiest => [emptiness, -worth],
-                Self::Dearest => [-worth, emptiness],
+                Self::MostExpensive => [-worth, emptiness],
             };
             (!it.is_cordoned, figures)
         };

@@ -9,7 +9,7 @@ use crate::cluster::{Cluster, PodId};
 use crate::simulation::controllers::ControllerKind;
 use crate::simulation::{AfterDrain, Api, DrainOptions};
 use crate::text::some_of;
-use crate::trial::{Blocker, Finding, FindingKind, Ground, Nodes, Played, Scenario};
+use crate::trial::{Blocker, Common, Finding, FindingKind, Nodes, Played, Scenario};
 
 /// Labels that tell a workload's pods or revisions apart.
 const OWN_LABELS: [&str; 4] = [
@@ -92,9 +92,9 @@ impl Plan {
 
     /// With a change for each thing that fails the run. None if it has not failed, or if there is
     /// nothing left to change.
-    pub fn mended(&self, ground: &Ground, played: &Played) -> Option<Self> {
+    pub fn fixed(&self, common: &Common, played: &Played) -> Option<Self> {
         let (report, api) = (&played.report, played.simulation.api());
-        let faults = report.findings.iter().filter(|it| ground.fails_on(it)).collect_vec();
+        let faults = report.findings.iter().filter(|it| common.fails_on(it)).collect_vec();
         let of_kind = |kind| faults.iter().filter(move |it| it.kind == kind);
         let mut next = self.clone();
         let adds_room = self.options.surge < self.options.parallel
@@ -102,12 +102,12 @@ impl Plan {
         if adds_room {
             (next.options.surge, next.options.then) = (self.options.parallel, AfterDrain::Remove);
         }
-        // More room may be all that these need, to be ready and to give their budgets leeway.
+        // More room may be all that these need, to be ready and to give their budgets room.
         let pending = of_kind(FindingKind::LeftPending).flat_map(|it| &it.workloads);
         let pending: BTreeSet<_> = pending.map(|it| &it.workload).collect();
-        let mender = &mut Mender { plan: &mut next, before: self, dump: ground.dump, api: &api };
+        let fixer = &mut Fixer { plan: &mut next, before: self, dump: common.dump, api: &api };
         for fault in &faults {
-            let pods = fault.pods.iter().filter_map(|key| Some(ground.dump.pod(key).ok()?.id));
+            let pods = fault.pods.iter().filter_map(|key| Some(common.dump.pod(key).ok()?.id));
             let pods = pods.map(|pod| (pod, api.controllers[api.workload_of(pod)].title()));
             let mut pods = pods
                 .filter(|(_, it)| fault.kind == FindingKind::LeftPending || !pending.contains(it));
@@ -118,13 +118,13 @@ impl Plan {
                     let blockers = report.steps.iter().flat_map(|step| &step.blockers);
                     blockers
                         .filter(|it| is_about(fault, it) && !pending.contains(&it.workload))
-                        .for_each(|it| mender.unblock(it));
+                        .for_each(|it| fixer.unblock(it));
                 }
                 FindingKind::WorkloadDown => pods
                     .into_group_map_by(|it| it.1.clone())
                     .values()
-                    .for_each(|it| mender.keep_up(it)),
-                _ => pods.by_ref().for_each(|(pod, _)| mender.leave_node_of(pod)),
+                    .for_each(|it| fixer.keep_up(it)),
+                _ => pods.by_ref().for_each(|(pod, _)| fixer.leave_node_of(pod)),
             }
         }
         (next != *self && next.left_out.len() < next.nodes.len()).then_some(next)
@@ -135,7 +135,7 @@ fn is_about(finding: &Finding, blocker: &Blocker) -> bool {
     finding.workloads.iter().any(|it| it.workload == blocker.workload)
 }
 
-struct Mender<'a> {
+struct Fixer<'a> {
     plan: &'a mut Plan,
     /// A change that this has already has not helped.
     before: &'a Plan,
@@ -143,7 +143,7 @@ struct Mender<'a> {
     api: &'a Api,
 }
 
-impl Mender<'_> {
+impl Fixer<'_> {
     fn leave_out(&mut self, node: &str) {
         if self.plan.nodes.iter().any(|it| it == node) {
             self.plan.deleted.remove(node);

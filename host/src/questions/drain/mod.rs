@@ -15,7 +15,7 @@ use crate::cluster::Selector;
 use crate::sandbox::on_guest_thread;
 use crate::simulation::log::Cause;
 use crate::simulation::{AfterDrain, DrainOptions, OnBlocked};
-use crate::trial::{self, Blocker, Detail, Ground, Nodes, Played, Scenario, Trial, Verdict};
+use crate::trial::{self, Blocker, Common, Detail, Nodes, Played, Scenario, Trial, Verdict};
 use crate::{Cluster, Error, Result, progress};
 
 const FIXES: usize = 4;
@@ -152,16 +152,16 @@ impl<'a> Drain<'a> {
         let plan =
             Plan::new(nodes.into_iter().unique().collect(), self.options, self.cordons_first);
         on_guest_thread(|| {
-            let (ground, scenario) = (Ground::new(self.trial.clone(), cluster)?, plan.scenario());
+            let (common, scenario) = (Common::new(self.trial.clone(), cluster)?, plan.scenario());
             let (mut trial, (seconds, mut next)) =
-                ground.worst((&scenario.steps()?).into(), |played| {
-                    let more = (duration(&played), plan.mended(&ground, &played));
+                common.worst((&scenario.steps()?).into(), |played| {
+                    let more = (duration(&played), plan.fixed(&common, &played));
                     Ok((played.report, more))
                 })?;
             let by_size = if cluster.pod_count() > MOST_PODS_FOR_FIXES { 0 } else { FIXES };
-            let fixes = try_fixes(&ground, &mut next, self.fixes.unwrap_or(by_size))?;
+            let fixes = try_fixes(&common, &mut next, self.fixes.unwrap_or(by_size))?;
             let untried_changes = next.as_ref().map(Plan::changes).unwrap_or_default();
-            trial.timings = ground.timings();
+            trial.timings = common.timings();
             let (drained_nodes, options) = (plan.nodes.clone(), self.options);
             Ok(Report { trial, drained_nodes, seconds, scenario, fixes, untried_changes, options })
         })
@@ -196,18 +196,18 @@ fn duration(Played { simulation, .. }: &Played) -> u64 {
     last.map_or(0, |entry| entry.at.since(simulation.start).as_secs())
 }
 
-fn try_fixes(ground: &Ground, next: &mut Option<Plan>, most: usize) -> Result<Vec<Fix>> {
+fn try_fixes(common: &Common, next: &mut Option<Plan>, most: usize) -> Result<Vec<Fix>> {
     let mut fixes = Vec::new();
     while let Some(plan) = next.take_if(|_| fixes.len() < most) {
         progress::step(format_args!("trying fix {}", fixes.len() + 1));
         let scenario = plan.scenario();
         let read = |played: Played| match played.report.verdict {
-            Verdict::Fail => Ok(ControlFlow::Break(Some(plan.mended(ground, &played)))),
+            Verdict::Fail => Ok(ControlFlow::Break(Some(plan.fixed(common, &played)))),
             _ => Ok(ControlFlow::Continue(None)),
         };
         let steps = scenario.steps()?;
         let last =
-            progress::unsaid(|| ground.each_seed((&steps).into(), Detail::Findings, read))?.pop();
+            progress::silently(|| common.each_seed((&steps).into(), Detail::Findings, read))?.pop();
         let failure = last.flatten();
         fixes.push(Fix { works: failure.is_none(), changes: plan.changes(), scenario });
         *next = failure.flatten();

@@ -13,7 +13,7 @@ use crate::simulation::Api;
 use crate::simulation::controllers::{ControllerId, ControllerKind};
 use crate::simulation::log::{Change, Removal};
 use crate::text::{Plain, count, thousands};
-use crate::trial::{self, Detail, Finding, FindingKind, Ground, Played, Touched, Trial};
+use crate::trial::{self, Common, Detail, Finding, FindingKind, Played, Touched, Trial};
 use crate::{Cluster, Result, progress};
 
 /// Applies a release, and lets its workloads roll out.
@@ -82,31 +82,31 @@ impl<'a> Fit<'a> {
     /// If an object cannot be applied, or as [`Trial::run`].
     pub fn run(&self, cluster: &Cluster) -> Result<Report> {
         on_guest_thread(|| {
-            let ground = Ground::new(self.trial.clone(), cluster)?;
+            let common = Common::new(self.trial.clone(), cluster)?;
             let installation =
-                self.release.installation(cluster, &ground.inventory().controllers)?;
-            let (asker, play) = (
-                Asker { ground: &ground, installation: &installation },
+                self.release.installation(cluster, &common.inventory().controllers)?;
+            let (search, play) = (
+                Search { common: &common, installation: &installation },
                 (&installation.steps).into(),
             );
             // The search is worth its time only for the seed that is shown, which is mostly the first.
-            let (mut trial, searched) = ground.worst(play, |mut played| {
-                let rows = asker.rows(&played.simulation.api());
-                ground.add_findings(&mut played.report, asker.findings(&rows));
-                let is_first = played.report.scope.seed == ground.first_seed();
-                let searched = is_first.then(|| asker.with_limits(&played)).transpose()?;
+            let (mut trial, searched) = common.worst(play, |mut played| {
+                let rows = search.rows(&played.simulation.api());
+                common.add_findings(&mut played.report, search.findings(&rows));
+                let is_first = played.report.scope.seed == common.first_seed();
+                let searched = is_first.then(|| search.with_limits(&played)).transpose()?;
                 Ok((played.report, searched))
             })?;
             let again = || {
-                asker.with_limits(&ground.play_seed(play, Detail::Findings, trial.seeds.shown)?)
+                search.with_limits(&common.play_seed(play, Detail::Findings, trial.seeds.shown)?)
             };
             let (workloads, failures) = searched.map_or_else(again, Ok)?;
-            ground.add_failures(&mut trial, failures);
-            trial.warnings.extend(asker.warnings(&workloads));
+            common.add_failures(&mut trial, failures);
+            trial.warnings.extend(search.warnings(&workloads));
             let preempted =
                 trial.displaced.iter().filter(|it| it.preempted_by.is_some()).cloned().collect();
             Ok(Report {
-                summary: Summary::of(&trial, ground.timings()),
+                summary: Summary::of(&trial, common.timings()),
                 workloads,
                 preempted,
                 trial,
@@ -115,8 +115,8 @@ impl<'a> Fit<'a> {
     }
 }
 
-struct Asker<'a> {
-    ground: &'a Ground<'a>,
+struct Search<'a> {
+    common: &'a Common<'a>,
     installation: &'a Installation,
 }
 
@@ -124,7 +124,7 @@ fn id_of(api: &Api, Workload { kind, namespace, name, .. }: &Workload) -> Contro
     api.controllers.find(kind, namespace, name).expect("the release has been applied")
 }
 
-impl Asker<'_> {
+impl Search<'_> {
     /// With the limits of those that do not fit.
     fn rows(&self, api: &Api) -> Vec<WorkloadFit> {
         let preemptions = api.log.iter().filter_map(|entry| match entry.change {
@@ -164,8 +164,8 @@ impl Asker<'_> {
                 continue;
             }
             progress::step(format_args!("looking for the limit of {}", Plain(&row.workload)));
-            let found = progress::unsaid(|| {
-                api.what_if(self.ground.scheduler(), &mut failures, |it| it.headroom(id))
+            let found = progress::silently(|| {
+                api.what_if(self.common.scheduler(), &mut failures, |it| it.headroom(id))
             })?;
             (row.most, row.most_is_exact) = (row.fits + found.more, found.limit.is_some());
             row.most_before_preempting = found
@@ -186,7 +186,7 @@ impl Asker<'_> {
                      cause: String| Finding {
             workloads: vec![Touched { workload: workload.clone(), pod_count }],
             causes: vec![cause],
-            ..self.ground.finding(kind, message)
+            ..self.common.finding(kind, message)
         };
         let of_rows = rows.iter().filter_map(
             |WorkloadFit { workload, wanted, fits, limit, .. }| match wanted - fits {

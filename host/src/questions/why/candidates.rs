@@ -132,7 +132,8 @@ impl<'a> Subject<'a> {
     /// How many of the workload's pods fit into so much room on one node.
     fn capacity(&self, free: &Amounts, requests: &Amounts) -> usize {
         let record = self.api.pod_record(self.pod);
-        let keeps_apart = record.shuns(&record) || !record.traits.host_ports.is_empty();
+        let keeps_apart =
+            record.has_anti_affinity_to(&record) || !record.traits.host_ports.is_empty();
         capacity(free, requests).min(if keeps_apart { 1 } else { self.workload.wanted.max(1) })
     }
 
@@ -296,14 +297,14 @@ impl<'a> Subject<'a> {
     /// The smallest nodes that suit the pod first, and of each as few as may do.
     fn adding_nodes(&self) -> Vec<Candidate> {
         let (cluster, Needs { by_node, open, .. }) = (self.api.cluster(), &self.needs);
-        let is_cured = |need: &Need| {
+        let is_solved = |need: &Need| {
             need.is_about_node()
                 || matches!(
                     need,
                     Need::Lower(_) | Need::Soften(Rule::PodAntiAffinity | Rule::Spread)
                 )
         };
-        let suited = by_node.iter().filter(|(_, needs)| needs.iter().all(is_cured)).filter_map(
+        let suited = by_node.iter().filter(|(_, needs)| needs.iter().all(is_solved)).filter_map(
             |(node, needs)| {
                 let room = self.api.room_when_empty(*node);
                 let pods = Some(self.capacity(&room, &self.requests)).filter(|pods| *pods > 0)?;

@@ -20,7 +20,7 @@ use crate::scheduler::{Tally, pending_pods};
 use crate::simulation::log::{Change, Obstacle};
 use crate::simulation::{Api, WhatIf};
 use crate::text::{Plain, count};
-use crate::trial::{Detail, Ground, Play, Played, Scenario, Trial, Verdict, side_by_side};
+use crate::trial::{Common, Detail, Play, Played, Scenario, Trial, Verdict, side_by_side};
 use crate::{Cluster, Result, progress};
 
 /// Fixes are looked for for so many groups, the largest first.
@@ -147,9 +147,9 @@ impl<'a> Why<'a> {
     pub fn run(&self, cluster: &Cluster) -> Result<Report> {
         let named = self.pod.as_ref().map(|key| find_pod(cluster, key)).transpose()?;
         on_guest_thread(|| {
-            let ground = Ground::new(self.trial.clone(), cluster)?;
+            let common = Common::new(self.trial.clone(), cluster)?;
             let Played { report, simulation, .. } =
-                ground.play_seed(Play::default(), Detail::Findings, ground.first_seed())?;
+                common.play_seed(Play::default(), Detail::Findings, common.first_seed())?;
             let pods = named.map_or_else(|| pending_pods(cluster), |pod| vec![pod]);
             let groups = simulation.what_if(|what_if| groups(what_if, cluster, &pods));
             let pods = side_by_side(&groups, |place, group| {
@@ -159,9 +159,9 @@ impl<'a> Why<'a> {
                     groups.len(),
                     Plain(&group.entry.workload)
                 ));
-                group.answer(&ground)
+                group.answer(&common)
             })?;
-            let (pods, mut summary) = (pods.concat(), Summary::of(&report, ground.timings()));
+            let (pods, mut summary) = (pods.concat(), Summary::of(&report, common.timings()));
             summary.verdict = match pods.iter().any(|it| it.node.is_none()) {
                 _ if !summary.failures.is_empty() => Verdict::Fail,
                 true => Verdict::Warn,
@@ -261,11 +261,11 @@ fn causes(what_if: &WhatIf, pod: PodId, obstacle: &Obstacle) -> Vec<Cause> {
 
 impl Group {
     /// Fixes of more changes are tried only if none of fewer works.
-    fn answer(&self, ground: &Ground) -> Result<Vec<PendingPod>> {
+    fn answer(&self, common: &Common) -> Result<Vec<PendingPod>> {
         let mut found = Vec::new();
         for families in self.families.chunk_by(|a, b| a.changes == b.changes) {
             let tried =
-                side_by_side(families, |_, it| progress::unsaid(|| self.best_of(ground, it)))?;
+                side_by_side(families, |_, it| progress::silently(|| self.best_of(common, it)))?;
             found.extend(tried.into_iter().flatten());
             if found.iter().any(|(fix, _)| fix.kind != FixKind::AddNode) {
                 break;
@@ -273,7 +273,7 @@ impl Group {
         }
         found.sort_by_key(|(fix, _)| fix.kind);
         let entries = self.pods.iter().map(|pod| PendingPod {
-            pod: ground.dump.pod_key(*pod),
+            pod: common.dump.pod_key(*pod),
             fixes: found
                 .iter()
                 .filter(|(_, placed)| placed.contains(pod))
@@ -285,10 +285,10 @@ impl Group {
     }
 
     /// The first that places all of the pods, or else the one that places the most.
-    fn best_of(&self, ground: &Ground, family: &Family) -> Result<Option<(Fix, Vec<PodId>)>> {
+    fn best_of(&self, common: &Common, family: &Family) -> Result<Option<(Fix, Vec<PodId>)>> {
         let mut best: Option<(Fix, Vec<PodId>)> = None;
         for candidate in &family.candidates {
-            let (fix, placed) = self.tried(ground, candidate)?;
+            let (fix, placed) = self.tried(common, candidate)?;
             if placed.len() == self.pods.len() {
                 return Ok(Some((fix, placed)));
             }
@@ -302,10 +302,10 @@ impl Group {
     /// With the pods that it places under every seed.
     fn tried(
         &self,
-        ground: &Ground,
+        common: &Common,
         Candidate { kind, message, scenario }: &Candidate,
     ) -> Result<(Fix, Vec<PodId>)> {
-        let runs = ground.each_seed(
+        let runs = common.each_seed(
             (&scenario.steps()?).into(),
             Detail::Findings,
             |Played { report, simulation, .. }| {

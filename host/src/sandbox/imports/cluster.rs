@@ -28,7 +28,7 @@ impl State {
 
     fn note_column(&self, field: &str, since: u64) {
         if since == 0 {
-            self.context.ledger.borrow_mut().note_field(field);
+            self.context.account.borrow_mut().note_field(field);
         }
     }
 

@@ -34,9 +34,9 @@ impl State {
 
     fn count_eviction_request(&self) -> Result<()> {
         let limit = self.context.limits.eviction_requests;
-        let mut ledger = self.context.ledger.borrow_mut();
-        ledger.eviction_requests += 1;
-        if ledger.eviction_requests <= limit {
+        let mut account = self.context.account.borrow_mut();
+        account.eviction_requests += 1;
+        if account.eviction_requests <= limit {
             return Ok(());
         }
         let message =

@@ -19,7 +19,7 @@ impl Host for State {
 
     fn random(&mut self) -> Result<u64> {
         self.enter()?;
-        self.context.ledger.borrow_mut().draws_lots = true;
+        self.context.account.borrow_mut().uses_randomness = true;
         Ok(State::random(self).u64(..))
     }
 

@@ -36,9 +36,9 @@ impl State {
     /// The grant comes first, so that a plugin without it cannot learn what the dump holds.
     fn readable(&self, kind: &str) -> Result<Kind, ReadError> {
         let kind = self.granted(kind)?;
-        self.context.ledger.borrow_mut().reads_custom_resources |= !kind.is_built_in();
+        self.context.account.borrow_mut().reads_custom_resources |= !kind.is_built_in();
         if !self.cluster().has_kind(&kind) {
-            self.context.ledger.borrow_mut().miss(kind.to_string());
+            self.context.account.borrow_mut().miss(kind.to_string());
             return Err(error("not-in-dump", format!("the dump does not cover {kind}")));
         }
         Ok(kind)

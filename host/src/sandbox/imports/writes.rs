@@ -46,7 +46,7 @@ impl State {
             Ok(written) => written,
             Err(why) => return Ok(Err(why)),
         };
-        let writes = &mut self.context.ledger.borrow_mut().writes;
+        let writes = &mut self.context.account.borrow_mut().writes;
         writes.record(place, content);
         writes.bytes += growth;
         let limit = self.context.limits.memory_bytes;

@@ -20,9 +20,9 @@ pub(crate) use self::defaults::RESOURCES_FIT;
 use self::file::{API_VERSION, Entry, File, KIND, PluginConfig, Profile};
 #[cfg(feature = "cli")]
 pub(crate) use self::operation::{ClientConnection, Operation};
-use self::plan::{Catalogue, Devices};
+use self::plan::{Devices, Registry};
 pub(crate) use self::plan::{Plan, Planned, ProfilePlan};
-use super::extender::{Extender, HttpExtender};
+use super::extender::{self, Extender};
 use crate::claims::has_device_claims;
 use crate::input::Fault;
 use crate::input::{Document, Found, Source};
@@ -300,8 +300,8 @@ impl Config {
         if let Some(Err(error)) = self.given_args.values().find(|args| args.is_err()) {
             return Err(error.clone().into());
         }
-        let catalogue = Catalogue::new(host, &self.file, &self.added, devices)?;
-        let mut plan = Plan::new(&self.file, &self.added, &catalogue, minor)
+        let registry = Registry::new(host, &self.file, &self.added, devices)?;
+        let mut plan = Plan::new(&self.file, &self.added, &registry, minor)
             .map_err(|fault| self.locate(fault))?;
         plan.warnings.extend(self.warnings.iter().map(ToString::to_string));
         Ok(plan)
@@ -317,9 +317,7 @@ impl Config {
             .filter(|(_, settings)| !self.skips_extenders && !settings.is_placeholder());
         let built =
             wanted.sorted_by_key(|(_, settings)| settings.ignorable).map(|(index, settings)| {
-                let extender = HttpExtender::from_settings(settings)
-                    .map_err(|fault| self.locate(fault.in_extender(index)))?;
-                Ok(Arc::new(extender) as Arc<dyn Extender>)
+                extender::connect(settings).map_err(|fault| self.locate(fault.in_extender(index)))
             });
         built.collect()
     }

@@ -14,7 +14,7 @@ use crate::sandbox::{Host, Plugin, Point};
 use crate::text::nearest;
 
 /// The host's plugins. Looking one up may compile it, so only those that are enabled are.
-pub(super) struct Catalogue<'a> {
+pub(super) struct Registry<'a> {
     names: Vec<&'a str>,
     pub enabled: BTreeMap<String, Plugin>,
 }
@@ -27,7 +27,7 @@ pub(super) enum Devices {
     Unexpected,
 }
 
-impl<'a> Catalogue<'a> {
+impl<'a> Registry<'a> {
     pub fn new(
         host: &'a Host,
         file: &File,
@@ -101,12 +101,12 @@ impl Plan {
     pub(super) fn new(
         file: &File,
         added: &[Entry],
-        catalogue: &Catalogue<'_>,
+        registry: &Registry<'_>,
         minor: u32,
     ) -> Result<Self, Fault> {
         let mut plan = Self::default();
         for (index, profile) in file.profiles.iter().enumerate() {
-            let planner = Planner { file, profile, catalogue, minor };
+            let planner = Planner { file, profile, registry, minor };
             planner.check(added).map_err(|fault| fault.in_profile(index, profile.name()))?;
             let planned = planner.plan(added);
             plan.warnings.extend(planner.partly_enabled(&planned));
@@ -120,7 +120,7 @@ impl Plan {
             plan.not_modelled.extend(for_groups.map(|entry| entry.name.clone()));
             let unmodelled = in_tree_plugins(minor)
                 .map(|it| it.name)
-                .filter(|name| !catalogue.names.contains(name));
+                .filter(|name| !registry.names.contains(name));
             let named =
                 |name: &&str| profile.plugins.enables(name) || planner.args_index(name).is_some();
             plan.not_modelled.extend(unmodelled.filter(named).map(str::to_owned));
@@ -175,7 +175,7 @@ pub(super) fn multi_point(profile: &Profile) -> Vec<Entry> {
 pub(super) struct Planner<'a> {
     pub file: &'a File,
     pub profile: &'a Profile,
-    pub catalogue: &'a Catalogue<'a>,
+    pub registry: &'a Registry<'a>,
     /// Of Kubernetes' version.
     pub minor: u32,
 }
@@ -193,7 +193,7 @@ impl<'a> Planner<'a> {
     }
 
     pub fn serves(&self, name: &str, point: Point) -> bool {
-        self.catalogue.enabled.get(name).is_some_and(|plugin| plugin.serves(point))
+        self.registry.enabled.get(name).is_some_and(|plugin| plugin.serves(point))
     }
 
     /// The keys under `plugins` at which a plugin may be enabled.
@@ -206,7 +206,7 @@ impl<'a> Planner<'a> {
     }
 
     fn known_names(&self) -> impl Iterator<Item = &'a str> {
-        self.catalogue
+        self.registry
             .names
             .iter()
             .copied()
@@ -256,7 +256,7 @@ impl<'a> Planner<'a> {
     /// kube-scheduler does not look at the args of a plugin of its own that takes none.
     fn reads_args(&self, name: &str) -> bool {
         let upstream = find_in_tree(name, self.minor).filter(|_| self.is_upstreams(name));
-        upstream.map_or(self.catalogue.enabled.contains_key(name), |plugin| plugin.takes_args())
+        upstream.map_or(self.registry.enabled.contains_key(name), |plugin| plugin.takes_args())
     }
 
     fn check_form_of_args(&self) -> Result<(), Fault> {
@@ -293,7 +293,7 @@ impl<'a> Planner<'a> {
 
     fn check_name(&self, name: &str, key: Option<&str>, path: &str) -> Result<(), Fault> {
         let keys = self.keys_for(name);
-        if keys.is_empty() && self.catalogue.enabled.contains_key(name) {
+        if keys.is_empty() && self.registry.enabled.contains_key(name) {
             return Err(Fault::new(path, format_args!("{name} has no scheduler extension point"))
                 .help("a descheduler plugin belongs in a policy"));
         }
@@ -423,7 +423,7 @@ impl<'a> Planner<'a> {
             .unwrap_or(self.file.percentage_of_nodes_to_score);
         let is_checked = |name: &&str| {
             find_in_tree(name, self.minor).is_some()
-                && self.catalogue.enabled.contains_key(*name)
+                && self.registry.enabled.contains_key(*name)
                 && plugins.iter().all(|planned| planned.plugin.name() != *name)
                 && (*name != RESOURCES_FIT || self.is_named_or_default(name))
         };
@@ -466,7 +466,7 @@ impl<'a> Planner<'a> {
                 args.insert("ignoredResources".to_owned(), ignored.into());
             }
         }
-        Planned { plugin: self.catalogue.enabled[name].clone(), weight: 1, args, args_index }
+        Planned { plugin: self.registry.enabled[name].clone(), weight: 1, args, args_index }
     }
 }
 

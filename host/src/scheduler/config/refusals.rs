@@ -66,7 +66,7 @@ impl Planner<'_> {
 
     /// A user's plugin may have the name of one of kube-scheduler's, and other points and args.
     pub(super) fn is_upstreams(&self, name: &str) -> bool {
-        self.catalogue
+        self.registry
             .enabled
             .get(name)
             .is_none_or(|plugin| plugin.trust == Trust::Trusted && !plugin.is_fake())

@@ -4,8 +4,12 @@
 //! or an [`Extender`] of their own, with [`Scheduler::extender`](super::Scheduler::extender).
 
 mod fake;
+#[cfg(not(kubetrial_no_http))]
 mod http;
+#[cfg(feature = "cli")]
+mod servable;
 mod settings;
+#[cfg(not(kubetrial_no_http))]
 mod tls;
 mod victims;
 mod view;
@@ -13,15 +17,20 @@ mod wire;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 pub use fake::{FakeExtender, Fit};
+#[cfg(not(kubetrial_no_http))]
 pub use http::HttpExtender;
+#[cfg(feature = "cli")]
+pub(crate) use servable::check_servable;
 pub(crate) use settings::{Settings, go_duration};
 pub use victims::{MetaVictims, Victims};
 #[cfg(feature = "cli")]
 pub(crate) use wire::read_as_each_reply;
 
 use crate::cluster::{Node, Pod};
+use crate::input::Fault;
 
 /// One of the four things that an extender can be asked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -145,4 +154,16 @@ pub trait Extender: Send + Sync {
     fn binds_in_dry_run(&self) -> bool {
         false
     }
+}
+
+/// The client for an entry of a configuration's `extenders`.
+#[cfg(not(kubetrial_no_http))]
+pub(super) fn connect(settings: &Settings) -> Result<Arc<dyn Extender>, Fault> {
+    Ok(Arc::new(HttpExtender::from_settings(settings)?))
+}
+
+#[cfg(kubetrial_no_http)]
+pub(super) fn connect(_: &Settings) -> Result<Arc<dyn Extender>, Fault> {
+    Err(Fault::new("urlPrefix", "this build of kubetrial has no HTTP client")
+        .help("build it without `--cfg kubetrial_no_http`, or call `Config::without_extenders`"))
 }

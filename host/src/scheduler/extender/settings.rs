@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use http::Uri;
 use serde::Deserialize;
-use ureq::http::Uri;
 
 use super::Verb;
 use crate::cluster::is_label_key;

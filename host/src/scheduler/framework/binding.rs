@@ -6,7 +6,7 @@ use super::confirmation::Assumed;
 use super::outcome::Diagnosis;
 use super::profile::{Member, Profile};
 use super::search::is_rejection;
-use super::waiting::{Hold, Release, Waiter};
+use super::waiting::{Hold, Release, WaitingPod};
 use super::{Bindings, Core, MESSAGE_BYTES, Outcome};
 use crate::claims;
 use crate::cluster::{NodeId, PodId};
@@ -21,7 +21,7 @@ impl Core {
             Ok(holds) if holds.is_empty() => Some(self.conclude(profile, pod, node, Ok(()))),
             Ok(holds) => {
                 let (attempt, since) = (self.attempt.take(), self.world.now());
-                self.waiting.borrow_mut().admit(Waiter {
+                self.waiting.borrow_mut().admit(WaitingPod {
                     pod,
                     node,
                     profile: profile.index,
@@ -46,7 +46,7 @@ impl Core {
     }
 
     /// Goes on with a pod whose wait has ended.
-    pub(super) fn resume(&self, waiter: Waiter, release: Release) -> Outcome {
+    pub(super) fn resume(&self, waiter: WaitingPod, release: Release) -> Outcome {
         self.attempt.replace(waiter.attempt);
         let permitted = match release {
             Release::Allowed => Ok(()),

@@ -15,7 +15,7 @@ use crate::sandbox::{Code, Point};
 use crate::scheduler::{Explanation, ScoredNode};
 
 pub(super) enum NoNode {
-    Misfit(Rejections),
+    FitError(Rejections),
     Failed(Stopped),
 }
 
@@ -76,7 +76,7 @@ impl Core {
         nominated: Option<NodeId>,
     ) -> Result<NodeId, NoNode> {
         let pod = result.pod;
-        (result.attempts, result.outlook) = (result.attempts + 1, None);
+        (result.attempts, result.failed_search) = (result.attempts + 1, None);
         (result.evaluated, result.feasible, result.searched, result.explanation) = (0, 0, 0, None);
         let mut search = self.search(profile, pod, nominated, Nominees::Ignored)?;
         let (mut best, mut scores) = self.rank(profile, &search, result)?;
@@ -87,7 +87,7 @@ impl Core {
             (best, scores) = self.rank(profile, &search, result)?;
         }
         result.explanation = self.explain.then(|| self.explanation(&search, scores, best));
-        best.ok_or(NoNode::Misfit(search.rejections))
+        best.ok_or(NoNode::FitError(search.rejections))
     }
 
     fn rank(
@@ -139,7 +139,7 @@ impl Core {
         Ok(scores)
     }
 
-    /// Each tied node draws a lot from the seed and the pod's name. So a preview agrees with the
+    /// Each tied node gets a number from the seed and the pod's name. So a preview agrees with the
     /// real thing, and another pod in the queue or another node in the tie changes no other draw.
     fn best(&self, pod: PodId, nodes: &[NodeId], totals: &[i64]) -> Option<NodeId> {
         let top = totals.iter().copied().max()?;
@@ -149,7 +149,7 @@ impl Core {
         let seed = name.fold(self.world.seed(), |seed, byte| mix(seed, byte.into()));
         let tied = nodes.iter().zip(totals).filter(|(_, total)| **total == top);
         if tied.clone().nth(1).is_some() {
-            self.world.draw_lot();
+            self.world.note_random_choice();
         }
         tied.map(|(node, _)| *node).max_by_key(|node| mix(seed, node.0))
     }

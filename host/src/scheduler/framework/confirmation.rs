@@ -1,7 +1,7 @@
 //! What a caller needs that sends bindings to an API server, and hears later how they went.
 
 use super::attempt::Attempt;
-use super::parked::Event;
+use super::unschedulable::Event;
 use super::{Framework, Outcome, Queue};
 use crate::claims::Undo;
 use crate::cluster::{NodeId, PodId};
@@ -39,13 +39,14 @@ impl Queue {
         };
         self.core.attempt.replace(attempt);
         self.core.unreserve(&self.core.profiles()[profile], pod, node);
-        self.misfits.clear();
-        self.parked.record_room(Event::Left, pod, Some(node));
+        self.fit_errors.clear();
+        self.unschedulable.record_room(Event::Left, pod, Some(node));
     }
 
     pub(crate) fn pending(&self) -> Pending {
         let is_gated = |pod: &PodId| matches!(self.entries[pod].result.outcome, Outcome::Gated(_));
-        let (gated, unschedulable): (Vec<_>, Vec<_>) = self.parked.pods().partition(is_gated);
+        let (gated, unschedulable): (Vec<_>, Vec<_>) =
+            self.unschedulable.pods().partition(is_gated);
         Pending { active: self.active(), unschedulable: unschedulable.len(), gated: gated.len() }
     }
 }

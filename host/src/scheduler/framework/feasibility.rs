@@ -32,7 +32,7 @@ impl Core {
             }
             batch *= 4;
         }
-        Err(NoNode::Misfit(rejections))
+        Err(NoNode::FitError(rejections))
     }
 
     /// Of all nodes, with the extenders too. None if any passes.
@@ -63,7 +63,7 @@ impl Framework {
         if let Some(profile) = core.profile_for(pod) {
             result.outcome = match core.filter_among(profile, pod, (nodes, FIRST_BATCH)) {
                 Ok(passing) => Outcome::Placed(passing[0]),
-                Err(NoNode::Misfit(it)) => Outcome::Unschedulable(it.diagnose(nodes.len())),
+                Err(NoNode::FitError(it)) => Outcome::Unschedulable(it.diagnose(nodes.len())),
                 Err(NoNode::Failed(stopped)) => stopped.into(),
             };
         }

@@ -9,22 +9,22 @@ mod confirmation;
 mod equivalence;
 mod extenders;
 mod feasibility;
+mod filter_cache;
 mod gaps;
 mod journal;
 mod nodes;
 mod nominations;
 mod outcome;
-mod parked;
 mod post_filter;
 mod preemption;
 mod profile;
 mod queries;
 mod queue;
 mod rejections;
-mod remembered;
 mod search;
 mod services;
 mod turn;
+mod unschedulable;
 mod waiting;
 
 use std::cell::{Cell, OnceCell, RefCell};
@@ -42,13 +42,13 @@ pub(crate) use self::confirmation::Pending;
 use self::journal::Journal;
 use self::nominations::Nominations;
 pub(crate) use self::outcome::{Diagnosis, Gap, Outcome, Scheduled, VictimChoice};
-use self::preemption::{Outlook, Residents};
+use self::preemption::{FailedSearch, NodeSummaries};
 use self::profile::{Member, Profile};
 pub(crate) use self::queue::{Queue, Retries};
 use self::rejections::Rejections;
 pub(crate) use self::rejections::Tally;
 use self::services::Requests;
-use self::waiting::WaitingRoom;
+use self::waiting::WaitingPods;
 use super::Config;
 use super::config::Plan;
 use super::extender::Extender;
@@ -127,15 +127,15 @@ struct Core {
     attempt: RefCell<Attempt>,
     /// What PostFilter is being called for.
     rejections: RefCell<Option<Rc<Rejections>>>,
-    residents: RefCell<Residents>,
+    summaries: RefCell<NodeSummaries>,
     /// That of the search for victims which the current PostFilter plugin has asked for.
-    outlook: RefCell<Option<Rc<Outlook>>>,
+    failed_search: RefCell<Option<Rc<FailedSearch>>>,
     /// Whether that search could take any pod of lower priority.
     takes_any_lower: Cell<bool>,
     /// How often that plugin has asked for a search or a what-if.
     questions: Cell<usize>,
     requests: RefCell<Requests>,
-    waiting: RefCell<WaitingRoom>,
+    waiting: RefCell<WaitingPods>,
     journal: RefCell<Journal>,
 }
 
@@ -183,8 +183,8 @@ impl Framework {
             nominations: RefCell::new(Nominations::of(&world.cluster())),
             attempt: RefCell::default(),
             rejections: RefCell::default(),
-            residents: RefCell::default(),
-            outlook: RefCell::default(),
+            summaries: RefCell::default(),
+            failed_search: RefCell::default(),
             takes_any_lower: Cell::new(false),
             questions: Cell::new(0),
             requests: RefCell::default(),
@@ -242,7 +242,7 @@ impl Framework {
         if let Some(profile) = core.profile_for(pod) {
             result.outcome = match core.choose(profile, &mut result, core.nominated_node(pod)) {
                 Ok(node) => Outcome::Placed(node),
-                Err(choice::NoNode::Misfit(rejections)) => {
+                Err(choice::NoNode::FitError(rejections)) => {
                     let diagnosis = rejections.diagnose(core.node_count());
                     let answer = core.post_filter(profile, pod, rejections);
                     result.nominations.extend(answer.candidate.map(|it| outcome::Nomination {

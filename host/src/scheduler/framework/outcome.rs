@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::preemption::Outlook;
+use super::preemption::FailedSearch;
 use crate::cluster::{NodeId, PodId};
 use crate::scheduler::Explanation;
 use crate::scheduler::config::RESOURCES_FIT;
@@ -22,7 +22,7 @@ pub(crate) struct Scheduled {
     /// How many nodes the Filter plugins judged, by which the next search starts further on.
     pub(super) searched: usize,
     /// That of its last attempt.
-    pub(super) outlook: Option<Rc<Outlook>>,
+    pub(super) failed_search: Option<Rc<FailedSearch>>,
 }
 
 /// Something that is not modelled about a pod.
@@ -75,7 +75,7 @@ impl Scheduled {
             nominations: Vec::new(),
             not_modelled: Vec::new(),
             searched: 0,
-            outlook: None,
+            failed_search: None,
         }
     }
 }

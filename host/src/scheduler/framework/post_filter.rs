@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::attempt::Attempt;
 use super::journal::Stopped;
-use super::preemption::Outlook;
+use super::preemption::FailedSearch;
 use super::profile::Profile;
 use super::rejections::{Objection, Rejections};
 use super::search::is_rejection;
@@ -40,7 +40,7 @@ pub(super) struct PostFiltered {
     /// What the plugins said.
     pub reasons: Vec<String>,
     /// If all that was done is one search for victims of lower priority.
-    pub outlook: Option<Rc<Outlook>>,
+    pub failed_search: Option<Rc<FailedSearch>>,
     /// All that was done is one search, which could take any pod of lower priority.
     pub takes_any_lower: bool,
 }
@@ -63,7 +63,7 @@ impl Core {
         self.rejections.take();
         let is_plain = self.questions.get() == 1
             && self.members_for(pod, profile, Point::PostFilter).count() == 1;
-        answer.outlook = self.outlook.take().filter(|_| is_plain);
+        answer.failed_search = self.failed_search.take().filter(|_| is_plain);
         answer.takes_any_lower = self.takes_any_lower.take() && is_plain;
         answer
     }
@@ -147,7 +147,7 @@ impl Core {
         let mut with_nominees = self.nominees_before(pod, node);
         with_nominees.retain(|nominee| !added.contains(nominee));
         with_nominees.extend(added);
-        // A pod may need a nominee's company, which is not there yet.
+        // A pod may need a nominee beside it, which is not there yet.
         let objection = match filter(&with_nominees)? {
             None if with_nominees.len() > added.len() => filter(added)?,
             objection => objection,

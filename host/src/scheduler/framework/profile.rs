@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::Core;
-use super::remembered::Remembered;
+use super::filter_cache::FilterCache;
 use super::services::PluginServices;
 use crate::cluster::PodFields;
 use crate::sandbox::{Point, Runner, Services, Setup};
@@ -27,7 +27,7 @@ pub(super) struct Member {
     pub name: Rc<str>,
     pub weight: i64,
     pub runner: Runner,
-    pub remembered: Option<Remembered>,
+    pub filter_cache: Option<FilterCache>,
 }
 
 impl Profile {
@@ -58,8 +58,8 @@ impl Profile {
             };
             let runner = Runner::start(&planned.plugin, setup)
                 .map_err(|bad| config.locate_args(bad, index, planned))?;
-            let (weight, remembered) = (planned.weight.into(), Remembered::of(&runner));
-            Ok(Member { index: member, name, weight, runner, remembered })
+            let (weight, filter_cache) = (planned.weight.into(), FilterCache::of(&runner));
+            Ok(Member { index: member, name, weight, runner, filter_cache })
         };
         let members =
             plan.plugins.iter().enumerate().map(|(member, planned)| start(member, planned));

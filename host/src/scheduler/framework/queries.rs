@@ -88,7 +88,7 @@ impl Framework {
             self.core.move_start(result.searched);
             match choice {
                 Ok(node) => Ok(Ok(node)),
-                Err(NoNode::Misfit(rejections)) => {
+                Err(NoNode::FitError(rejections)) => {
                     Ok(Err(rejections.diagnose(self.core.node_count())))
                 }
                 Err(NoNode::Failed(stopped)) => Err(stopped),

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::attempt::Attempt;
 use super::outcome::Diagnosis;
-use super::parked::{Event, Hints, Parked, Woken};
+use super::unschedulable::{Event, Requeued, Retry, UnschedulablePods};
 use super::{Bindings, Core, MESSAGE_BYTES, Outcome, Scheduled, Victims};
 use crate::cluster::{EquivalenceClass, PodId, Time};
 use crate::progress;
@@ -24,7 +24,7 @@ pub(super) const MOST_TRIES: u32 = 16;
 const PODS_PER_PROGRESS_STEP: usize = 256;
 const LONGEST_BACK_OFF_SECONDS: u64 = 10;
 /// After so long, kube-scheduler tries a pod again whatever has happened.
-const LONGEST_PARKING: Duration = Duration::from_mins(5);
+const LONGEST_UNSCHEDULABLE: Duration = Duration::from_mins(5);
 
 /// Where a pod was turned down.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,7 +44,7 @@ pub(crate) enum Retries {
 
 pub(super) struct Entry {
     pub result: Scheduled,
-    /// Its attempts since it was last woken by something that cannot go on for ever.
+    /// Its attempts since it was last requeued by something that cannot go on for ever.
     pub tries: u32,
     /// Since the nodes last changed.
     pub preemptions: u32,
@@ -58,11 +58,11 @@ pub(crate) struct Queue {
     pub retries: Retries,
     pub(super) core: Rc<Core>,
     pub(super) entries: FxHashMap<PodId, Entry>,
-    pub(super) parked: Parked,
+    pub(super) unschedulable: UnschedulablePods,
     /// The pods of the next pass.
     pub(super) due: Vec<PodId>,
     /// Pods that have fitted nowhere since the cluster last changed.
-    pub(super) misfits: FxHashMap<EquivalenceClass, Scheduled>,
+    pub(super) fit_errors: FxHashMap<EquivalenceClass, Scheduled>,
     pass: VecDeque<PodId>,
     /// Pods with an outcome that has not been handed out.
     decided: VecDeque<PodId>,
@@ -76,9 +76,9 @@ impl Queue {
             retries: Retries::Now,
             core: Rc::clone(core),
             entries: FxHashMap::default(),
-            parked: Parked::default(),
+            unschedulable: UnschedulablePods::default(),
             due: Vec::new(),
-            misfits: FxHashMap::default(),
+            fit_errors: FxHashMap::default(),
             pass: VecDeque::new(),
             decided: VecDeque::new(),
             arrivals: 0,
@@ -112,7 +112,7 @@ impl Queue {
     pub(crate) fn remove(&mut self, pod: PodId) {
         self.abandon(pod);
         self.entries.remove(&pod);
-        self.parked.remove(pod);
+        self.unschedulable.remove(pod);
         if self.core.bindings == Bindings::Confirmed {
             // It may be added again.
             self.due.retain(|other| *other != pod);
@@ -126,33 +126,33 @@ impl Queue {
 
     /// A pod has been bound without the scheduler.
     pub(crate) fn notice_arrival(&mut self, pod: PodId) {
-        self.misfits.clear();
-        self.parked.record(Event::Bound, pod);
+        self.fit_errors.clear();
+        self.unschedulable.record(Event::Bound, pod);
     }
 
     /// A pod has begun to terminate, after which spreading no longer counts it.
     pub(crate) fn notice_deletion(&mut self) {
-        self.misfits.clear();
+        self.fit_errors.clear();
     }
 
     /// A pod has left its node.
     pub(crate) fn notice_departure(&mut self, pod: PodId) {
-        self.misfits.clear();
-        self.parked.record_room(Event::Left, pod, self.core.world.cluster().node_of(pod));
+        self.fit_errors.clear();
+        self.unschedulable.record_room(Event::Left, pod, self.core.world.cluster().node_of(pod));
     }
 
     /// The nodes have changed, or other objects have.
     pub(crate) fn notice_change(&mut self) {
         self.core.follow_nodes();
-        let pods = self.parked.take_if(|_, _| true);
+        let pods = self.unschedulable.take_if(|_, _| true);
         self.try_afresh(pods);
     }
 
     /// A cordon only takes a node away. That can help a pod whose spreading heeds taints, or one
     /// that a plugin has turned down without saying what helps.
     pub(crate) fn notice_cordon(&mut self) {
-        let pods = self.parked.take_if(|pod, hints| {
-            hints.cures.contains(&QueueingHint::Anything)
+        let pods = self.unschedulable.take_if(|pod, retry| {
+            retry.hints.contains(&QueueingHint::Anything)
                 || self
                     .core
                     .world
@@ -166,7 +166,7 @@ impl Queue {
     }
 
     fn try_afresh(&mut self, pods: Vec<PodId>) {
-        self.misfits.clear();
+        self.fit_errors.clear();
         for pod in pods {
             let entry = self.entry(pod);
             (entry.tries, entry.preemptions) = (0, 0);
@@ -194,7 +194,7 @@ impl Queue {
     /// When there will be something to do though nothing happens.
     pub(crate) fn next_deadline(&self) -> Option<Time> {
         let timeout = self.core.waiting.borrow().next_deadline();
-        timeout.into_iter().chain(self.parked.next_retry()).min()
+        timeout.into_iter().chain(self.unschedulable.next_retry()).min()
     }
 
     /// Pods that time out together all give up their places before any other is tried.
@@ -204,7 +204,7 @@ impl Queue {
             core.waiting.borrow_mut().time_out_first();
             self.resume_released();
         }
-        self.due.extend(self.parked.take_due(now));
+        self.due.extend(self.unschedulable.take_due(now));
     }
 
     /// Goes on until nothing more can be done, moving the clock to each timeout. The results are in
@@ -227,7 +227,7 @@ impl Queue {
     }
 
     pub(super) fn entry(&mut self, pod: PodId) -> &mut Entry {
-        self.entries.get_mut(&pod).expect("only a pod of the queue is tried or parked")
+        self.entries.get_mut(&pod).expect("only a pod of the queue is tried or turned down")
     }
 
     /// Whether there was anything to do.
@@ -258,8 +258,8 @@ impl Queue {
             let Some(entry) = self.entries.get_mut(&pod) else { continue };
             entry.tries = entry.tries.min(tries);
             // Something has changed that only the plugin knows of.
-            self.misfits.clear();
-            if entry.tries < MOST_TRIES && self.parked.remove(pod) {
+            self.fit_errors.clear();
+            if entry.tries < MOST_TRIES && self.unschedulable.remove(pod) {
                 self.due.push(pod);
             }
         }
@@ -267,8 +267,8 @@ impl Queue {
 
     fn notice_writes(&mut self) {
         if let Some(pod) = self.core.requests.borrow_mut().written_for.take() {
-            self.misfits.clear();
-            self.parked.record(Event::Written, pod);
+            self.fit_errors.clear();
+            self.unschedulable.record(Event::Written, pod);
         }
     }
 
@@ -278,7 +278,7 @@ impl Queue {
         let core = Rc::clone(&self.core);
         self.activate(MOST_TRIES);
         if self.retries == Retries::Now {
-            self.wake();
+            self.requeue();
         }
         let mut pods = std::mem::take(&mut self.due);
         pods.retain(|pod| self.entries.contains_key(pod));
@@ -302,19 +302,19 @@ impl Queue {
         true
     }
 
-    fn wake(&mut self) {
-        let (woken, freed) = self.parked.take_woken(&self.core.world.cluster());
+    fn requeue(&mut self) {
+        let (requeued, freed) = self.unschedulable.take_requeued(&self.core.world.cluster());
         let freed: Vec<_> =
             freed.iter().filter(|node| self.core.world.cluster().has_node(*node)).collect();
         let (is_on_timeline, mut answers) =
             (self.core.victims == Victims::Terminate, FxHashMap::default());
-        for Woken { pod, event, for_room_alone } in woken {
+        for Requeued { pod, event, for_room_alone } in requeued {
             match for_room_alone {
-                Some(hints)
+                Some(retry)
                     if is_on_timeline
-                        && !self.could_use(pod, &hints.cures, &freed, &mut answers) =>
+                        && !self.could_use(pod, &retry.hints, &freed, &mut answers) =>
                 {
-                    self.parked.add(pod, hints)
+                    self.unschedulable.add(pod, retry)
                 }
                 _ => {
                     if is_on_timeline && matches!(event, Event::Bound | Event::Left) {
@@ -366,9 +366,9 @@ impl Queue {
             };
             let pod = waiter.pod;
             let outcome = self.core.resume(waiter, release);
-            self.misfits.clear();
+            self.fit_errors.clear();
             if !matches!(outcome, Outcome::Placed(_)) {
-                self.parked.record(Event::Released, pod);
+                self.unschedulable.record(Event::Released, pod);
             }
             if self.entries.contains_key(&pod) {
                 self.settle(pod, outcome, Stage::AfterChoice);
@@ -379,8 +379,8 @@ impl Queue {
     pub(super) fn settle(&mut self, pod: PodId, mut outcome: Outcome, stage: Stage) {
         self.notice_writes();
         match &mut outcome {
-            Outcome::Placed(_) => self.parked.record(Event::Bound, pod),
-            Outcome::Gated(why) | Outcome::Unschedulable(why) => self.park(pod, why, stage),
+            Outcome::Placed(_) => self.unschedulable.record(Event::Bound, pod),
+            Outcome::Gated(why) | Outcome::Unschedulable(why) => self.turn_down(pod, why, stage),
             Outcome::Error(_) | Outcome::OtherScheduler => {}
         }
         self.entry(pod).result.outcome = outcome;
@@ -389,7 +389,7 @@ impl Queue {
         }
     }
 
-    fn park(&mut self, pod: PodId, why: &mut Diagnosis, stage: Stage) {
+    fn turn_down(&mut self, pod: PodId, why: &mut Diagnosis, stage: Stage) {
         let (core, now) = (Rc::clone(&self.core), self.core.world.now());
         let entry = self.entry(pod);
         let may_try_again = entry.tries < MOST_TRIES;
@@ -413,31 +413,36 @@ impl Queue {
         // Whom a PostFilter plugin that declares nothing would preempt, and when, cannot be told.
         let of_post_filters =
             core.members_for(pod, profile, Point::PostFilter).flat_map(|member| {
-                member.runner.declarations().cured_by.as_deref().unwrap_or(&[QueueingHint::PodLeft])
+                member
+                    .runner
+                    .declarations()
+                    .queueing_hints
+                    .as_deref()
+                    .unwrap_or(&[QueueingHint::PodLeft])
             });
-        let mut cures = of_objectors.chain(of_post_filters).copied().unique().collect_vec();
+        let mut hints = of_objectors.chain(of_post_filters).copied().unique().collect_vec();
         if objectors.is_empty() || core.nominated_node(pod).is_some() {
-            cures.push(QueueingHint::PodLeftNode);
+            hints.push(QueueingHint::PodLeftNode);
         }
         if !may_try_again && !is_on_timeline {
-            cures.clear();
+            hints.clear();
         }
         let mut runners = objectors.iter().flatten().filter(|_| may_try_again);
         let is_retried = is_on_timeline && runners.clone().any(|runner| runner.reads_clock());
-        let hints = Hints {
-            cures,
+        let retry = Retry {
+            hints,
             heeds_writes: runners.any(|runner| runner.reads_custom_resources()),
             heeds_releases: stage == Stage::BeforeChoice && may_try_again,
-            retry_at: is_retried.then(|| now.after(LONGEST_PARKING)),
+            at: is_retried.then(|| now.after(LONGEST_UNSCHEDULABLE)),
         };
-        self.parked.add(pod, hints);
+        self.unschedulable.add(pod, retry);
     }
 
     /// Lets others have the room that was held for a pod.
     pub(super) fn end_nomination(&mut self, pod: PodId) {
         if let Some(node) = self.core.nominations.borrow_mut().remove(pod) {
-            self.misfits.clear();
-            self.parked.record_room(Event::Unnominated, pod, Some(node));
+            self.fit_errors.clear();
+            self.unschedulable.record_room(Event::Unnominated, pod, Some(node));
         }
     }
 }

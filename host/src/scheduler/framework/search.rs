@@ -209,7 +209,7 @@ impl Core {
             return Ok(());
         }
         let first = rejections.nodes.len();
-        let statuses = match self.remembered(member, pod, standing.len())? {
+        let statuses = match self.cached_statuses(member, pod, standing.len())? {
             Some(by_id) => {
                 sift(
                     standing,

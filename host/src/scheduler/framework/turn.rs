@@ -6,10 +6,10 @@ use rustc_hash::FxHashMap;
 
 use super::choice::NoNode;
 use super::outcome::{Diagnosis, Nomination};
-use super::parked::Event;
 use super::profile::Profile;
 use super::queue::{Entry, MOST_TRIES, Queue, Stage};
 use super::rejections::Rejections;
+use super::unschedulable::Event;
 use super::{MESSAGE_BYTES, Outcome, Scheduled, Victims};
 use crate::claims;
 use crate::cluster::{EquivalenceClass, NodeId, PodId};
@@ -41,19 +41,20 @@ impl Queue {
         let core = Rc::clone(&self.core);
         let Some(profile) = core.profile_for(pod) else { return };
         let class = core.equivalence_class(profile, pod);
-        if let Some(equal) = class.as_ref().and_then(|class| self.misfits.get(class)).cloned() {
+        if let Some(equal) = class.as_ref().and_then(|class| self.fit_errors.get(class)).cloned() {
             let entry = self.entry(pod);
             entry.tries += 1;
             entry.result.attempts += 1;
             (entry.result.evaluated, entry.result.feasible) = (equal.evaluated, equal.feasible);
-            (entry.result.explanation, entry.result.outlook) = (equal.explanation, equal.outlook);
+            (entry.result.explanation, entry.result.failed_search) =
+                (equal.explanation, equal.failed_search);
             core.move_start(equal.searched);
             equal.not_modelled.into_iter().for_each(|gap| core.note(pod, gap));
             return self.settle(pod, equal.outcome, Stage::BeforeChoice);
         }
         match self.find_node(profile, pod) {
             Ok(node) => {
-                self.misfits.clear();
+                self.fit_errors.clear();
                 if core.nominated_node(pod) == Some(node) {
                     core.nominations.borrow_mut().remove(pod);
                 }
@@ -72,7 +73,7 @@ impl Queue {
                 if let Some(class) = class.filter(|_| speaks_for_others) {
                     let not_modelled = core.notes_of(pod);
                     let result = Scheduled { not_modelled, ..self.entry(pod).result.clone() };
-                    self.misfits.insert(class, result);
+                    self.fit_errors.insert(class, result);
                 }
             }
         }
@@ -83,7 +84,7 @@ impl Queue {
     pub(super) fn could_use(
         &self,
         pod: PodId,
-        cures: &[QueueingHint],
+        hints: &[QueueingHint],
         nodes: &[NodeId],
         answers: &mut FxHashMap<EquivalenceClass, bool>,
     ) -> bool {
@@ -91,8 +92,10 @@ impl Queue {
         let Some(profile) = core.profile_for(pod) else { return true };
         let Some(class) = core.equivalence_class(profile, pod) else { return true };
         *answers.entry(class).or_insert_with(|| {
-            let mut standing = match &self.entries[&pod].result.outlook {
-                Some(outlook) => core.hopeful(profile, pod, (outlook, cures), nodes),
+            let mut standing = match &self.entries[&pod].result.failed_search {
+                Some(failed_search) => {
+                    core.not_ruled_out(profile, pod, (failed_search, hints), nodes)
+                }
                 None => nodes.to_vec(),
             };
             if standing.is_empty() && !nodes.is_empty() {
@@ -127,7 +130,7 @@ impl Queue {
                     return Ok(node);
                 }
                 Err(NoNode::Failed(stopped)) => return Err(stopped.into()),
-                Err(NoNode::Misfit(rejections)) => rejections,
+                Err(NoNode::FitError(rejections)) => rejections,
             };
             self.make_room(profile, pod, rejections).map_err(Outcome::Unschedulable)?;
             let Scheduled { evaluated, feasible, explanation, .. } = &mut self.entry(pod).result;
@@ -162,12 +165,12 @@ impl Queue {
         let answer = core.post_filter(profile, pod, rejections);
         let Some(Candidate { node, victims, .. }) = answer.candidate else {
             self.end_nomination(pod);
-            self.entry(pod).result.outlook = answer.outlook;
+            self.entry(pod).result.failed_search = answer.failed_search;
             let holder = answer.holder.as_deref().map(String::from).or(diagnosis.holder.clone());
             return Err(Diagnosis { holder, ..diagnosis.followed_by(&answer.reasons) });
         };
         let diagnosis = diagnosis.followed_by(&answer.reasons);
-        self.misfits.clear();
+        self.fit_errors.clear();
         // A victim that the plugin has just allowed is bound first, and one that it rejected is
         // gone.
         self.resume_released();
@@ -198,7 +201,7 @@ impl Queue {
         for victim in victims.iter().filter(|_| core.victims == Victims::LeaveAtOnce) {
             core.world.cluster_mut().delete_pod(*victim);
             claims::release(&mut core.world.cluster_mut(), *victim);
-            self.parked.record_room(Event::Left, *victim, Some(node));
+            self.unschedulable.record_room(Event::Left, *victim, Some(node));
         }
         victims
     }
@@ -215,7 +218,7 @@ impl Queue {
         lower.retain(|other| cluster.priority_of(*other) < cluster.priority_of(pod));
         for other in lower {
             nominations.remove(other);
-            if self.parked.remove(other) {
+            if self.unschedulable.remove(other) {
                 self.due.push(other);
             }
         }

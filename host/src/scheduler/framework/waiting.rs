@@ -17,7 +17,7 @@ pub(super) struct Hold {
 }
 
 /// A pod that is reserved on a node.
-pub(super) struct Waiter {
+pub(super) struct WaitingPod {
     pub pod: PodId,
     pub node: NodeId,
     pub profile: usize,
@@ -36,32 +36,32 @@ pub(super) enum Release {
 type Expiry = (Time, u64);
 
 #[derive(Default)]
-pub(super) struct WaitingRoom {
-    by_expiry: BTreeMap<Expiry, Waiter>,
+pub(super) struct WaitingPods {
+    by_expiry: BTreeMap<Expiry, WaitingPod>,
     expiries: FxHashMap<PodId, Expiry>,
     tickets: u64,
     /// Plugins only decide. The queue acts, once the plugin that decided has returned.
-    released: VecDeque<(Waiter, Release)>,
+    released: VecDeque<(WaitingPod, Release)>,
     /// The size of the waiters' state, by profile and member.
     state_bytes: FxHashMap<(usize, usize), usize>,
 }
 
-impl Waiter {
+impl WaitingPod {
     fn shortest_hold(&self) -> Option<&Hold> {
         self.holds.iter().min_by_key(|hold| hold.timeout)
     }
 }
 
-impl WaitingRoom {
-    pub fn admit(&mut self, waiter: Waiter) {
+impl WaitingPods {
+    pub fn admit(&mut self, waiter: WaitingPod) {
         for (member, bytes) in waiter.attempt.sizes() {
             *self.state_bytes.entry((waiter.profile, member)).or_default() += bytes;
         }
         self.tickets += 1;
-        self.seat(waiter, self.tickets);
+        self.identity(waiter, self.tickets);
     }
 
-    fn seat(&mut self, waiter: Waiter, ticket: u64) {
+    fn identity(&mut self, waiter: WaitingPod, ticket: u64) {
         let Some(hold) = waiter.shortest_hold() else {
             return self.released.push_back((waiter, Release::Allowed));
         };
@@ -70,7 +70,7 @@ impl WaitingRoom {
         self.by_expiry.insert(expiry, waiter);
     }
 
-    fn unseat(&mut self, pod: PodId) -> Option<(Waiter, u64)> {
+    fn unseat(&mut self, pod: PodId) -> Option<(WaitingPod, u64)> {
         let expiry = self.expiries.remove(&pod)?;
         Some((self.by_expiry.remove(&expiry)?, expiry.1))
     }
@@ -94,7 +94,7 @@ impl WaitingRoom {
     pub fn allow(&mut self, pod: PodId, plugin: &str) -> bool {
         let Some((mut waiter, ticket)) = self.unseat(pod) else { return false };
         waiter.holds.retain(|hold| &*hold.plugin != plugin);
-        self.seat(waiter, ticket);
+        self.identity(waiter, ticket);
         true
     }
 
@@ -121,7 +121,7 @@ impl WaitingRoom {
         self.reject(pod, &Rc::clone(plugin), reason);
     }
 
-    pub fn next_released(&mut self) -> Option<(Waiter, Release)> {
+    pub fn next_released(&mut self) -> Option<(WaitingPod, Release)> {
         let (waiter, release) = self.released.pop_front()?;
         for (member, bytes) in waiter.attempt.sizes() {
             self.state_bytes.entry((waiter.profile, member)).and_modify(|held| *held -= bytes);

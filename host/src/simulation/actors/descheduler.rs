@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 
 use super::{ControlPlane, next_tick};
 use crate::cluster::{PodId, Time};
-use crate::descheduler::{Descheduler, Fences, Guard, NodeOrder, Policy, Report};
+use crate::descheduler::{Descheduler, Guard, NodeOrder, Policy, Report, Safeguards};
 use crate::sandbox::{Aim, Cause as RefusalCause, FailureKind, Refusal, World};
 use crate::scheduler::Config;
 use crate::simulation::api::{Api, Timer};
@@ -30,12 +30,12 @@ const MOST_BLANK_CYCLES: usize = 1000;
 #[derive(Clone, Copy)]
 pub(crate) struct Descheduling<'a> {
     pub policy: &'a Policy,
-    pub fences: &'a Fences,
+    pub safeguards: &'a Safeguards,
     pub guard: Option<&'a Config>,
     pub rounds: usize,
     pub interval: Duration,
     /// It matters whether another seed could give another run.
-    pub watches_for_lots: bool,
+    pub watches_for_chance: bool,
 }
 
 pub(crate) struct Cycle {
@@ -136,7 +136,8 @@ impl<'a> Cycles<'a> {
     }
 
     fn last_hour(&self, now: Time) -> impl Iterator<Item = &Cycle> {
-        let counts = move |cycle: &&Cycle| Fences::still_counts(cycle.at.0 / 1000, now.0 / 1000);
+        let counts =
+            move |cycle: &&Cycle| Safeguards::still_counts(cycle.at.0 / 1000, now.0 / 1000);
         self.done.iter().filter(counts).filter(|cycle| !cycle.report.evictions.is_empty())
     }
 
@@ -146,12 +147,12 @@ impl<'a> Cycles<'a> {
 
     /// The last moment at which the hour's earliest evictions count, if the ceiling is reached.
     fn rate_frees_up(&self, now: Time) -> Option<Time> {
-        self.settings.fences.check_rate(|| self.evictions_in_last_hour(now)).err()?;
+        self.settings.safeguards.check_rate(|| self.evictions_in_last_hour(now)).err()?;
         let earliest = self
             .last_hour(now)
             .next()
             .filter(|_| self.done.last().is_some_and(|it| !it.report.refused.is_empty()))?;
-        Some(Time(Fences::counts_until(earliest.at.0 / 1000) * 1000 - 1))
+        Some(Time(Safeguards::counts_until(earliest.at.0 / 1000) * 1000 - 1))
     }
 
     fn run(&mut self, plane: &Rc<RefCell<ControlPlane>>) -> Result<()> {
@@ -170,16 +171,16 @@ impl<'a> Cycles<'a> {
             api.write_quota_statuses();
             descheduler = descheduler.guard(config);
         }
-        let (at, first_entry, fences) = (api.now(), api.log.len(), self.settings.fences);
+        let (at, first_entry, safeguards) = (api.now(), api.log.len(), self.settings.safeguards);
         // Plugins see the cluster as it was when the cycle began, less what they have evicted.
         let view = api.world.fork(at);
-        let is_undecided = self.settings.watches_for_lots && !view.has_drawn_lot();
+        let is_undecided = self.settings.watches_for_chance && !view.has_chosen_at_random();
         let spare_view = is_undecided.then(|| view.fork(at));
         let grace = self.settings.policy.grace_period_seconds.and_then(|it| it.try_into().ok());
         let gate = Gate {
             plane: Rc::clone(plane),
-            fences: fences.clone(),
-            pause: fences.pause(&self.pending_replacements(api)),
+            safeguards: safeguards.clone(),
+            pause: safeguards.pause(&self.pending_replacements(api)),
             in_last_hour: self.evictions_in_last_hour(at),
             grace: grace.map(Duration::from_secs),
             cycle: self.done.len() as u32,
@@ -189,13 +190,13 @@ impl<'a> Cycles<'a> {
 
         let report = descheduler.run_guarded_in(&view, Some(Rc::new(gate)))?;
         if let Some(view) =
-            spare_view.filter(|it| !it.has_drawn_lot() && report.failures.is_empty())
+            spare_view.filter(|it| !it.has_chosen_at_random() && report.failures.is_empty())
         {
             let backwards = self.descheduler().node_order(NodeOrder::Reversed);
             if !report.evictions.iter().map(|it| &it.node).all_equal()
                 || backwards.run_in(&view)?.evicted() != report.evicted()
             {
-                view.draw_lot();
+                view.note_random_choice();
             }
         }
         self.done.push(Cycle { at, report, first_entry, nodes_in_use: 0 });
@@ -205,7 +206,7 @@ impl<'a> Cycles<'a> {
 
     fn pending_replacements(&self, api: &Api) -> Vec<String> {
         let evicted = self.done.iter().flat_map(|cycle| &cycle.report.evictions);
-        let evicted = evicted.filter(|_| self.settings.fences.pause_while_pending);
+        let evicted = evicted.filter(|_| self.settings.safeguards.pause_while_pending);
         let controllers = evicted.map(|eviction| api.pod(eviction.id).controller).unique();
         let pods = controllers.flat_map(|id| &api.controllers[id].pods).filter(|pod| {
             api.pod(**pod).replaces.is_some()
@@ -226,9 +227,13 @@ impl<'a> Cycles<'a> {
         let time = |ticks: u32| first.after(interval.saturating_mul(ticks - 1));
         let refused: Rc<FxHashSet<_>> = Rc::new(quiet.refused.iter().map(|it| it.id).collect());
         let evicts = |ticks: u32, only: Option<Aim>| -> Result<bool> {
-            let (view, fences) = (world.fork(time(ticks)), self.settings.fences.clone());
-            let sieve =
-                Sieve { view: Rc::clone(&view), fences, refused: Rc::clone(&refused), only };
+            let (view, safeguards) = (world.fork(time(ticks)), self.settings.safeguards.clone());
+            let sieve = NewEvictionsOnly {
+                view: Rc::clone(&view),
+                safeguards,
+                refused: Rc::clone(&refused),
+                only,
+            };
             let report = self.descheduler().run_guarded_in(&view, Some(Rc::new(sieve)))?;
             Ok(!report.evictions.is_empty() || !report.failures.is_empty())
         };
@@ -246,10 +251,10 @@ impl<'a> Cycles<'a> {
     }
 }
 
-/// Takes a cycle's evictions to the API, past the same fences as on a live cluster.
+/// Takes a cycle's evictions to the API, past the same safeguards as on a live cluster.
 struct Gate {
     plane: Rc<RefCell<ControlPlane>>,
-    fences: Fences,
+    safeguards: Safeguards,
     pause: Option<Refusal>,
     in_last_hour: u64,
     grace: Option<Duration>,
@@ -261,9 +266,9 @@ impl Guard for Gate {
     fn check(&self, pod: PodId, _: Aim) -> Result<(), Refusal> {
         let api = &self.plane.borrow().api;
         let pod = api.identity(pod);
-        self.fences.check_scope(&api.cluster().pod_key(pod))?;
+        self.safeguards.check_scope(&api.cluster().pod_key(pod))?;
         self.pause.clone().map_or(Ok(()), Err)?;
-        self.fences.check_rate(|| self.in_last_hour + u64::from(self.evictions.get()))?;
+        self.safeguards.check_rate(|| self.in_last_hour + u64::from(self.evictions.get()))?;
         if api.is_gone(pod) || api.pod_record(pod).is_terminating() {
             return Err(Refusal::new(RefusalCause::Gone, "it has been deleted already"));
         }
@@ -282,16 +287,16 @@ impl Guard for Gate {
 }
 
 /// Keeps from a look ahead the evictions that would be no news.
-struct Sieve {
+struct NewEvictionsOnly {
     view: Rc<World>,
-    fences: Fences,
+    safeguards: Safeguards,
     refused: Rc<FxHashSet<PodId>>,
     only: Option<Aim>,
 }
 
-impl Guard for Sieve {
+impl Guard for NewEvictionsOnly {
     fn check(&self, pod: PodId, aim: Aim) -> Result<(), Refusal> {
-        self.fences.check_scope(&self.view.cluster().pod_key(pod))?;
+        self.safeguards.check_scope(&self.view.cluster().pod_key(pod))?;
         let is_news = !self.refused.contains(&pod)
             && self.only.is_none_or(|only| only == aim)
             && !self.view.cluster().pod_record(pod).is_terminating();

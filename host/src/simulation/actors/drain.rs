@@ -25,7 +25,7 @@ pub(crate) struct Blocker {
 }
 
 /// A node that is being emptied.
-struct Emptying {
+struct DrainingNode {
     node: NodeId,
     /// Those that have not gone, each with the answer if that was no.
     pods: Vec<(PodId, Option<BudgetObjection>)>,
@@ -42,7 +42,7 @@ pub(super) struct Drain {
     ended: usize,
     /// For how many a like node has come.
     replaced: usize,
-    under_way: Vec<Emptying>,
+    under_way: Vec<DrainingNode>,
     /// When each like node that has been ordered comes.
     starting: VecDeque<Time>,
     /// Emptied nodes, with the time at which each is uncordoned.
@@ -90,7 +90,7 @@ impl Drain {
         let Some(place) = self.under_way.iter().position(|it| it.pods.is_empty()) else {
             return false;
         };
-        let Emptying { node, errors, .. } = self.under_way.remove(place);
+        let DrainingNode { node, errors, .. } = self.under_way.remove(place);
         self.ended += 1;
         match self.options.then {
             _ if !errors.is_empty() => self.blockers.extend(errors),
@@ -152,13 +152,13 @@ impl Drain {
         let mut pods = pods.map(|pod| (pod, None)).collect_vec();
         // kubectl asks for all at once, so chance decides which come first.
         if pods.len() > 1 {
-            api.world.draw_lot();
+            api.world.note_random_choice();
             fastrand::Rng::with_seed(api.world.seed()).shuffle(&mut pods);
         }
         if self.retry_at.is_none() {
             self.asked = (api.now(), api.log.len());
         }
-        let mut emptying = Emptying { node, pods, errors: Vec::new() };
+        let mut emptying = DrainingNode { node, pods, errors: Vec::new() };
         emptying.ask(api, self.cause);
         self.under_way.push(emptying);
         true
@@ -198,7 +198,7 @@ impl Drain {
     }
 }
 
-impl Emptying {
+impl DrainingNode {
     fn ask(&mut self, api: &mut Api, cause: Cause) {
         for (pod, refusal) in &mut self.pods {
             if api.is_gone(*pod) || api.pod_record(*pod).is_terminating() {

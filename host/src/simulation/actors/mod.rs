@@ -111,7 +111,7 @@ impl ControlPlane {
             }
         }
         if fired > 1 {
-            api.world.draw_lot();
+            api.world.note_random_choice();
         }
     }
 }

@@ -19,11 +19,11 @@ pub(super) struct Scheduler {
     obstacles: FxHashMap<PodId, Rc<Obstacle>>,
     /// What last changed the cluster, and so answers for what a pod of the dump does when it wakes.
     latest: Cause,
-    surroundings: Option<Surroundings>,
+    cluster_change: Option<ClusterChange>,
 }
 
 /// What has happened to nodes and other objects since the queue was last told.
-enum Surroundings {
+enum ClusterChange {
     Cordoned,
     Changed,
 }
@@ -35,7 +35,7 @@ impl Scheduler {
         let mut queue = framework.queue();
         scheduler::pending_pods(&api.cluster()).into_iter().for_each(|pod| queue.add(pod));
         let obstacles = FxHashMap::default();
-        Ok(Self { queue, framework, obstacles, latest: Cause::Dump, surroundings: None })
+        Ok(Self { queue, framework, obstacles, latest: Cause::Dump, cluster_change: None })
     }
 
     pub fn observe(&mut self, api: &Api, entry: &Entry) {
@@ -50,9 +50,11 @@ impl Scheduler {
             Change::Deleted(_) => self.queue.notice_deletion(),
             Change::Gone(pod) if api.pod(pod).node.is_some() => self.queue.notice_departure(pod),
             Change::Node(_, NodeChange::Cordoned) => {
-                _ = self.surroundings.get_or_insert(Surroundings::Cordoned)
+                _ = self.cluster_change.get_or_insert(ClusterChange::Cordoned)
             }
-            Change::Node(..) | Change::Objects => self.surroundings = Some(Surroundings::Changed),
+            Change::Node(..) | Change::Objects => {
+                self.cluster_change = Some(ClusterChange::Changed)
+            }
             _ => return,
         }
         self.latest = entry.cause;
@@ -65,9 +67,9 @@ impl Scheduler {
 
     /// Whether there was anything to do.
     pub fn act(&mut self, api: &mut Api) -> bool {
-        match self.surroundings.take() {
-            Some(Surroundings::Cordoned) => self.queue.notice_cordon(),
-            Some(Surroundings::Changed) => self.queue.notice_change(),
+        match self.cluster_change.take() {
+            Some(ClusterChange::Cordoned) => self.queue.notice_cordon(),
+            Some(ClusterChange::Changed) => self.queue.notice_change(),
             None => {}
         }
         let Some(Scheduled { pod, outcome, nominations, not_modelled, .. }) =

@@ -79,7 +79,7 @@ impl<'a> Steps<'a> {
             index + 1,
             crate::text::Plain(&step.title)
         ));
-        let work = Taker { api, step, index }.begin()?;
+        let work = StepRunner { api, step, index }.begin()?;
         self.drains.extend(matches!(work, Work::Drain(_)).then_some(index));
         self.under_way.insert(index, (api.now(), work));
         Ok(true)
@@ -167,7 +167,7 @@ impl Work {
     }
 }
 
-struct Taker<'a> {
+struct StepRunner<'a> {
     api: &'a mut Api,
     step: &'a Step,
     index: usize,
@@ -191,7 +191,7 @@ fn no_template(place: &Document, workload: &ObjectName) -> InputError {
     error.help("take a dump that has its object")
 }
 
-impl Taker<'_> {
+impl StepRunner<'_> {
     fn begin(mut self) -> Result<Work> {
         let (cause, body) = (Cause::Step(self.index), &self.step.body);
         match &self.step.action {

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::Api;
-use crate::claims::{self, Freed, Lot};
+use crate::claims::{self, Freed, TieBreak};
 use crate::cluster::PodId;
 use crate::scheduler::pending_pods;
 use crate::simulation::controllers::ControllerId;
@@ -13,10 +13,10 @@ use crate::simulation::log::{Assumption, Cause, Change};
 impl Api {
     pub(in crate::simulation) fn make_claims(&self, pod: PodId, controller: ControllerId) {
         let templates = &self.controllers[controller].spec.volume_claim_templates;
-        let mut lot = Lot::new(self.world.seed());
-        claims::make_for(&mut self.world.cluster_mut(), pod, templates, &mut lot);
-        if lot.is_drawn {
-            self.world.draw_lot();
+        let mut tie_break = TieBreak::new(self.world.seed());
+        claims::make_for(&mut self.world.cluster_mut(), pod, templates, &mut tie_break);
+        if tie_break.is_used {
+            self.world.note_random_choice();
         }
     }
 

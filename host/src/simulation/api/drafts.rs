@@ -14,7 +14,7 @@ use crate::simulation::controllers::{ControllerId, ControllerKind, TemplateId};
 use crate::simulation::log::Assumption;
 
 /// Which of a controller's pods is meant.
-pub(in crate::simulation) enum Seat {
+pub(in crate::simulation) enum PodIdentity {
     Any,
     /// A StatefulSet's, or a static pod.
     Named(String),
@@ -23,21 +23,23 @@ pub(in crate::simulation) enum Seat {
 }
 
 impl Api {
-    pub(in crate::simulation) fn seat_of(&self, pod: PodId) -> Seat {
+    pub(in crate::simulation) fn identity_of(&self, pod: PodId) -> PodIdentity {
         match self.controllers[self.pod(pod).controller].kind {
             ControllerKind::StatefulSet | ControllerKind::StaticPod => {
-                Seat::Named(self.pod_record(pod).name.to_string())
+                PodIdentity::Named(self.pod_record(pod).name.to_string())
             }
-            ControllerKind::DaemonSet => self.cluster().home_of(pod).map_or(Seat::Any, Seat::Node),
-            _ => Seat::Any,
+            ControllerKind::DaemonSet => {
+                self.cluster().home_of(pod).map_or(PodIdentity::Any, PodIdentity::Node)
+            }
+            _ => PodIdentity::Any,
         }
     }
 
-    pub(super) fn sat_at(&self, pod: PodId, seat: &Seat) -> bool {
-        match seat {
-            Seat::Any => true,
-            Seat::Named(name) => *self.pod_record(pod).name == **name,
-            Seat::Node(node) => self.cluster().home_of(pod) == Some(*node),
+    pub(super) fn sat_at(&self, pod: PodId, identity: &PodIdentity) -> bool {
+        match identity {
+            PodIdentity::Any => true,
+            PodIdentity::Named(name) => *self.pod_record(pod).name == **name,
+            PodIdentity::Node(node) => self.cluster().home_of(pod) == Some(*node),
         }
     }
 
@@ -46,12 +48,12 @@ impl Api {
         &mut self,
         id: ControllerId,
         template: TemplateId,
-        seat: &Seat,
+        identity: &PodIdentity,
         replaces: Option<PodId>,
     ) -> Result<(Draft, Vec<Assumption>), Refusal> {
-        let name = match seat {
-            Seat::Named(name) => name.clone(),
-            Seat::Any | Seat::Node(_) => self.generate_name(id, replaces),
+        let name = match identity {
+            PodIdentity::Named(name) => name.clone(),
+            PodIdentity::Any | PodIdentity::Node(_) => self.generate_name(id, replaces),
         };
         let (controller, known) = (&self.controllers[id], &self.controllers[template]);
         let mut assumptions = Vec::new();
@@ -65,20 +67,22 @@ impl Api {
         let stand_in =
             replaces.filter(|lost| known.is_missing() && self.pod(*lost).template == template);
         let is_as_admitted = !self.admission.has_defaults_for(&controller.namespace);
-        let mut draft = match (stand_in, seat) {
-            (Some(lost), Seat::Named(_)) if controller.kind == ControllerKind::StaticPod => {
+        let mut draft = match (stand_in, identity) {
+            (Some(lost), PodIdentity::Named(_)) if controller.kind == ControllerKind::StaticPod => {
                 let node =
                     self.pod(lost).node.map(|it| self.cluster().node_record(it).name.clone());
                 Draft { record: self.pod_record(lost).clone(), node_name: node.unwrap_or_default() }
             }
-            (Some(lost), Seat::Any | Seat::Named(_)) if is_as_admitted => {
+            (Some(lost), PodIdentity::Any | PodIdentity::Named(_)) if is_as_admitted => {
                 Draft { record: self.pod_record(lost).clone(), node_name: String::new() }
             }
-            (None, Seat::Any) if let Some(draft) = self.drafts.get(&template) => draft.clone(),
+            (None, PodIdentity::Any) if let Some(draft) = self.drafts.get(&template) => {
+                draft.clone()
+            }
             _ => {
-                let pod = self.manifest(id, template, seat, stand_in, &name)?;
+                let pod = self.manifest(id, template, identity, stand_in, &name)?;
                 let (draft, missing) = self.draft_of(pod)?;
-                if stand_in.is_none() && matches!(seat, Seat::Any) && missing.is_none() {
+                if stand_in.is_none() && matches!(identity, PodIdentity::Any) && missing.is_none() {
                     self.drafts.insert(template, draft.clone());
                 }
                 assumptions.extend(missing);
@@ -118,7 +122,7 @@ impl Api {
         &self,
         id: ControllerId,
         template: TemplateId,
-        seat: &Seat,
+        identity: &PodIdentity,
         stand_in: Option<PodId>,
         name: &str,
     ) -> Result<Value, Refusal> {
@@ -143,10 +147,10 @@ impl Api {
                 );
             }
         }
-        match seat {
-            Seat::Any => {}
-            Seat::Node(node) => template::pin_to(&mut pod, &cluster.node_record(*node).name),
-            Seat::Named(_) => {
+        match identity {
+            PodIdentity::Any => {}
+            PodIdentity::Node(node) => template::pin_to(&mut pod, &cluster.node_record(*node).name),
+            PodIdentity::Named(_) => {
                 let source = stand_in.or(known.example.as_ref().map(|(pod, _)| *pod));
                 if let Some(other) = source.filter(|_| known.is_missing() || known.is_from_pod) {
                     rename_claims(&mut pod, &cluster.pod_record(other).name, name);

@@ -13,7 +13,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-pub(super) use self::drafts::Seat;
+pub(super) use self::drafts::PodIdentity;
 pub(super) use self::nodes::TaintChange;
 pub(super) use self::objects::ObjectName;
 pub(crate) use self::patch::merge;

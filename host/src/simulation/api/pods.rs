@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Api, Seat, Timer, Tracked};
+use super::{Api, PodIdentity, Timer, Tracked};
 use crate::cluster::{BudgetObjection, Draft, NodeId, Phase, PodId, PodStatus, Readiness};
 use crate::simulation::controllers::{ControllerId, ControllerKind, TemplateId};
 use crate::simulation::log::{Cause, Change, Deletion, Removal};
@@ -14,16 +14,16 @@ impl Api {
         &mut self,
         id: ControllerId,
         template: TemplateId,
-        seat: &Seat,
+        identity: &PodIdentity,
     ) -> bool {
         if self.is_exhausted() {
             return false;
         }
         let vacancy =
-            self.controllers[id].vacancies.iter().position(|lost| self.sat_at(*lost, seat));
+            self.controllers[id].vacancies.iter().position(|lost| self.sat_at(*lost, identity));
         let replaces = vacancy.map(|place| self.controllers[id].vacancies[place]);
         let cause = replaces.map_or(self.controllers[id].cause, |lost| self.pod(lost).cause);
-        match self.admit(id, template, seat, replaces) {
+        match self.admit(id, template, identity, replaces) {
             Ok((draft, assumptions)) => {
                 vacancy.map(|place| self.controllers[id].vacancies.remove(place));
                 self.controllers[id].refusal = None;

@@ -1,6 +1,6 @@
 //! The harms of single pods: those that were displaced or kept, and those that got no node.
 
-use super::{Assessor, Harm, Weight};
+use super::{Harm, HarmFinder, Weight};
 use crate::cluster::{BudgetRule, PodId, SYSTEM_CRITICAL_PRIORITY};
 use crate::descheduler::{Eviction, Refused};
 use crate::sandbox::{Aim, Cause as RefusalCause};
@@ -11,7 +11,7 @@ use crate::simulation::log::{Cause, Change, Deletion, Obstacle, Removal};
 use crate::trial::FindingKind;
 use crate::trial::history::{Displacement, History};
 
-impl Assessor<'_> {
+impl HarmFinder<'_> {
     pub(super) fn left_pending(&self) -> impl Iterator<Item = Harm> {
         let history = self.history;
         let replayed =
@@ -25,7 +25,7 @@ impl Assessor<'_> {
             let starves = history.has_served(pod)
                 && lost.is_some_and(|it| it.deletion.removal != Removal::Replayed || !places_some);
             let holder = obstacle.diagnosis().and_then(|it| it.held_by()).filter(|_| !starves);
-            let (kind, sequel) = match (obstacle, holder) {
+            let (kind, replacement_state) = match (obstacle, holder) {
                 (Obstacle::Gated(_), _)
                     if !record.traits.gates.is_empty() && !history.is_of_dump(pod) =>
                 {
@@ -40,8 +40,8 @@ impl Assessor<'_> {
                 }
                 _ => (FindingKind::LeftPending, format!("the scheduler says: {why}")),
             };
-            let class = format!("{} {sequel}", history.author(tracked.cause));
-            let cause = format!("{}, and {sequel}", history.story(pod));
+            let class = format!("{} {replacement_state}", history.author(tracked.cause));
+            let cause = format!("{}, and {replacement_state}", history.story(pod));
             self.of_pod(kind, pod, tracked.cause, cause).class_like(&class)
         })
     }

@@ -7,7 +7,7 @@
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::{Assessor, Harm};
+use super::{Harm, HarmFinder};
 use crate::cluster::{NodeId, PodId};
 use crate::descheduler::Eviction;
 use crate::sandbox::Aim;
@@ -31,7 +31,7 @@ struct Move<'a> {
     cause: Cause,
 }
 
-impl Assessor<'_> {
+impl HarmFinder<'_> {
     pub(super) fn loops(&self) -> Vec<Harm> {
         let name = |node| self.history.node_name(node);
         let harms = looping(self.history).into_iter().filter_map(|(pod, moves)| {

@@ -42,7 +42,7 @@ pub(super) enum Weight {
     Lesser,
     /// At most a warning: a step does the same without the subject.
     AlsoWithout,
-    /// At most a warning: a new node would mend it.
+    /// At most a warning: a new node would fix it.
     AwaitsNode,
     /// At most a warning: the plugin has declared that it does this.
     ByDesign,
@@ -66,14 +66,14 @@ impl Harm {
 }
 
 /// Reads the harms off a run.
-pub(super) struct Assessor<'a> {
+pub(super) struct HarmFinder<'a> {
     pub history: &'a History<'a>,
     pub availability: &'a Availability,
     /// The subject has a say in where pods go, so even what the dump began may be its doing.
     pub tries_scheduler: bool,
 }
 
-impl Assessor<'_> {
+impl HarmFinder<'_> {
     /// At most one harm of a kind and class for each pod.
     pub fn harms(&self) -> Vec<Harm> {
         let mut harms = self.loops();

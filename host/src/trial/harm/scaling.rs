@@ -2,12 +2,12 @@
 
 use itertools::Itertools;
 
-use super::{Assessor, Harm};
+use super::{Harm, HarmFinder};
 use crate::simulation::log::{Cause, Change, Direction};
 use crate::text::count;
 use crate::trial::FindingKind;
 
-impl Assessor<'_> {
+impl HarmFinder<'_> {
     pub(super) fn autoscaler_loops(&self) -> Vec<Harm> {
         // What a step or the dump asks for is no loop, however often it comes and goes.
         let turns =

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Assessor, Harm, Weight};
+use super::{Harm, HarmFinder, Weight};
 use crate::cluster::PodId;
 use crate::scheduler::Gap;
 use crate::simulation::log::{Assumption, Cause, Change};
@@ -11,30 +11,30 @@ use crate::trial::history::History;
 
 /// Whether another truth could have given a pod another fate.
 #[derive(Clone, Copy, PartialEq)]
-enum Bearing {
+enum Influence {
     Decisive,
     Slight,
 }
 
-impl Assessor<'_> {
+impl HarmFinder<'_> {
     pub(super) fn unknowns(&self) -> impl Iterator<Item = Harm> {
         let History { api, cluster, .. } = self.history;
         let assumed = api.log.iter().filter_map(|entry| {
-            let (pod, (bearing, what)) = match entry.change {
+            let (pod, (influence, what)) = match entry.change {
                 Change::Assumed { pod, ref assumption } => (pod, self.weigh(pod, assumption)),
                 Change::LeftToOtherScheduler(pod) => {
                     let name = &cluster.pod_record(pod).traits.scheduler_name;
                     let what = format!("its scheduler, {name}, is not simulated; give --config a profile of that name");
-                    (pod, (Bearing::Decisive, what))
+                    (pod, (Influence::Decisive, what))
                 }
                 _ => return None,
             };
-            Some((pod, entry.cause, bearing, what))
+            Some((pod, entry.cause, influence, what))
         });
-        assumed.map(|(pod, origin, bearing, what)| {
+        assumed.map(|(pod, origin, influence, what)| {
             // Neither what was pending anyway nor a replay displaces a pod.
             let is_decisive =
-                bearing == Bearing::Decisive && !matches!(origin, Cause::Dump | Cause::Replay);
+                influence == Influence::Decisive && !matches!(origin, Cause::Dump | Cause::Replay);
             let kind =
                 if is_decisive { FindingKind::UnknownOutcome } else { FindingKind::NotModelled };
             Harm {
@@ -44,15 +44,15 @@ impl Assessor<'_> {
         })
     }
 
-    fn weigh(&self, pod: PodId, assumption: &Assumption) -> (Bearing, String) {
+    fn weigh(&self, pod: PodId, assumption: &Assumption) -> (Influence, String) {
         let History { api, dump, .. } = self.history;
         let tracked = api.pod(pod);
         let kind = &api.controllers[tracked.controller].reference.kind;
-        let decisive = |what: String| (Bearing::Decisive, what);
+        let decisive = |what: String| (Influence::Decisive, what);
         match assumption {
             Assumption::StandIn => {
                 let lacks = if dump.has_kind(&kind.as_str().into()) { format!("lacks its {kind}'s template") } else { format!("has no {kind}s") };
-                (Bearing::Slight, format!("the dump {lacks}, so a pod stood in for the template"))
+                (Influence::Slight, format!("the dump {lacks}, so a pod stood in for the template"))
             }
             Assumption::UnknownOwner => decisive(format!(
                 "an owner of the kind {kind} is assumed to replace its pod; check what that {kind} does"
@@ -69,13 +69,13 @@ impl Assessor<'_> {
             Assumption::StaysDespiteTaint => decisive("it keeps landing under a NoExecute taint that it tolerates only for a while, and was left there the second time".into()),
             Assumption::DiskIsElsewhere => decisive("a pod on another node has its ReadWriteOnce claim, so it may never start; keep them on one node, or use the strategy Recreate".into()),
             Assumption::StaysOnTaintedDevice => decisive("a DeviceTaintRule may have it evicted, which is not simulated".into()),
-            Assumption::Scheduling(Gap::InBinding(what)) => (Bearing::Slight, what.clone()),
+            Assumption::Scheduling(Gap::InBinding(what)) => (Influence::Slight, what.clone()),
             Assumption::Scheduling(Gap::InChoice(what)) => {
                 // It has run on the node that it came from, and without a node it can do no worse.
                 let from = tracked.replaces.and_then(|lost| api.pod(lost).node);
                 match tracked.node.is_some_and(|to| Some(to) != from) {
                     true => decisive(format!("its node may be ruled out by {what}; `kubetrial snapshot` takes all that is simulated")),
-                    false => (Bearing::Slight, what.clone()),
+                    false => (Influence::Slight, what.clone()),
                 }
             }
         }

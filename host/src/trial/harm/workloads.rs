@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-use super::{Assessor, Harm, Weight};
+use super::{Harm, HarmFinder, Weight};
 use crate::cluster::PodId;
 use crate::simulation::Blockage;
 use crate::simulation::controllers::{Controller, ControllerId, ControllerKind};
@@ -17,7 +17,7 @@ use crate::trial::history::History;
 /// An only replica that is down for longer than this has not just been restarted.
 const SHORT_OUTAGE: Duration = Duration::from_mins(5);
 
-impl Assessor<'_> {
+impl HarmFinder<'_> {
     pub(super) fn of_workloads(&self, harms: &mut Vec<Harm>) {
         let History { api, run, .. } = self.history;
         self.availability.outages.iter().for_each(|outage| self.of_outage(outage, harms));

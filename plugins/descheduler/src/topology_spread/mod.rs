@@ -48,13 +48,13 @@ impl Plugin for RemovePodsViolatingTopologySpreadConstraint {
 
 /// The pods that count towards a constraint: those in scope that the evictor's filter passes.
 #[derive(Default)]
-struct Census {
+struct CountedPods {
     in_scope: PodSet,
     asked: PodSet,
     passed: PodSet,
 }
 
-impl Census {
+impl CountedPods {
     fn counted(&mut self, handle: &Handle, mut pods: Vec<Pod>) -> Vec<Pod> {
         pods.retain(|&pod| self.in_scope.contains(pod));
         let new: Vec<Pod> = pods.iter().copied().filter(|&pod| self.asked.insert(pod)).collect();
@@ -66,13 +66,13 @@ impl Census {
 
 impl Balance for RemovePodsViolatingTopologySpreadConstraint {
     fn balance(&mut self, handle: &Handle, nodes: &[Node]) -> Result<()> {
-        let mut census = Census::default();
+        let mut counted = CountedPods::default();
         let mut constrained = ByClass::new();
         let pods = self.scope.pick(handle, nodes, &mut |pod| {
             if !is_unfinished(handle, pod) {
                 return false;
             }
-            census.in_scope.insert(pod);
+            counted.in_scope.insert(pod);
             let has_rule = *constrained.get_or_insert_with(pod.class(PodValue::Spread), || {
                 pod.spread().iter().any(|rule| lists(&self.enforced, &rule.when_unsatisfiable))
             });
@@ -83,13 +83,13 @@ impl Balance for RemovePodsViolatingTopologySpreadConstraint {
         if pods.is_empty() {
             handle.note(&format!("no pod has a {} spread constraint", self.enforced.join(" or ")));
         }
-        let holders = census.counted(handle, pods);
+        let holders = counted.counted(handle, pods);
 
         // Every constraint is worked out before the first eviction.
         let mut chosen = Vec::new();
         for constraint in constraint::distinct(handle, &holders, &self.enforced, &nodes.into()) {
             let matching = handle.select_pods(&constraint.selector, Some(&constraint.namespace));
-            let mut counted = census.counted(handle, matching);
+            let mut counted = counted.counted(handle, matching);
             counted.retain(|pod| !pod.is_terminating());
             self.plan(handle, &constraint, counted, &mut chosen);
         }

@@ -15,15 +15,15 @@ const KIND: &str = "ElasticQuota.scheduling.x-k8s.io";
 
 /// The pods of a namespace that take up room.
 #[derive(Default)]
-struct Tenant {
+struct NamespaceUsage {
     pods: BTreeSet<Pod>,
     used: Requests,
 }
 
 #[derive(Default)]
 pub struct CapacityScheduling {
-    tenants: BTreeMap<Rc<str>, Tenant>,
-    nobody: Tenant,
+    tenants: BTreeMap<Rc<str>, NamespaceUsage>,
+    nobody: NamespaceUsage,
 }
 
 impl Plugin for CapacityScheduling {
@@ -54,7 +54,7 @@ impl WatchPods for CapacityScheduling {
 #[derive(Clone, Copy)]
 struct Share<'a> {
     quota: &'a ElasticQuota,
-    tenant: &'a Tenant,
+    tenant: &'a NamespaceUsage,
 }
 
 impl Share<'_> {
@@ -177,7 +177,7 @@ impl PostFilter for CapacityScheduling {
     }
 }
 
-/// Configurations enable it here. The books follow the pods' events.
+/// Configurations enable it here. The counts follow the pods' events.
 impl Reserve for CapacityScheduling {
     fn reserve(&mut self, _: &Handle, _: Pod, _: Node) -> Result<Status> {
         Ok(Status::SUCCESS)

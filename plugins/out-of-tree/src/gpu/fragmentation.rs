@@ -21,13 +21,13 @@ pub struct TypicalPodsConfig {
 
 /// How many of the cluster's pods, placed or not, there are of each task.
 #[derive(Default)]
-pub struct Census(BTreeMap<Task, u32>);
+pub struct TaskCounts(BTreeMap<Task, u32>);
 
 /// The typical tasks, each with its share of them.
 #[derive(Serialize, Deserialize)]
 pub struct Workload(Vec<(Task, f64)>);
 
-impl Census {
+impl TaskCounts {
     pub fn notice(&mut self, pod: Pod, event: PodEvent) {
         match event {
             PodEvent::Added => *self.0.entry(Task::of(pod)).or_default() += 1,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use kubetrial_guest::prelude::*;
 
 use super::devices::Devices;
-use super::fragmentation::{Census, TypicalPodsConfig};
+use super::fragmentation::{TaskCounts, TypicalPodsConfig};
 use super::task::{Leftover, Task, WHOLE};
 use super::{DimExtMethod, NormMethod};
 
@@ -27,7 +27,7 @@ pub struct Args {
 pub struct FgdScore {
     config: TypicalPodsConfig,
     devices: Devices,
-    census: Census,
+    counted: TaskCounts,
 }
 
 impl Plugin for FgdScore {
@@ -35,15 +35,15 @@ impl Plugin for FgdScore {
     type Args = Args;
 
     fn new(args: Args, _: &Handle) -> Result<Self> {
-        let (devices, census) = Default::default();
-        Ok(Self { config: args.typical_pods_config, devices, census })
+        let (devices, counted) = Default::default();
+        Ok(Self { config: args.typical_pods_config, devices, counted })
     }
 }
 
 impl WatchPods for FgdScore {
     fn on_pod(&mut self, _: &Handle, pod: Pod, event: PodEvent) -> Result<()> {
         self.devices.notice(pod, event);
-        self.census.notice(pod, event);
+        self.counted.notice(pod, event);
         Ok(())
     }
 }
@@ -54,7 +54,7 @@ impl Score for FgdScore {
     }
 
     fn score_nodes(&mut self, handle: &Handle, pod: Pod, nodes: &[Node]) -> Result<Vec<i64>> {
-        let (task, workload) = (Task::of(pod), self.census.workload(&self.config));
+        let (task, workload) = (Task::of(pod), self.counted.workload(&self.config));
         handle.publish_state(WORKLOAD, &workload)?;
         // Many nodes have the same left.
         let mut known = BTreeMap::new();

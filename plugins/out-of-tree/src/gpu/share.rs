@@ -4,7 +4,7 @@ use kubetrial_guest::ObjectName;
 use kubetrial_guest::prelude::*;
 
 use super::devices::{self, Devices, INDEX};
-use super::fragmentation::{Census, TypicalPodsConfig, Workload};
+use super::fragmentation::{TaskCounts, TypicalPodsConfig, Workload};
 use super::task::{Leftover, MODEL, Task, WHOLE};
 use super::{DimExtMethod, NormMethod, score};
 
@@ -36,7 +36,7 @@ pub struct OpenGpuShare {
     method: Method,
     may_annotate: bool,
     devices: Devices,
-    census: Census,
+    counted: TaskCounts,
 }
 
 impl Plugin for OpenGpuShare {
@@ -50,8 +50,8 @@ impl Plugin for OpenGpuShare {
                 "without --allow write:Pod, no pod is told its GPUs, and FGDScore guesses them";
             handle.log(LogLevel::Warn, warning);
         }
-        let (devices, census) = Default::default();
-        Ok(Self { method: args.gpu_sel_method, may_annotate, devices, census })
+        let (devices, counted) = Default::default();
+        Ok(Self { method: args.gpu_sel_method, may_annotate, devices, counted })
     }
 }
 
@@ -59,7 +59,7 @@ impl WatchPods for OpenGpuShare {
     fn on_pod(&mut self, _: &Handle, pod: Pod, event: PodEvent) -> Result<()> {
         self.devices.notice(pod, event);
         if self.method == Method::FgdScore {
-            self.census.notice(pod, event);
+            self.counted.notice(pod, event);
         }
         Ok(())
     }
@@ -105,7 +105,7 @@ impl OpenGpuShare {
                 // Nothing is scored where only one node is feasible.
                 let scored =
                     handle.read_published_state::<Workload>(score::NAME, score::WORKLOAD)?;
-                let own = || self.census.workload(&TypicalPodsConfig::default());
+                let own = || self.counted.workload(&TypicalPodsConfig::default());
                 scored.unwrap_or_else(own).steepest_descent(left, task).0
             }
         })

@@ -30,7 +30,7 @@ pub fn skip_if<T: From<Status>>(nothing_to_do: bool) -> Result<T> {
     Ok(if nothing_to_do { Status::SKIP } else { Status::SUCCESS }.into())
 }
 
-/// Passes the nodes in a set, and rejects the others for a reason that preemption cannot mend.
+/// Passes the nodes in a set, and rejects the others for a reason that preemption cannot fix.
 pub fn only(allowed: &NodeSet, nodes: &[Node], reason: &'static str) -> Statuses {
     Statuses::rejecting(nodes, Status::unresolvable(reason), |node| allowed.contains(node))
 }

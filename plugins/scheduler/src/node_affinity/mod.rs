@@ -13,11 +13,11 @@ pub struct NodeAffinity {
     /// What the profile's added affinity allows and prefers.
     allowed: NodeSet,
     preferences: Vec<(NodeSet, i64)>,
-    by_affinity: Memo<Wishes>,
+    by_affinity: Memo<NodeRules>,
 }
 
 /// What a pod's node affinity comes to, together with the profile's.
-struct Wishes {
+struct NodeRules {
     allowed: NodeSet,
     allowed_everywhere: bool,
     named: Named,
@@ -75,8 +75,8 @@ impl Named {
 }
 
 impl NodeAffinity {
-    fn wishes(&mut self, handle: &Handle, pod: Pod) -> (&Wishes, &NodeSet) {
-        let wishes = self.by_affinity.get(pod, &[PodValue::NodeAffinity], || {
+    fn rules(&mut self, handle: &Handle, pod: Pod) -> (&NodeRules, &NodeSet) {
+        let rules = self.by_affinity.get(pod, &[PodValue::NodeAffinity], || {
             let affinity = pod.node_affinity();
             let allowed = handle.affine_nodes(pod) & &self.allowed;
             let required = affinity.required.as_ref();
@@ -85,22 +85,22 @@ impl NodeAffinity {
                 let nodes = nodes_of(handle, term.preference.clone());
                 preferences.push((nodes, term.weight.max(0).into()));
             }
-            Wishes {
+            NodeRules {
                 allowed_everywhere: allowed.len() == handle.node_count(),
                 allowed,
                 named: required.map_or(Named::Any, |it| Named::by(handle, &it.node_selector_terms)),
                 preferences,
             }
         });
-        (wishes, &self.allowed)
+        (rules, &self.allowed)
     }
 }
 
 impl PreFilter for NodeAffinity {
     fn pre_filter(&mut self, handle: &Handle, pod: Pod) -> Result<PreFilterResult> {
-        let (wishes, _) = self.wishes(handle, pod);
-        match &wishes.named {
-            Named::Any => skip_if(wishes.allowed_everywhere),
+        let (rules, _) = self.rules(handle, pod);
+        match &rules.named {
+            Named::Any => skip_if(rules.allowed_everywhere),
             Named::These(nodes) => Ok(nodes.clone().into()),
             Named::Conflict => Ok(Status::unresolvable("pod affinity terms conflict").into()),
         }
@@ -111,7 +111,7 @@ impl Filter for NodeAffinity {
     filter_as_batch!();
 
     fn filter_nodes(&mut self, handle: &Handle, pod: Pod, nodes: &[Node]) -> Result<Statuses> {
-        let (wishes, profile_allows) = self.wishes(handle, pod);
+        let (rules, profile_allows) = self.rules(handle, pod);
         let mut statuses = Statuses::all(Status::SUCCESS, nodes.len());
         let [by_profile, by_pod] = [
             "node(s) didn't match scheduler-enforced node affinity",
@@ -119,7 +119,7 @@ impl Filter for NodeAffinity {
         ]
         .map(|reason| statuses.intern(Status::unresolvable(reason)));
         for (place, &node) in nodes.iter().enumerate() {
-            if !wishes.allowed.contains(node) {
+            if !rules.allowed.contains(node) {
                 statuses
                     .set_id(place, if profile_allows.contains(node) { by_pod } else { by_profile });
             }
@@ -130,7 +130,7 @@ impl Filter for NodeAffinity {
 
 impl PreScore for NodeAffinity {
     fn pre_score(&mut self, handle: &Handle, pod: Pod, _: &[Node]) -> Result<Status> {
-        skip_if(self.wishes(handle, pod).0.preferences.is_empty())
+        skip_if(self.rules(handle, pod).0.preferences.is_empty())
     }
 }
 
@@ -139,7 +139,7 @@ impl Score for NodeAffinity {
 
     fn score_nodes(&mut self, handle: &Handle, pod: Pod, nodes: &[Node]) -> Result<Vec<i64>> {
         let mut scores = vec![0; nodes.len()];
-        for (preferred, weight) in &self.wishes(handle, pod).0.preferences {
+        for (preferred, weight) in &self.rules(handle, pod).0.preferences {
             for (score, &node) in scores.iter_mut().zip(nodes) {
                 *score += weight * i64::from(preferred.contains(node));
             }

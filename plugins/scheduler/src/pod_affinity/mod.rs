@@ -1,6 +1,6 @@
 //! InterPodAffinity.
 
-mod ties;
+mod state;
 
 use std::rc::Rc;
 
@@ -9,7 +9,7 @@ use kubetrial_guest::prelude::*;
 
 use crate::common::memo::Current;
 use crate::common::{check, filter_as_batch, score_as_batch, skip_if};
-use ties::{Rule, Ties};
+use state::{AffinityState, Rule};
 
 /// The key of a what-if's state.
 const CHANGES: &str = "changes";
@@ -29,9 +29,9 @@ pub struct InterPodAffinity {
     needs_own_preference: bool,
     /// What PreFilter found for the pod being scheduled. A what-if leaves this alone, and keeps
     /// its differences in the state.
-    found: Option<(Pod, Ties)>,
+    found: Option<(Pod, AffinityState)>,
     /// For a profile without PreFilter.
-    current: Current<Ties>,
+    current: Current<AffinityState>,
 }
 
 impl Plugin for InterPodAffinity {
@@ -66,25 +66,25 @@ impl Changes {
 }
 
 impl InterPodAffinity {
-    fn ties(&mut self, handle: &Handle, pod: Pod) -> &Ties {
+    fn state(&mut self, handle: &Handle, pod: Pod) -> &AffinityState {
         match &self.found {
-            Some((subject, ties)) if *subject == pod => ties,
-            _ => self.current.get(handle, pod, || Ties::of(handle, pod, self.hard_weight)),
+            Some((subject, state)) if *subject == pod => state,
+            _ => self.current.get(handle, pod, || AffinityState::of(handle, pod, self.hard_weight)),
         }
     }
 
-    fn pulls(&mut self, handle: &Handle, pod: Pod) -> &[(Topology, Vec<i64>)] {
+    fn topology_scores(&mut self, handle: &Handle, pod: Pod) -> &[(Topology, Vec<i64>)] {
         let needs_own_preference = self.needs_own_preference;
-        let ties = self.ties(handle, pod);
-        if needs_own_preference && !ties.has_own_preference { &[] } else { &ties.pulls }
+        let state = self.state(handle, pod);
+        if needs_own_preference && !state.has_own_preference { &[] } else { &state.topology_scores }
     }
 }
 
 impl PreFilter for InterPodAffinity {
     fn pre_filter(&mut self, handle: &Handle, pod: Pod) -> Result<PreFilterResult> {
-        let (_, ties) = self.found.insert((pod, Ties::of(handle, pod, self.hard_weight)));
-        // A what-if may add a pod that the pod's own terms shun, though none is placed now.
-        skip_if(ties.regions.is_empty() && pod.required_anti_affinity_terms() == 0)
+        let (_, state) = self.found.insert((pod, AffinityState::of(handle, pod, self.hard_weight)));
+        // A what-if may add a pod that the pod's own terms avoid, though none is placed now.
+        skip_if(state.regions.is_empty() && pod.required_anti_affinity_terms() == 0)
     }
 }
 
@@ -95,9 +95,9 @@ impl PreFilterExtensions for InterPodAffinity {
 
     fn add_pods(&mut self, handle: &Handle, pod: Pod, added: &[Pod], node: Node) -> Result<Status> {
         let mut changes = Changes::read(handle)?;
-        changes.losses.resize(self.ties(handle, pod).regions.len(), 0);
+        changes.losses.resize(self.state(handle, pod).regions.len(), 0);
         // The regions of its own affinity come first, and are the same whoever is placed.
-        for (place, region) in Ties::among(handle, pod, added).regions.iter().enumerate() {
+        for (place, region) in AffinityState::among(handle, pod, added).regions.iter().enumerate() {
             match (region.rule, region.count_around(node).unwrap_or(0)) {
                 (_, 0) => {}
                 (Rule::Affinity, gain) => changes.losses[place] -= i64::from(gain),
@@ -118,7 +118,7 @@ impl PreFilterExtensions for InterPodAffinity {
         removed: &[Pod],
         node: Node,
     ) -> Result<Status> {
-        let (regions, mut changes) = (&self.ties(handle, pod).regions, Changes::read(handle)?);
+        let (regions, mut changes) = (&self.state(handle, pod).regions, Changes::read(handle)?);
         changes.losses.resize(regions.len(), 0);
         for (loss, region) in changes.losses.iter_mut().zip(regions) {
             *loss += i64::from(region.count_among(removed, node));
@@ -131,11 +131,11 @@ impl Filter for InterPodAffinity {
     filter_as_batch!();
 
     fn filter_nodes(&mut self, handle: &Handle, pod: Pod, nodes: &[Node]) -> Result<Statuses> {
-        let (ties, Changes { losses, broken }) = (self.ties(handle, pod), Changes::read(handle)?);
+        let (state, Changes { losses, broken }) = (self.state(handle, pod), Changes::read(handle)?);
         let loss = |place: usize| losses.get(place).copied().unwrap_or(0);
         // The first of a group of pods that want each other may go wherever the keys are.
-        let is_first = ties.wants_its_own_kind
-            && (ties.regions.iter().enumerate()).all(|(place, region)| {
+        let is_first = state.wants_its_own_kind
+            && (state.regions.iter().enumerate()).all(|(place, region)| {
                 region.rule != Rule::Affinity || i64::from(region.total) == loss(place)
             });
         let mut statuses = Statuses::all(Status::SUCCESS, nodes.len());
@@ -144,7 +144,7 @@ impl Filter for InterPodAffinity {
             if broken.contains(&rule) {
                 statuses = Statuses::all(rule.status(), nodes.len());
             }
-            for (place, region) in ties.regions.iter().enumerate().filter(|it| it.1.rule == rule) {
+            for (place, region) in state.regions.iter().enumerate().filter(|it| it.1.rule == rule) {
                 let (rejected, loss) = (statuses.intern(rule.status()), loss(place));
                 let wants_pods = rule == Rule::Affinity;
                 for (nth, &node) in nodes.iter().enumerate() {
@@ -165,13 +165,13 @@ impl Filter for InterPodAffinity {
 
 impl FilterNeeds for InterPodAffinity {
     fn needs(&mut self, handle: &Handle, pod: Pod) -> Result<Vec<Need>> {
-        Ok(self.ties(handle, pod).regions.iter().map(|region| region.need()).collect())
+        Ok(self.state(handle, pod).regions.iter().map(|region| region.need()).collect())
     }
 }
 
 impl PreScore for InterPodAffinity {
     fn pre_score(&mut self, handle: &Handle, pod: Pod, _: &[Node]) -> Result<Status> {
-        skip_if(self.pulls(handle, pod).is_empty())
+        skip_if(self.topology_scores(handle, pod).is_empty())
     }
 }
 
@@ -180,7 +180,7 @@ impl Score for InterPodAffinity {
 
     fn score_nodes(&mut self, handle: &Handle, pod: Pod, nodes: &[Node]) -> Result<Vec<i64>> {
         let mut scores = vec![0; nodes.len()];
-        for (topology, by_domain) in self.pulls(handle, pod) {
+        for (topology, by_domain) in self.topology_scores(handle, pod) {
             for (score, &node) in scores.iter_mut().zip(nodes) {
                 *score += topology.domain_of(node).map_or(0, |domain| by_domain[domain.index()]);
             }

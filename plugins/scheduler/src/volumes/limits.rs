@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use kubetrial_guest::ObjectName;
 use kubetrial_guest::prelude::*;
 use kubetrial_guest::values::ObjectMeta;
+use kubetrial_guest::{ObjectName, ReadCause, ReadError};
 
 use super::Found;
 use super::objects::*;
@@ -51,7 +51,7 @@ objects! {
 type Handles = BTreeMap<String, BTreeSet<String>>;
 
 #[derive(Default)]
-struct Books {
+struct Attached {
     /// Those that have volumes.
     pods: Vec<Pod>,
     /// The volume of each VolumeAttachment, which may outlast its pod.
@@ -72,7 +72,7 @@ struct Wanted {
 
 #[derive(Default)]
 pub struct NodeVolumeLimits {
-    nodes: Vec<Books>,
+    nodes: Vec<Attached>,
     /// The node of each VolumeAttachment, once they have been listed.
     attachments: Option<BTreeMap<String, Node>>,
     known_nodes: usize,
@@ -130,22 +130,28 @@ fn wanted_by(handle: &Handle, pod: Pod) -> Vec<Wanted> {
     handles.into_iter().map(wanted).collect()
 }
 
-fn books_of(nodes: &mut Vec<Books>, node: Node) -> &mut Books {
-    nodes.resize_with(nodes.len().max(node.index() + 1), Books::default);
+fn attached_to(nodes: &mut Vec<Attached>, node: Node) -> &mut Attached {
+    nodes.resize_with(nodes.len().max(node.index() + 1), Attached::default);
     &mut nodes[node.index()]
 }
 
-impl Books {
+impl Attached {
     fn recount(&mut self) {
         let of_pods = self.pods.iter().map(|pod| pod.volume_count() as usize).sum::<usize>();
         (self.at_most, self.attached) = (of_pods + self.attachments.len(), None);
     }
 
     /// None if the node lacks the driver.
-    fn limit(&mut self, handle: &Handle, node: Node, driver: &str) -> Option<usize> {
-        let read = || find(handle, CSI_NODE, "", &node.name()).unwrap_or_default();
-        let drivers = &self.drivers.get_or_insert_with(read).spec.drivers;
-        Some(drivers.iter().find(|it| it.name == driver)?.allocatable.count.unwrap_or(usize::MAX))
+    fn limit(&mut self, handle: &Handle, node: Node, driver: &str) -> Result<Option<usize>> {
+        let csi_node = match &self.drivers {
+            Some(known) => known,
+            None => self.drivers.insert(match handle.object(CSI_NODE, "", &node.name()) {
+                Err(ReadError { cause: ReadCause::NotInDump, .. }) => Rc::default(),
+                found => found?.unwrap_or_default(),
+            }),
+        };
+        let driver = csi_node.spec.drivers.iter().find(|it| it.name == driver);
+        Ok(driver.map(|it| it.allocatable.count.unwrap_or(usize::MAX)))
     }
 
     fn has_room(&mut self, handle: &Handle, wanted: &Wanted, limit: usize) -> bool {
@@ -168,9 +174,9 @@ impl Books {
 impl NodeVolumeLimits {
     fn attach(&mut self, handle: &Handle, Attachment { metadata, spec }: Attachment) {
         let Some(node) = handle.find_node(&spec.node_name) else { return };
-        let books = books_of(&mut self.nodes, node);
-        books.attachments.insert(metadata.name.clone(), spec.source.persistent_volume_name);
-        books.recount();
+        let attached = attached_to(&mut self.nodes, node);
+        attached.attachments.insert(metadata.name.clone(), spec.source.persistent_volume_name);
+        attached.recount();
         self.attachments.get_or_insert_default().insert(metadata.name, node);
     }
 }
@@ -180,10 +186,10 @@ impl WatchPods for NodeVolumeLimits {
         if let PodEvent::Placed(node) | PodEvent::Left(node) = event
             && pod.volume_count() > 0
         {
-            let books = books_of(&mut self.nodes, node);
-            books.pods.retain(|other| *other != pod);
-            books.pods.extend((event == PodEvent::Placed(node)).then_some(pod));
-            books.recount();
+            let attached = attached_to(&mut self.nodes, node);
+            attached.pods.retain(|other| *other != pod);
+            attached.pods.extend((event == PodEvent::Placed(node)).then_some(pod));
+            attached.recount();
         }
         Ok(())
     }
@@ -194,22 +200,22 @@ impl WatchObjects for NodeVolumeLimits {
         if object.is_of_kind(CSI_NODE)
             && let Some(node) = handle.find_node(&object.name)
         {
-            books_of(&mut self.nodes, node).drivers = None;
+            attached_to(&mut self.nodes, node).drivers = None;
         }
         if object.is_of_kind(ATTACHMENT)
             && let Some(attachments) = &mut self.attachments
         {
             if let Some(node) = attachments.remove(&object.name) {
-                let books = books_of(&mut self.nodes, node);
-                books.attachments.remove(&object.name);
-                books.recount();
+                let attached = attached_to(&mut self.nodes, node);
+                attached.attachments.remove(&object.name);
+                attached.recount();
             }
             match handle.find_object(ATTACHMENT, "", &object.name) {
                 Ok(attachment) => attachment.into_iter().for_each(|it| self.attach(handle, it)),
                 // Filter lists them again, and meets the error there.
                 Err(_) => {
-                    self.nodes.iter_mut().for_each(|books| books.attachments.clear());
-                    self.nodes.iter_mut().for_each(Books::recount);
+                    self.nodes.iter_mut().for_each(|attached| attached.attachments.clear());
+                    self.nodes.iter_mut().for_each(Attached::recount);
                     self.attachments = None;
                 }
             }
@@ -245,10 +251,11 @@ impl Filter for NodeVolumeLimits {
         for wanted in self.found.of(pod, || Ok(wanted_by(handle, pod)))?.iter() {
             let missing = wanted.if_missing.clone().map(|status| statuses.intern(status));
             for (place, &node) in nodes.iter().enumerate() {
-                let books = books_of(&mut self.nodes, node);
-                let rejection = match books.limit(handle, node, &wanted.driver) {
-                    None => missing,
-                    Some(limit) => (!books.has_room(handle, wanted, limit)).then_some(full),
+                let attached = attached_to(&mut self.nodes, node);
+                let rejection = match attached.limit(handle, node, &wanted.driver) {
+                    Ok(None) => missing,
+                    Ok(Some(limit)) => (!attached.has_room(handle, wanted, limit)).then_some(full),
+                    Err(error) => Some(statuses.intern(handle.blame_object(pod, error)?)),
                 };
                 rejection.into_iter().for_each(|id| statuses.set_id(place, id));
             }
@@ -260,7 +267,7 @@ impl Filter for NodeVolumeLimits {
 impl WatchNodes for NodeVolumeLimits {
     fn on_nodes(&mut self, handle: &Handle, nodes: &[Node]) -> Result<()> {
         // A new node may have the name that a CSINode or a VolumeAttachment has been waiting for.
-        nodes.iter().for_each(|node| books_of(&mut self.nodes, *node).drivers = None);
+        nodes.iter().for_each(|node| attached_to(&mut self.nodes, *node).drivers = None);
         if nodes.iter().any(|node| node.index() >= self.known_nodes) {
             self.attachments = None;
         }

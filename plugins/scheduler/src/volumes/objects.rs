@@ -168,7 +168,7 @@ impl Volume {
         storage(&self.spec.capacity).unwrap_or(0)
     }
 
-    /// What is asked even of a volume that is promised to the claim.
+    /// What is asked even of a volume that is pre-bound to the claim.
     pub fn could_hold(&self, claim: &Claim) -> bool {
         self.size() >= claim.size().unwrap_or(0)
             && self.spec.volume_mode == claim.spec.volume_mode

@@ -11,7 +11,7 @@ const DISK_TAKEN: &str = "node(s) had no available disk";
 const CLAIM_TAKEN: &str = "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod \
     access mode already in-use by another pod";
 
-pub struct VolumeRestrictions(Found<Rivals>);
+pub struct VolumeRestrictions(Found<ConflictingPods>);
 
 impl Plugin for VolumeRestrictions {
     const DESCRIPTION: &str =
@@ -25,7 +25,7 @@ impl Plugin for VolumeRestrictions {
 
 /// The pods that want what a pod wants, whether or not they have a node, since a what-if may give
 /// them one.
-struct Rivals {
+struct ConflictingPods {
     /// These rule out their own nodes.
     for_disks: Vec<Pod>,
     /// These rule out every node.
@@ -41,7 +41,7 @@ fn clash(one: &Disk, other: &Disk) -> bool {
     one.kind == other.kind && one.id == other.id && !may_share
 }
 
-impl Rivals {
+impl ConflictingPods {
     fn of(handle: &Handle, pod: Pod) -> Self {
         let (namespace, claims, disks) = (pod.namespace(), pod.claims(), pod.disks());
         let is_for_one_pod = |name: &&String| {
@@ -71,7 +71,7 @@ fn nodes_of(pods: &[Pod]) -> impl Iterator<Item = Node> {
 
 impl PreFilter for VolumeRestrictions {
     fn pre_filter(&mut self, handle: &Handle, pod: Pod) -> Result<PreFilterResult> {
-        let rivals = self.0.anew(pod, Rivals::of(handle, pod));
+        let rivals = self.0.anew(pod, ConflictingPods::of(handle, pod));
         skip_if(rivals.for_disks.is_empty() && nodes_of(&rivals.for_claims).next().is_none())
     }
 }
@@ -80,7 +80,7 @@ impl Filter for VolumeRestrictions {
     filter_as_batch!();
 
     fn filter_nodes(&mut self, handle: &Handle, pod: Pod, nodes: &[Node]) -> Result<Statuses> {
-        let rivals = self.0.of(pod, || Ok(Rivals::of(handle, pod)))?;
+        let rivals = self.0.of(pod, || Ok(ConflictingPods::of(handle, pod)))?;
         let elsewhere = nodes_of(&rivals.for_claims).next().map(|_| CLAIM_TAKEN);
         let mut statuses =
             Statuses::all(elsewhere.map_or(Status::SUCCESS, Status::unschedulable), nodes.len());
@@ -95,7 +95,8 @@ impl Filter for VolumeRestrictions {
 
 impl FilterNeeds for VolumeRestrictions {
     fn needs(&mut self, handle: &Handle, pod: Pod) -> Result<Vec<Need>> {
-        let Rivals { for_disks, for_claims } = self.0.of(pod, || Ok(Rivals::of(handle, pod)))?;
+        let ConflictingPods { for_disks, for_claims } =
+            self.0.of(pod, || Ok(ConflictingPods::of(handle, pod)))?;
         let mut excess = vec![0; nodes_of(for_disks).map(|it| it.index() + 1).max().unwrap_or(0)];
         nodes_of(for_disks).for_each(|node| excess[node.index()] += 1);
         Ok(vec![

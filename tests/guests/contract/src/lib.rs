@@ -10,11 +10,11 @@ mod scheduling;
 
 use kubetrial_guest::prelude::*;
 
-use extensions::books::{Books, Observer};
 use extensions::claims::Binder;
 use extensions::preemption::{Mimic, Reclaimer};
 use extensions::speed::{Bystander, Plain};
-use extensions::writes::{Doorman, Waker, Writer};
+use extensions::watching::{Observer, Watcher};
+use extensions::writes::{Gatekeeper, Waker, Writer};
 
 const NOTHING: Declarations = Declarations::new();
 
@@ -40,7 +40,7 @@ kubetrial_guest::export!(
         + PreFilter + PreFilterExtensions + Filter + PostFilter + PreScore + Score + Reserve
         + Permit + PreBind + Bind + PostBind
         { grants: ["read:Pod", "read:Node", "read:ConfigMap", "read:Service"] },
-    Books: Filter + WatchPods + WatchNodes + WatchObjects { grants: ["read:Door.example.com"] },
+    Watcher: Filter + WatchPods + WatchNodes + WatchObjects { grants: ["read:Door.example.com"] },
     Binder: Reserve {
         grants: ["read:PersistentVolumeClaim", "bind-claims"],
         declares: NOTHING.only_for(PodsWith::Volumes),
@@ -51,17 +51,17 @@ kubetrial_guest::export!(
     Mimic: Filter,
     Mimic: Filter + FilterNeeds { name: "NeedlessMimic" },
     Bystander: PreFilter,
-    Bystander: PreFilter { name: "DeclaredBystander", declares: NOTHING.reads(&[]).cured_by(&[]) },
+    Bystander: PreFilter { name: "DeclaredBystander", declares: NOTHING.reads(&[]).queueing_hints(&[]) },
     Plain: Filter { grants: ["read:ConfigMap"] },
     Writer: Reserve + PostBind { grants: ["write:Pod", "write:Door.example.com", "write:Event"] },
-    Doorman: PreFilter + Permit {
+    Gatekeeper: PreFilter + Permit {
         grants: ["read:Door.example.com"],
-        declares: NOTHING.cured_by(&[]),
+        declares: NOTHING.queueing_hints(&[]),
     },
     Waker: PreFilter + PostBind,
-    Waker: PreFilter + PostBind { name: "WakerCuredByNothing", declares: NOTHING.cured_by(&[]) },
+    Waker: PreFilter + PostBind { name: "WakerWithoutHints", declares: NOTHING.queueing_hints(&[]) },
     Waker: PreFilter + PostBind {
-        name: "WakerCuredByArrivals",
-        declares: NOTHING.cured_by(&[QueueingHint::PodPlaced]),
+        name: "WakerHintingArrivals",
+        declares: NOTHING.queueing_hints(&[QueueingHint::PodPlaced]),
     },
 );

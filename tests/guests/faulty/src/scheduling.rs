@@ -85,7 +85,7 @@ pub struct Slots {
     #[serde(skip)]
     taken: BTreeMap<Pod, Vec<Node>>,
     /// Gives every slot back.
-    mended: bool,
+    fixed: bool,
 }
 
 impl Filter for Slots {
@@ -101,7 +101,7 @@ impl Reserve for Slots {
     }
 
     fn unreserve(&mut self, _: &Handle, pod: Pod, _: Node) {
-        if self.mended || pod.labels().get("app").is_some() {
+        if self.fixed || pod.labels().get("app").is_some() {
             self.taken.remove(&pod);
         }
     }

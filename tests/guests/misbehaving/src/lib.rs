@@ -163,7 +163,7 @@ impl declarations::Guest for Misbehaving {
     /// With words and keys of a later version.
     fn declare(name: String) -> String {
         let declared = r#"{"watches": ["pods", "stars"], "statesNeeds": true, "reads": ["aura"],
-            "curedBy": ["full-moon"], "later": 1}"#;
+            "queueingHints": ["full-moon"], "later": 1}"#;
         if name == "Watcher" { declared } else { "{}" }.into()
     }
 }

@@ -70,7 +70,7 @@ pub fn needs() -> Vec<Need> {
     let room =
         |amount| Need::Room(Room { reason: text().into(), resource_name: "cpu".into(), amount });
     match misdeed() {
-        "need-id" => vec![Need::Company(vec![amount() as u32])],
+        "need-id" => vec![Need::RequiredPods(vec![amount() as u32])],
         "need-shares" => vec![surplus(Scope::Node, vec![1], vec![0, 1], vec![1])],
         "many-needs" => vec![room(0); amount() as usize],
         "extreme-needs" => {

@@ -3,13 +3,13 @@
 use itertools::Itertools;
 
 use super::answers::in_words;
-use super::{Auditor, End, PODS, Rule, breach};
+use super::{Auditor, End, PODS, Rule, violation};
 use crate::cluster::{NodeId, PodFields, PodId};
 use crate::sandbox::{Code, Need, Point, QueueingHint};
 use crate::scheduler::framework::attempt::Attempt;
-use crate::scheduler::framework::parked::Event;
 use crate::scheduler::framework::preemption::free_on;
 use crate::scheduler::framework::profile::Member;
+use crate::scheduler::framework::unschedulable::Event;
 
 impl Auditor<'_> {
     pub(super) fn check_declarations(&self) -> Result<(), End> {
@@ -20,7 +20,7 @@ impl Auditor<'_> {
         }
         let declares = |it: &&Member| {
             it.runner.declarations().ignores_other_pods
-                || it.runner.declarations().cured_by.is_some()
+                || it.runner.declarations().queueing_hints.is_some()
         };
         if !self.audited.iter().any(declares) {
             return Ok(());
@@ -63,7 +63,7 @@ impl Auditor<'_> {
                     in_words(!passes),
                     in_words(passes),
                 );
-                return Err(breach(Rule::Declarations, member, message));
+                return Err(violation(Rule::Declarations, member, message));
             }
         }
         Ok(())
@@ -89,7 +89,7 @@ impl Auditor<'_> {
                     let message = format!(
                         "It states that {pod} needs {amount} of {resource}, but passes {node}, which has less free."
                     );
-                    return Err(breach(Rule::Declarations, member, message));
+                    return Err(violation(Rule::Declarations, member, message));
                 }
             }
         }
@@ -121,7 +121,7 @@ impl Auditor<'_> {
                     "It declares `onlyFor`, which leaves out {}, but would turn that pod down.",
                     self.key(*pod)
                 );
-                return Err(breach(Rule::Declarations, member, message));
+                return Err(violation(Rule::Declarations, member, message));
             }
         }
         Ok(())
@@ -134,13 +134,13 @@ impl Auditor<'_> {
             for (member, node, passes) in first.turns(&now) {
                 let (member, cluster) = (&self.profile.members[member], self.core.world.cluster());
                 let declared = member.runner.declarations();
-                let cures = |hint: &QueueingHint| {
-                    event.cures(*hint, cluster.pod_record(*pod), cluster.pod_record(other))
+                let may_help = |hint: &QueueingHint| {
+                    event.matches(*hint, cluster.pod_record(*pod), cluster.pod_record(other))
                         || (*hint, event, node) == (QueueingHint::PodLeftNode, Event::Left, place)
                 };
                 let key = match () {
                     () if declared.ignores_other_pods => "ignoresOtherPods",
-                    () if passes && !declared.hints().iter().any(cures) => "curedBy",
+                    () if passes && !declared.hints().iter().any(may_help) => "queueingHints",
                     () => continue,
                 };
                 let message = format!(
@@ -152,7 +152,7 @@ impl Auditor<'_> {
                     if event == Event::Left { "leaves" } else { "comes to" },
                     self.core.node_name(place),
                 );
-                return Err(breach(Rule::Declarations, member, message));
+                return Err(violation(Rule::Declarations, member, message));
             }
         }
         Ok(())

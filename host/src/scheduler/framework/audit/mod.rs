@@ -31,7 +31,7 @@ pub(crate) enum Rule {
     Declarations,
 }
 
-pub(crate) struct Breach {
+pub(crate) struct Violation {
     pub rule: Rule,
     pub plugin: String,
     pub message: String,
@@ -39,14 +39,14 @@ pub(crate) struct Breach {
 
 #[derive(Default)]
 pub(crate) struct Audit {
-    pub breach: Option<Breach>,
+    pub violation: Option<Violation>,
     /// A plugin turned something down, told nodes apart, or had a pod to bind.
     pub has_acted: bool,
 }
 
 /// Why an audit ends early.
 enum End {
-    Breach(Breach),
+    Violation(Violation),
     /// The framework has the failure.
     Failed,
     /// Answers that are left to chance prove nothing.
@@ -82,11 +82,11 @@ impl Framework {
             (members(profile).collect(), core.world.cluster().node_ids().collect());
         let mut auditor =
             Auditor { core, profile, audited, nodes, first: Vec::new(), has_acted: false };
-        let breach = match auditor.run(repeats) {
-            Err(End::Breach(breach)) if !core.world.has_drawn_lot() => Some(breach),
+        let violation = match auditor.run(repeats) {
+            Err(End::Violation(violation)) if !core.world.has_chosen_at_random() => Some(violation),
             _ => None,
         };
-        Audit { breach, has_acted: auditor.has_acted }
+        Audit { violation, has_acted: auditor.has_acted }
     }
 }
 
@@ -94,7 +94,7 @@ impl Auditor<'_> {
     fn run(&mut self, repeats: usize) -> Result<(), End> {
         self.ask_first()?;
         // A language's runtime draws its seed as it starts, and may draw from that unseen.
-        let has_seed = self.core.world.forget_lots();
+        let has_seed = self.core.world.forget_random_choices();
         for _ in 0..if has_seed { repeats } else { 0 } {
             let is_steady = self.compare(Rule::AnyOrder, "", &self.nodes, self.nodes.len());
             is_steady.map_err(|end| if let End::Failed = end { end } else { End::Random })?;
@@ -154,7 +154,7 @@ impl Auditor<'_> {
                 let (pod, node) = (self.key(*pod), self.core.node_name(node));
                 let message =
                     format!("For {pod} on {node} it answers {before}, but {after} {how}.");
-                return Err(breach(rule, &self.profile.members[member], message));
+                return Err(violation(rule, &self.profile.members[member], message));
             }
         }
         Ok(())
@@ -174,7 +174,7 @@ impl Auditor<'_> {
                 let before = *first.get_or_insert(objector.map(|it| it.index));
                 if let Some(member) = objector.filter(|_| before.is_none()) {
                     let message = format!("It takes {place} at first, but not after Unreserve.");
-                    return Err(breach(Rule::Unreserve, member, message));
+                    return Err(violation(Rule::Unreserve, member, message));
                 }
                 let how = format!("once it has reserved and unreserved {place}");
                 self.compare(Rule::Unreserve, &how, &self.nodes, self.nodes.len())?;
@@ -220,6 +220,6 @@ impl Auditor<'_> {
     }
 }
 
-fn breach(rule: Rule, member: &Member, message: String) -> End {
-    End::Breach(Breach { rule, plugin: member.name.to_string(), message })
+fn violation(rule: Rule, member: &Member, message: String) -> End {
+    End::Violation(Violation { rule, plugin: member.name.to_string(), message })
 }

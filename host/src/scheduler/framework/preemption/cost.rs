@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::residents::Resident;
+use super::summaries::PodSummary;
 use crate::cluster::{Cluster, Time};
 use crate::sandbox::Candidate;
 
@@ -15,7 +15,7 @@ pub(super) struct Rank {
 
 impl Rank {
     /// A pod that has not started counts as starting now.
-    pub fn of(pod: &Resident, now: Time) -> Self {
+    pub fn of(pod: &PodSummary, now: Time) -> Self {
         Self { priority: Reverse(pod.priority), started: pod.started.unwrap_or(now) }
     }
 
@@ -54,7 +54,8 @@ impl Cost {
     }
 
     pub fn of(cluster: &Cluster, candidate: &Candidate, now: Time) -> Self {
-        let ranks = candidate.victims.iter().map(|pod| Rank::of(&Resident::of(cluster, *pod), now));
+        let ranks =
+            candidate.victims.iter().map(|pod| Rank::of(&PodSummary::of(cluster, *pod), now));
         Self::new(ranks, candidate.budget_violations)
     }
 }

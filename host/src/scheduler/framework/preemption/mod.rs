@@ -5,26 +5,26 @@
 //! the proposals, for the nodes that could still win.
 
 mod cost;
+mod failed_search;
 mod needs;
-mod outlook;
-mod prospect;
+mod potential_node;
 mod refusals;
-mod residents;
+mod summaries;
 
 use std::rc::Rc;
 
 use itertools::Itertools;
 
 use self::cost::Cost;
+pub(super) use self::failed_search::FailedSearch;
 pub(super) use self::needs::Needs;
 use self::needs::PREEMPTOR;
-pub(super) use self::outlook::Outlook;
-use self::prospect::Prospect;
+use self::potential_node::PotentialNode;
 use self::refusals::Refusals;
-use self::residents::Eligible;
-pub(super) use self::residents::Residents;
+use self::summaries::Eligible;
+pub(super) use self::summaries::NodeSummaries;
 #[cfg(feature = "cli")]
-pub(super) use self::residents::free_on;
+pub(super) use self::summaries::free_on;
 use super::Core;
 use super::journal::Stopped;
 use super::post_filter::Filters;
@@ -41,12 +41,12 @@ struct Search<'a> {
     /// Those of the filters in their order, and then the preemptor's own.
     needs: Needs,
     /// By node, one more than its place in the next list, if it has one.
-    lasting_of: Vec<u32>,
-    lasting: Vec<Lasting>,
+    unresolvable_of: Vec<u32>,
+    unresolvable: Vec<Unresolvable>,
     /// An extender may change or drop any candidate, so it needs the victims of all.
     wants_all: bool,
     refusals: Refusals,
-    outlook: Outlook,
+    failed_search: FailedSearch,
     /// The candidates whose victims are known.
     candidates: Vec<(Cost, Candidate)>,
     /// Those, and the ones that could not have won.
@@ -57,7 +57,7 @@ struct Search<'a> {
 }
 
 /// What a filter said that no removal can change.
-struct Lasting {
+struct Unresolvable {
     /// The filter's place in the profile.
     place: usize,
     status: Status,
@@ -83,14 +83,14 @@ impl Core {
         if resolvable.is_empty() {
             return Ok(Err(refusals.into_status(&Needs::default())));
         }
-        let Preemption { min_candidate_nodes_percentage: percentage, lot, .. } = how;
+        let Preemption { min_candidate_nodes_percentage: percentage, offset, .. } = how;
         let wanted = (resolvable.len() * percentage / 100).max(how.min_candidate_nodes_absolute);
         let mut search = Search::new(self, profile, pod, how, refusals)?;
-        search.find_lasting_rejections(&resolvable)?;
-        let (last, first) = resolvable.split_at((lot % resolvable.len() as u64) as usize);
+        search.find_unresolvable(&resolvable)?;
+        let (last, first) = resolvable.split_at((offset % resolvable.len() as u64) as usize);
         search.run(first.iter().chain(last).copied(), wanted.max(1))?;
         if search.count > 1 || search.count == 1 && wanted < resolvable.len() {
-            self.world.draw_lot();
+            self.world.note_random_choice();
         }
         search.choose()
     }
@@ -138,11 +138,11 @@ impl<'a> Search<'a> {
             pod,
             eligible,
             needs,
-            lasting_of: vec![0; core.world.cluster().node_count()],
-            lasting: Vec::new(),
+            unresolvable_of: vec![0; core.world.cluster().node_count()],
+            unresolvable: Vec::new(),
             wants_all: core.has_preemption_extenders(pod),
             refusals,
-            outlook: Outlook::default(),
+            failed_search: FailedSearch::default(),
             candidates: Vec::new(),
             count: 0,
             best: None,
@@ -152,24 +152,29 @@ impl<'a> Search<'a> {
 
     /// A node's first rejection hides those of later filters. One call to each finds the ones that
     /// would outlast any removal.
-    fn find_lasting_rejections(&mut self, nodes: &[(NodeId, usize)]) -> Result<(), Stopped> {
+    fn find_unresolvable(&mut self, nodes: &[(NodeId, usize)]) -> Result<(), Stopped> {
         for (place, member) in self.core.running_filters(self.profile) {
             let declared = member.runner.declarations();
             if declared.reads.is_none() && !declared.ignores_other_pods {
                 continue;
             }
             let unseen = nodes.iter().filter(|(_, seen_by)| *seen_by <= place).map(|it| it.0);
-            let mut unseen = unseen.filter(|node| self.lasting_of[node.index()] == 0).collect_vec();
+            let mut unseen =
+                unseen.filter(|node| self.unresolvable_of[node.index()] == 0).collect_vec();
             let mut rejections = Rejections::default();
             self.core.run_filter(member, self.pod, &mut unseen, &mut rejections)?;
             for (node, at) in rejections.nodes {
                 let code = rejections.table[at as usize].status.code;
                 if declared.ignores_other_pods || code == Code::UnschedulableAndUnresolvable {
-                    self.lasting_of[node.index()] = self.lasting.len() as u32 + at + 1;
+                    self.unresolvable_of[node.index()] = self.unresolvable.len() as u32 + at + 1;
                 }
             }
             let statuses = rejections.table.into_iter().map(|it| it.status);
-            self.lasting.extend(statuses.map(|status| Lasting { place, status, nodes: 0 }));
+            self.unresolvable.extend(statuses.map(|status| Unresolvable {
+                place,
+                status,
+                nodes: 0,
+            }));
         }
         Ok(())
     }
@@ -181,81 +186,92 @@ impl<'a> Search<'a> {
     ) -> Result<(), Stopped> {
         // Upstream goes on past its quota until it has a candidate that breaks no budget.
         while self.count < wanted || self.best.is_none_or(|best| best.budget_violations > 0) {
-            let (missing, mut prospects) = (wanted.saturating_sub(self.count).max(1), Vec::new());
-            while prospects.len() < missing
+            let (missing, mut potential_nodes) =
+                (wanted.saturating_sub(self.count).max(1), Vec::new());
+            while potential_nodes.len() < missing
                 && let Some((node, seen_by)) = nodes.next()
             {
-                prospects.extend(self.prospect(node, seen_by)?);
+                potential_nodes.extend(self.potential_node(node, seen_by)?);
             }
-            if prospects.is_empty() {
+            if potential_nodes.is_empty() {
                 break;
             }
-            prospects.sort_by_key(|prospect| prospect.least_cost);
-            prospects.iter().try_for_each(|prospect| self.examine(prospect))?;
+            potential_nodes.sort_by_key(|potential_node| potential_node.least_cost);
+            potential_nodes.iter().try_for_each(|potential_node| self.examine(potential_node))?;
         }
         Ok(())
     }
 
     /// None if the pods that may go do not hold enough.
-    fn prospect(&mut self, node: NodeId, seen_by: usize) -> Result<Option<Prospect>, Stopped> {
-        let (core, lasting) = (self.core, self.lasting_of[node.index()].checked_sub(1));
-        let lasting = lasting.map(|at| &mut self.lasting[at as usize]);
-        let (cluster, mut residents) = (core.world.cluster(), core.residents.borrow_mut());
-        let removable = self.eligible.among(&cluster, residents.on(&cluster, node));
+    fn potential_node(
+        &mut self,
+        node: NodeId,
+        seen_by: usize,
+    ) -> Result<Option<PotentialNode>, Stopped> {
+        let (core, unresolvable) = (self.core, self.unresolvable_of[node.index()].checked_sub(1));
+        let unresolvable = unresolvable.map(|at| &mut self.unresolvable[at as usize]);
+        let (cluster, mut summaries) = (core.world.cluster(), core.summaries.borrow_mut());
+        let removable = self.eligible.among(&cluster, summaries.on(&cluster, node));
         if removable.pods.is_empty() {
             self.refusals.without_victims += 1;
             if (1..usize::MAX).contains(&seen_by) {
-                self.outlook.at(seen_by - 1).nodes.insert(node);
+                self.failed_search.at(seen_by - 1).nodes.insert(node);
             }
             return Ok(None);
         }
         let nominees = core.nominees_before(self.pod, node);
         let standing = self.needs.unmet(&cluster, node, &nominees, &removable);
         let standing =
-            standing.filter(|(place, _)| lasting.as_ref().is_none_or(|it| *place < it.place));
-        match (standing, lasting) {
+            standing.filter(|(place, _)| unresolvable.as_ref().is_none_or(|it| *place < it.place));
+        match (standing, unresolvable) {
             (None, None) => {
                 let shortages = self.needs.shortages(&cluster, node, &nominees, &removable);
                 let now = core.world.now();
-                return Ok(Some(Prospect::new(&cluster, node, &removable.pods, &shortages, now)));
+                return Ok(Some(PotentialNode::new(
+                    &cluster,
+                    node,
+                    &removable.pods,
+                    &shortages,
+                    now,
+                )));
             }
             // With those pods gone, another rule may be the first to fail.
-            (Some(_), _) if self.needs.has_company_on(node) => {}
+            (Some(_), _) if self.needs.has_required_pod_on(node) => {}
             (Some((place, unmet)), _) => {
                 if place != PREEMPTOR {
-                    self.outlook.at(place).nodes.insert(node);
+                    self.failed_search.at(place).nodes.insert(node);
                 }
                 unmet.into_iter().for_each(|need| self.refusals.by_need[need] += 1);
                 return Ok(None);
             }
-            (None, Some(lasting)) => {
-                lasting.nodes += 1;
+            (None, Some(unresolvable)) => {
+                unresolvable.nodes += 1;
                 return Ok(None);
             }
         }
         let all = removable.pods.iter().map(|it| it.pod).collect_vec();
         drop(removable);
-        drop((cluster, residents));
+        drop((cluster, summaries));
         let status = core.what_if(node, &all, &[], Filters::All)?;
         self.refusals.add_all(&status, 1);
         Ok(None)
     }
 
-    fn examine(&mut self, prospect: &Prospect) -> Result<(), Stopped> {
-        let (core, node) = (self.core, prospect.node);
+    fn examine(&mut self, potential_node: &PotentialNode) -> Result<(), Stopped> {
+        let (core, node) = (self.core, potential_node.node);
         let is_beaten = |cost: Cost| !self.wants_all && self.best.is_some_and(|best| best <= cost);
-        let is_exact = self.needs.are_complete && !self.needs.has_company_on(node);
-        let mut only_counts = is_beaten(prospect.least_cost);
+        let is_exact = self.needs.are_complete && !self.needs.has_required_pod_on(node);
+        let mut only_counts = is_beaten(potential_node.least_cost);
         if only_counts && !self.is_misled {
             self.count += 1;
             return Ok(());
         }
         let passes = |away: &[PodId]| core.what_if(node, away, &[], Filters::OfPods);
-        let mut victims = prospect.victims(&core.world.cluster());
+        let mut victims = potential_node.victims(&core.world.cluster());
         only_counts |= is_exact && is_beaten(victims.cost());
         let is_settled = is_exact && (only_counts || passes(&victims.pods())?.is_success());
         if !is_settled {
-            let status = passes(&prospect.pods())?;
+            let status = passes(&potential_node.pods())?;
             if !status.is_success() {
                 self.refusals.add_all(&status, 1);
                 self.is_misled |= !self.needs.are_complete;
@@ -280,16 +296,25 @@ impl<'a> Search<'a> {
     }
 
     fn choose(self) -> Result<Result<Candidate, Status>, Stopped> {
-        let Self { core, pod, mut candidates, mut refusals, needs, lasting, mut outlook, .. } =
-            self;
+        let Self {
+            core,
+            pod,
+            mut candidates,
+            mut refusals,
+            needs,
+            unresolvable,
+            mut failed_search,
+            ..
+        } = self;
         core.takes_any_lower.set(matches!(self.eligible, Eligible::Below(_)));
         if candidates.is_empty() {
             needs.room().for_each(|(place, resource, amount)| {
-                outlook.at(place).room.push((resource, amount))
+                failed_search.at(place).room.push((resource, amount))
             });
-            core.outlook
-                .replace(matches!(self.eligible, Eligible::Below(_)).then(|| Rc::new(outlook)));
-            lasting.iter().for_each(|it| refusals.add_all(&it.status, it.nodes));
+            core.failed_search.replace(
+                matches!(self.eligible, Eligible::Below(_)).then(|| Rc::new(failed_search)),
+            );
+            unresolvable.iter().for_each(|it| refusals.add_all(&it.status, it.nodes));
             return Ok(Err(refusals.into_status(&needs)));
         }
         if self.wants_all {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::residents::{Eligible, Removable, Resident};
+use super::summaries::{Eligible, PodSummary, Removable};
 use crate::cluster::{Cluster, NodeId, NodeSet, PodId, Resource};
 use crate::sandbox::{Need, Scope, Surplus};
 use crate::scheduler::framework::Core;
@@ -20,7 +20,7 @@ pub(super) const PREEMPTOR: usize = usize::MAX;
 pub(in crate::scheduler::framework) struct Needs {
     list: Vec<Stated>,
     /// The nodes on which a victim might be a pod that the preemptor needs.
-    company: NodeSet,
+    required_on: NodeSet,
     /// Whether every filter that minds other pods has stated its needs.
     pub(super) are_complete: bool,
 }
@@ -110,7 +110,7 @@ impl Measure {
         Self::Count { domains, excess: surplus.excess, removable, shares }
     }
 
-    pub fn held_by(&self, cluster: &Cluster, pod: &Resident) -> i64 {
+    pub fn held_by(&self, cluster: &Cluster, pod: &PodSummary) -> i64 {
         match self {
             Self::Room(resource, _) => pod.held(cluster, resource),
             Self::Count { shares, .. } => shares.of(cluster, pod.pod),
@@ -123,7 +123,7 @@ impl Measure {
         &self,
         cluster: &Cluster,
         node: NodeId,
-        nominees: &[Resident],
+        nominees: &[PodSummary],
         removable: &Removable,
     ) -> i64 {
         let as_it_is = match self {
@@ -165,7 +165,8 @@ impl Core {
         pod: PodId,
         eligible: &Eligible,
     ) -> Result<Needs, Stopped> {
-        let mut needs = Needs { list: Vec::new(), company: NodeSet::default(), are_complete: true };
+        let mut needs =
+            Needs { list: Vec::new(), required_on: NodeSet::default(), are_complete: true };
         for (place, member) in self.running_filters(profile) {
             let declared = member.runner.declarations();
             if declared.states_needs {
@@ -177,10 +178,10 @@ impl Core {
     }
 }
 
-fn residents(cluster: &Cluster, pods: &[PodId]) -> SmallVec<[Resident; 2]> {
-    let mut residents = SmallVec::new();
-    pods.iter().for_each(|pod| residents.push(Resident::of(cluster, *pod)));
-    residents
+fn summaries(cluster: &Cluster, pods: &[PodId]) -> SmallVec<[PodSummary; 2]> {
+    let mut summaries = SmallVec::new();
+    pods.iter().for_each(|pod| summaries.push(PodSummary::of(cluster, *pod)));
+    summaries
 }
 
 impl Needs {
@@ -195,10 +196,10 @@ impl Needs {
                     std::mem::take(&mut surplus.reason),
                     Measure::count(&cluster, surplus, eligible),
                 ),
-                Need::Company(pods) => {
+                Need::RequiredPods(pods) => {
                     let at_risk = pods.into_iter().filter(|pod| eligible.contains(&cluster, *pod));
                     let nodes = at_risk.filter_map(|pod| cluster.active_node_of(pod));
-                    nodes.for_each(|node| self.company.insert(node));
+                    nodes.for_each(|node| self.required_on.insert(node));
                     continue;
                 }
             };
@@ -206,8 +207,8 @@ impl Needs {
         }
     }
 
-    pub(super) fn has_company_on(&self, node: NodeId) -> bool {
-        self.company.contains(node)
+    pub(super) fn has_required_pod_on(&self, node: NodeId) -> bool {
+        self.required_on.contains(node)
     }
 
     /// The place and reasons of the first filter that a node fails with its nominees there.
@@ -247,7 +248,7 @@ impl Needs {
         nominees: &[PodId],
         eligible: &Removable,
     ) -> Option<(usize, SmallVec<[usize; 4]>)> {
-        let nominees = residents(cluster, nominees);
+        let nominees = summaries(cluster, nominees);
         let (mut first, mut unmet) = (None::<&Stated>, SmallVec::new());
         let is_room = |need: &Stated| matches!(need.measure, Measure::Room(..));
         for (number, need) in self.list.iter().enumerate() {
@@ -272,7 +273,7 @@ impl Needs {
         nominees: &[PodId],
         eligible: &Removable,
     ) -> SmallVec<[(&Measure, i64); 4]> {
-        let nominees = residents(cluster, nominees);
+        let nominees = summaries(cluster, nominees);
         let all = self
             .list
             .iter()

@@ -21,7 +21,7 @@ const MOST_REGRETS: usize = 3;
 
 /// Why a node is not tried now.
 #[derive(Clone, Copy)]
-enum Reprieve {
+enum Unremovable {
     /// Its pods had nowhere to go at that time, when the log was so long.
     Unmovable(Time, usize),
     /// Its drain was blocked.
@@ -30,7 +30,7 @@ enum Reprieve {
 
 pub(super) struct ScaleDown {
     unneeded_since: FxHashMap<NodeId, Time>,
-    reprieves: FxHashMap<NodeId, Reprieve>,
+    reprieves: FxHashMap<NodeId, Unremovable>,
     last_growth: Option<Time>,
     /// By pool.
     regrets: Vec<usize>,
@@ -65,7 +65,7 @@ impl ScaleDown {
             return false;
         }
         if api.cluster().has_node(*node) {
-            self.reprieves.insert(*node, Reprieve::ForGood);
+            self.reprieves.insert(*node, Unremovable::ForGood);
             api.uncordon(&[*node], Cause::ScaleDown(*node));
         }
         self.drain = None;
@@ -90,7 +90,7 @@ impl ScaleDown {
         let ripe_at = |node: NodeId| {
             let rechecked = match self.reprieves.get(&node) {
                 None => now,
-                Some(&Reprieve::Unmovable(at, entries)) if api.log.len() > entries => {
+                Some(&Unremovable::Unmovable(at, entries)) if api.log.len() > entries => {
                     at.after(RECHECK_AFTER)
                 }
                 Some(_) => return None,
@@ -156,9 +156,9 @@ impl ScaleDown {
                 what_if.move_all((it.node, &it.pods), place).is_ok()
             })
         })?;
-        let reprieve = Reprieve::Unmovable(api.now(), api.log.len());
+        let unremovable = Unremovable::Unmovable(api.now(), api.log.len());
         let unmovable = &used[..movable.unwrap_or(used.len())];
-        self.reprieves.extend(unmovable.iter().map(|it| (it.node, reprieve)));
+        self.reprieves.extend(unmovable.iter().map(|it| (it.node, unremovable)));
         if let Some(it) = movable.map(|place| &used[place]) {
             announce(api, context, it);
             let options = DrainOptions { then: AfterDrain::Remove, ..DrainOptions::default() };

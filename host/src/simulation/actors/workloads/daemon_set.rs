@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::want;
 use crate::cluster::object::Parsed;
 use crate::cluster::{Draft, Effect, NodeId, NodeSet, PodId, Share};
-use crate::simulation::api::{Api, Seat};
+use crate::simulation::api::{Api, PodIdentity};
 use crate::simulation::controllers::spec::StrategyKind;
 use crate::simulation::controllers::{ControllerId, ControllerKind, TemplateId};
 use crate::simulation::log::Removal;
@@ -95,7 +95,7 @@ impl DaemonSets {
             |pods: &Pods| pods.updated.or(pods.outdated).is_none() && !pods.is_any_terminating;
         let mut empty =
             by_node.iter().filter(|(node, pods)| wanted.contains(**node) && is_empty(pods));
-        if empty.all(|(node, _)| api.create_pod(id, template, &Seat::Node(*node))) {
+        if empty.all(|(node, _)| api.create_pod(id, template, &PodIdentity::Node(*node))) {
             api.controllers[id].refusal = None;
         }
         api.controllers[id].daemon_set.nodes = wanted;
@@ -107,7 +107,7 @@ impl DaemonSets {
 
 fn model(api: &Api, id: ControllerId) -> Option<Draft> {
     let template = api.controllers[id].template;
-    let mut pod = api.manifest(id, template, &Seat::Any, None, "any").ok()?;
+    let mut pod = api.manifest(id, template, &PodIdentity::Any, None, "any").ok()?;
     // In a pod, its own node has taken the place of whatever the template required.
     if (api.controllers[template].is_missing() || api.controllers[template].is_from_pod)
         && let Some(affinity) = pod.pointer_mut("/spec/affinity/nodeAffinity")
@@ -130,7 +130,7 @@ fn update(api: &mut Api, id: ControllerId, by_node: &BTreeMap<NodeId, Pods>) {
     let unavailable = rolling.max_unavailable.unwrap_or(Share::Pods(1)).of(all).max(1) as usize;
     let (template, cause) = (set.template, set.rollout);
 
-    // An old pod that is not available is replaced whatever the leeway.
+    // An old pod that is not available is replaced whatever the bounds.
     let (mut busy, mut at_once, mut in_turn) = (0, Vec::new(), Vec::new());
     for (node, pods) in by_node {
         match (pods.outdated, pods.updated) {
@@ -153,7 +153,7 @@ fn update(api: &mut Api, id: ControllerId, by_node: &BTreeMap<NodeId, Pods>) {
         if surge == 0 || !api.controllers[id].daemon_set.nodes.contains(node) {
             api.delete(old, Removal::Outdated, cause);
         } else {
-            api.create_pod(id, template, &Seat::Node(node));
+            api.create_pod(id, template, &PodIdentity::Node(node));
         }
     }
 }

@@ -12,12 +12,12 @@ use crate::simulation::controllers::spec::{Spec, StrategyKind};
 const DEFAULT_LEEWAY: Share = Share::Percent(25);
 
 /// How far a rollout may stray from the number of replicas.
-struct Leeway {
+struct RolloutBounds {
     surge: usize,
     unavailable: usize,
 }
 
-impl Leeway {
+impl RolloutBounds {
     fn of(spec: &Spec, replicas: usize) -> Self {
         if spec.strategy.kind == StrategyKind::Recreate || replicas == 0 {
             return Self { surge: 0, unavailable: 0 };
@@ -34,7 +34,7 @@ struct Rollout<'a> {
     api: &'a mut Api,
     id: ControllerId,
     replicas: usize,
-    leeway: Leeway,
+    bounds: RolloutBounds,
 }
 
 pub(super) fn sync(api: &mut Api, id: ControllerId) {
@@ -49,7 +49,7 @@ pub(super) fn sync(api: &mut Api, id: ControllerId) {
     }
     let (replicas, spec) = (deployment.replicas, deployment.spec.clone());
     want(api, id, replicas);
-    let mut rollout = Rollout { api, id, replicas, leeway: Leeway::of(&spec, replicas) };
+    let mut rollout = Rollout { api, id, replicas, bounds: RolloutBounds::of(&spec, replicas) };
     if rollout.follow_scale(&spec) || spec.paused {
         return;
     }
@@ -113,8 +113,8 @@ impl Rollout<'_> {
                 in_use.first().copied().or(newest).or(sets.last().copied().filter(|_| spec.paused));
             return set.is_some_and(|set| self.resize(set, self.replicas));
         }
-        let before = (earlier + Leeway::of(spec, earlier).surge).max(1);
-        let after = self.replicas + self.leeway.surge;
+        let before = (earlier + RolloutBounds::of(spec, earlier).surge).max(1);
+        let after = self.replicas + self.bounds.surge;
         let largest_first =
             in_use.into_iter().rev().sorted_by_key(|set| std::cmp::Reverse(self.size(*set)));
         let mut sizes = largest_first
@@ -137,7 +137,7 @@ impl Rollout<'_> {
 
     fn roll(&mut self) {
         let Some(newest) = self.newest() else { return };
-        let room = (self.replicas + self.leeway.surge).saturating_sub(self.total());
+        let room = (self.replicas + self.bounds.surge).saturating_sub(self.total());
         if self.resize(newest, (self.size(newest) + room).min(self.replicas)) {
             return;
         }
@@ -147,7 +147,7 @@ impl Rollout<'_> {
         }
         // New pods that are not available yet give no leave to take old ones away.
         let (floor, new_available) =
-            (self.replicas - self.leeway.unavailable, self.available(newest));
+            (self.replicas - self.bounds.unavailable, self.available(newest));
         let mut leave = (self.total() - self.size(newest) + new_available).saturating_sub(floor);
         let old = old.into_iter().map(|set| (set, self.available(set))).collect_vec();
         let all_available =

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{active_pods, keep_vacancies, replica_set, want};
 use crate::admission::json::put;
 use crate::cluster::PodId;
-use crate::simulation::api::{Api, Seat, Timer};
+use crate::simulation::api::{Api, PodIdentity, Timer};
 use crate::simulation::controllers::spec::{ExitCodeOperator, FailureAction, FailureRule};
 use crate::simulation::controllers::{Controller, ControllerId, ControllerKind, JobEnd};
 use crate::simulation::log::{Cause, Change, Entry, Removal};
@@ -121,7 +121,7 @@ pub(super) fn sync(api: &mut Api, id: ControllerId) {
         Some(at) => api.timeline.set(Timer::Sync(id), at, api.controllers[id].cause),
         None => {
             api.timeline.cancel(Timer::Sync(id));
-            _ = (counted..running).all(|_| api.create_pod(id, template, &Seat::Any));
+            _ = (counted..running).all(|_| api.create_pod(id, template, &PodIdentity::Any));
         }
     }
     replica_set::delete_surplus(api, id, active, running);

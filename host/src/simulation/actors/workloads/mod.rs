@@ -13,7 +13,7 @@ use rustc_hash::FxHashSet;
 
 use self::daemon_set::DaemonSets;
 use crate::cluster::PodId;
-use crate::simulation::api::{Api, Seat, Timer};
+use crate::simulation::api::{Api, PodIdentity, Timer};
 use crate::simulation::controllers::{ControllerId, ControllerKind};
 use crate::simulation::log::{Change, Entry, NodeChange, Removal};
 
@@ -143,7 +143,7 @@ fn sync_static_pod(api: &mut Api, id: ControllerId) {
         return;
     };
     if api.pod(lost).node.is_some_and(|node| api.cluster().has_node(node)) {
-        api.create_pod(id, controller.template, &api.seat_of(lost));
+        api.create_pod(id, controller.template, &api.identity_of(lost));
     } else {
         want(api, id, 0);
         keep_vacancies(api, id, 0);
@@ -173,9 +173,9 @@ impl Api {
     /// The pods that count towards what a workload wants.
     pub(crate) fn replicas_of(&self, workload: ControllerId) -> Vec<PodId> {
         let nodes = &self.controllers[workload].daemon_set.nodes;
-        let counts = |pod: &PodId| match self.seat_of(*pod) {
-            Seat::Node(node) => nodes.contains(node),
-            Seat::Any | Seat::Named(_) => true,
+        let counts = |pod: &PodId| match self.identity_of(*pod) {
+            PodIdentity::Node(node) => nodes.contains(node),
+            PodIdentity::Any | PodIdentity::Named(_) => true,
         };
         self.controllers
             .pods_of(workload)

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::{active_pods, keep_vacancies, want};
 use crate::cluster::{Phase, PodId, Role, Time};
-use crate::simulation::api::{Api, Seat};
+use crate::simulation::api::{Api, PodIdentity};
 use crate::simulation::controllers::ControllerId;
 use crate::simulation::log::Removal;
 
@@ -15,7 +15,7 @@ pub(super) fn sync(api: &mut Api, id: ControllerId) {
     want(api, id, replicas);
     keep_vacancies(api, id, replicas.saturating_sub(pods.len()));
     let template = api.controllers[id].template;
-    _ = (pods.len()..replicas).all(|_| api.create_pod(id, template, &Seat::Any));
+    _ = (pods.len()..replicas).all(|_| api.create_pod(id, template, &PodIdentity::Any));
     delete_surplus(api, id, pods, replicas);
 }
 
@@ -46,7 +46,7 @@ pub(super) fn delete_surplus(api: &mut Api, id: ControllerId, mut pods: Vec<PodI
     fastrand::Rng::with_seed(api.world.seed()).shuffle(&mut pods);
     pods.sort_by_cached_key(worth);
     if pods.get(surplus).is_some_and(|spared| worth(spared) == worth(&pods[surplus - 1])) {
-        api.world.draw_lot();
+        api.world.note_random_choice();
     }
     let cause = api.controllers[id].cause;
     pods[..surplus].iter().for_each(|pod| api.delete(*pod, Removal::Surplus, cause));

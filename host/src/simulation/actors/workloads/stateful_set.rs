@@ -9,7 +9,7 @@ use serde_json::json;
 use super::want;
 use crate::admission::json::put;
 use crate::cluster::{PodId, Share};
-use crate::simulation::api::{Api, Seat};
+use crate::simulation::api::{Api, PodIdentity};
 use crate::simulation::controllers::spec::{PodManagement, StrategyKind};
 use crate::simulation::controllers::{Controller, ControllerId, TemplateId};
 use crate::simulation::log::{Assumption, Cause, Change, Removal};
@@ -66,7 +66,7 @@ fn fill_seats(
         let is_sound = match *pod {
             None => {
                 let template = template_for(&api.controllers[id], name);
-                if !api.create_pod(id, template, &Seat::Named(name.clone())) {
+                if !api.create_pod(id, template, &PodIdentity::Named(name.clone())) {
                     return false;
                 }
                 if let Some(&pod) = api.controllers[id].pods.last().filter(|_| passed_unsound) {

@@ -7,8 +7,8 @@ use kubetrial_guest::prelude::*;
 use kubetrial_guest::values::{NodeSelector, NodeSelectorTerm, Owner};
 use kubetrial_guest::{ReadCause, ReadError};
 
-use super::Stock;
-use super::spares::Search;
+use super::Supply;
+use super::available::Search;
 use crate::volumes::objects::{Phase, *};
 
 const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
@@ -27,7 +27,7 @@ pub struct Claims {
 pub struct Unbound {
     pub claim: Rc<Claim>,
     /// None if a volume is being made for it already.
-    pub spares: Option<Search>,
+    pub available: Option<Search>,
     /// The nodes for which a volume can be made.
     pub provisioned_on: NodeSet,
     /// Its size, if its driver reports how much it has left.
@@ -80,7 +80,11 @@ fn read(handle: &Handle, pod: Pod) -> Result<Vec<Rc<Claim>>, String> {
 }
 
 impl Claims {
-    pub(super) fn of(handle: &Handle, pod: Pod, stock: &mut Stock) -> Result<Result<Self, Status>> {
+    pub(super) fn of(
+        handle: &Handle,
+        pod: Pod,
+        supply: &mut Supply,
+    ) -> Result<Result<Self, Status>> {
         let (mut claims, all) = match read(handle, pod) {
             Ok(all) => (Self::default(), all),
             Err(reason) => return Ok(Err(Status::unresolvable(reason))),
@@ -101,17 +105,17 @@ impl Claims {
                 class.volume_binding_mode == BindingMode::WaitForFirstConsumer
                     && claim.spec.volume_name.is_empty()
             };
-            let knows_spares = stock.spares.read(handle)?;
+            let knows_available = supply.available.read(handle)?;
             let Some(class) = class.filter(waits) else {
-                if claim.status.phase == Phase::Unstated && !knows_spares {
+                if claim.status.phase == Phase::Unstated && !knows_available {
                     handle.not_modelled(pod, NO_VOLUME);
                     continue;
                 }
                 let reason = "pod has unbound immediate PersistentVolumeClaims";
                 return Ok(Err(Status::unresolvable(reason)));
             };
-            let unbound = Unbound::new(handle, pod, claim, &class, stock)?;
-            if knows_spares || !unbound.provisioned_on.is_empty() {
+            let unbound = Unbound::new(handle, pod, claim, &class, supply)?;
+            if knows_available || !unbound.provisioned_on.is_empty() {
                 claims.unbound.push(unbound);
             } else {
                 handle.not_modelled(pod, NO_VOLUME);
@@ -141,7 +145,7 @@ impl Unbound {
         pod: Pod,
         claim: Rc<Claim>,
         class: &Class,
-        stock: &mut Stock,
+        supply: &mut Supply,
     ) -> Result<Self> {
         let mut provisioned_on = topology_of(handle, class)?;
         let selected = claim.metadata.annotations.get(SELECTED_NODE);
@@ -151,12 +155,13 @@ impl Unbound {
         let driver = find_driver(handle, &class.provisioner);
         let mut tracked_size =
             claim.size().filter(|_| driver.is_some_and(|it| it.spec.storage_capacity));
-        if tracked_size.is_some() && !stock.capacities.read(handle)? {
+        if tracked_size.is_some() && !supply.capacities.read(handle)? {
             handle.not_modelled(pod, "a CSIStorageCapacity that is not in the dump");
             tracked_size = None;
         }
-        let spares = selected.is_none().then(|| stock.spares.search(&pod.namespace(), &claim));
-        Ok(Self { claim, spares, provisioned_on, tracked_size })
+        let available =
+            selected.is_none().then(|| supply.available.search(&pod.namespace(), &claim));
+        Ok(Self { claim, available, provisioned_on, tracked_size })
     }
 }
 

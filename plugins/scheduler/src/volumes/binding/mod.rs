@@ -1,8 +1,8 @@
 //! VolumeBinding.
 
+mod available;
 mod capacities;
 mod claims;
-mod spares;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -10,9 +10,9 @@ use std::rc::Rc;
 use kubetrial_guest::ObjectName;
 use kubetrial_guest::prelude::*;
 
+use self::available::AvailableVolumes;
 use self::capacities::{Capacities, Capacity};
 use self::claims::{Claims, Unbound};
-use self::spares::Spares;
 use super::Found;
 use super::objects::Volume;
 use crate::common::{check, filter_as_batch, score_as_batch, skip_if};
@@ -33,7 +33,7 @@ pub struct Args {
 pub struct VolumeBinding {
     /// None if nodes are not scored.
     curve: Option<Vec<u32>>,
-    stock: Stock,
+    supply: Supply,
     /// The error is for a pod that no node will do for.
     found: Found<Result<Claims, Status>>,
 }
@@ -49,14 +49,14 @@ impl Plugin for VolumeBinding {
                 vec![Corner { utilization: 0, score: 10 }, Corner { utilization: 100, score: 0 }];
         }
         let curve = (!shape.is_empty()).then(|| curve("shape", &shape)).transpose()?;
-        Ok(Self { curve, stock: Stock::default(), found: Found::default() })
+        Ok(Self { curve, supply: Supply::default(), found: Found::default() })
     }
 }
 
 /// What unbound claims can draw on. It is read when the first of them is met.
 #[derive(Default)]
-struct Stock {
-    spares: Spares,
+struct Supply {
+    available: AvailableVolumes,
     capacities: Capacities,
 }
 
@@ -84,7 +84,7 @@ impl Obstacle {
     }
 }
 
-impl Stock {
+impl Supply {
     /// Fills `sources` with one for each claim.
     fn supply(
         &self,
@@ -98,8 +98,9 @@ impl Stock {
             let is_chosen = |volume: &Rc<Volume>| {
                 sources.iter().any(|it| matches!(it, Source::Spare(it) if Rc::ptr_eq(it, volume)))
             };
-            let spare = (unbound.spares.as_mut())
-                .and_then(|search| search.smallest_on(&self.spares, node, claim_count, is_chosen));
+            let spare = (unbound.available.as_mut()).and_then(|search| {
+                search.smallest_on(&self.available, node, claim_count, is_chosen)
+            });
             sources.push(match (spare, unbound.tracked_size) {
                 (Some(volume), _) => Source::Spare(volume),
                 _ if !unbound.provisioned_on.contains(node) => return Err(Obstacle::NoVolume),
@@ -119,22 +120,26 @@ impl VolumeBinding {
         &mut self,
         handle: &Handle,
         pod: Pod,
-    ) -> Result<(Result<&mut Claims, Status>, &Stock)> {
+    ) -> Result<(Result<&mut Claims, Status>, &Supply)> {
         let found = self.found.of(pod, || {
-            Claims::of(handle, pod, &mut self.stock)
+            Claims::of(handle, pod, &mut self.supply)
                 .or_else(|it| handle.blame_object(pod, it).map(Err))
         })?;
-        Ok((found.as_mut().map_err(|status| status.clone()), &self.stock))
+        Ok((found.as_mut().map_err(|status| status.clone()), &self.supply))
     }
 }
 
 impl WatchObjects for VolumeBinding {
     fn on_object(&mut self, handle: &Handle, object: &ObjectName) -> Result<()> {
         self.found = Found::default();
-        let Stock { spares, capacities, .. } = &mut self.stock;
+        let Supply { available, capacities, .. } = &mut self.supply;
         // The next pod that needs them reads them all again, and meets the error there.
-        if spares.notice(handle, object).and_then(|()| capacities.notice(handle, object)).is_err() {
-            (*spares, *capacities) = Default::default();
+        if available
+            .notice(handle, object)
+            .and_then(|()| capacities.notice(handle, object))
+            .is_err()
+        {
+            (*available, *capacities) = Default::default();
         }
         Ok(())
     }
@@ -154,8 +159,8 @@ impl Filter for VolumeBinding {
     filter_as_batch!();
 
     fn filter_nodes(&mut self, handle: &Handle, pod: Pod, nodes: &[Node]) -> Result<Statuses> {
-        let (Claims { reach, unbound }, stock) = match self.claims(handle, pod)? {
-            (Ok(claims), stock) => (claims, stock),
+        let (Claims { reach, unbound }, supply) = match self.claims(handle, pod)? {
+            (Ok(claims), supply) => (claims, supply),
             (Err(status), _) => return Ok(Statuses::all(status, nodes.len())),
         };
         let (mut statuses, mut sources) = (Statuses::all(Status::SUCCESS, nodes.len()), Vec::new());
@@ -166,7 +171,7 @@ impl Filter for VolumeBinding {
         let out_of_reach = statuses.intern(out_of_reach);
         for (place, &node) in nodes.iter().enumerate() {
             let is_in_reach = reach.as_ref().is_none_or(|nodes| nodes.contains(node));
-            match (is_in_reach, stock.supply(unbound, node, &mut sources)) {
+            match (is_in_reach, supply.supply(unbound, node, &mut sources)) {
                 (true, Ok(())) => {}
                 (false, Ok(())) => statuses.set_id(place, out_of_reach),
                 (true, Err(obstacle)) => statuses.set_id(place, alone[obstacle as usize]),
@@ -208,11 +213,11 @@ impl Score for VolumeBinding {
 
     fn score_nodes(&mut self, handle: &Handle, pod: Pod, nodes: &[Node]) -> Result<Vec<i64>> {
         let (curve, mut sources) = (self.curve.clone(), Vec::new());
-        let (Some(curve), (Ok(claims), stock)) = (curve, self.claims(handle, pod)?) else {
+        let (Some(curve), (Ok(claims), supply)) = (curve, self.claims(handle, pod)?) else {
             return Ok(vec![0; nodes.len()]);
         };
         let score = |&node: &Node| {
-            _ = stock.supply(&mut claims.unbound, node, &mut sources);
+            _ = supply.supply(&mut claims.unbound, node, &mut sources);
             let draws = draws(&claims.unbound, &sources);
             let percent = |(asked, there): &(i128, i128)| (asked * 100).checked_div(*there);
             let heights =
@@ -225,10 +230,10 @@ impl Score for VolumeBinding {
 
 impl Reserve for VolumeBinding {
     fn reserve(&mut self, handle: &Handle, pod: Pod, node: Node) -> Result<Status> {
-        let (Ok(claims), stock) = self.claims(handle, pod)? else { return Ok(Status::SUCCESS) };
+        let (Ok(claims), supply) = self.claims(handle, pod)? else { return Ok(Status::SUCCESS) };
         let mut sources = Vec::new();
         // A profile may have it here and not at Filter.
-        if stock.supply(&mut claims.unbound, node, &mut sources).is_err() {
+        if supply.supply(&mut claims.unbound, node, &mut sources).is_err() {
             return Ok(Status::SUCCESS);
         }
         for (Unbound { claim, .. }, source) in claims.unbound.iter().zip(sources) {
@@ -250,7 +255,7 @@ impl Reserve for VolumeBinding {
 
 impl WatchNodes for VolumeBinding {
     fn on_nodes(&mut self, _: &Handle, _: &[Node]) -> Result<()> {
-        (self.stock, self.found) = Default::default();
+        (self.supply, self.found) = Default::default();
         Ok(())
     }
 }

@@ -1,9 +1,9 @@
 //! Small plugins for what WIT 1.1 added. `tests/extensions` has their clusters.
 
-pub mod books;
 pub mod claims;
 pub mod preemption;
 pub mod speed;
+pub mod watching;
 pub mod writes;
 
 use kubetrial_guest::prelude::*;

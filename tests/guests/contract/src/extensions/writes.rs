@@ -51,9 +51,9 @@ impl PostBind for Writer {
 
 /// Keeps out the pod named `guest` while a door is shut, and the one named `refused` at Permit.
 #[derive(Deserialize, JsonSchema)]
-pub struct Doorman;
+pub struct Gatekeeper;
 
-impl PreFilter for Doorman {
+impl PreFilter for Gatekeeper {
     fn pre_filter(&mut self, handle: &Handle, pod: Pod) -> Result<PreFilterResult> {
         let doors = handle.objects::<Door>(KIND, None, &Selector::default())?;
         let is_shut = pod.name() == "guest" && doors.iter().any(|door| !door.status.open);
@@ -61,7 +61,7 @@ impl PreFilter for Doorman {
     }
 }
 
-impl Permit for Doorman {
+impl Permit for Gatekeeper {
     fn permit(&mut self, handle: &Handle, pod: Pod, _: Node) -> Result<Permission> {
         let read = |key| handle.read_published_state::<String>("Writer", key);
         say(handle, format!("seat {:?}, secret {:?}", read("seat")?, read("secret")?));

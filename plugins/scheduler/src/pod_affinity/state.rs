@@ -32,7 +32,7 @@ impl Rule {
 }
 
 /// Where the pods are that the terms of one rule and key are about. A pod counts once for each term.
-pub(super) struct Region {
+pub(super) struct TopologyCounts {
     pub rule: Rule,
     topology: Topology,
     pods: Vec<Pod>,
@@ -42,7 +42,7 @@ pub(super) struct Region {
     pub total: u32,
 }
 
-impl Region {
+impl TopologyCounts {
     fn new(handle: &Handle, rule: Rule, key: &str) -> Self {
         let topology = handle.topology(key);
         let by_domain = vec![0; topology.len()];
@@ -68,7 +68,7 @@ impl Region {
 
     pub fn need(&self) -> Need {
         if self.rule == Rule::Affinity {
-            return Need::company(&self.pods);
+            return Need::required_pods(&self.pods);
         }
         let excess = self.by_domain.iter().map(|&count| count.into()).collect();
         Need::per_domain(self.rule.reason(), &self.topology, excess, &self.pods)
@@ -85,20 +85,20 @@ impl Region {
 }
 
 #[derive(Default)]
-pub struct Ties {
+pub struct AffinityState {
     /// In the order of their rules.
-    pub(super) regions: Vec<Region>,
+    pub(super) regions: Vec<TopologyCounts>,
     /// Whether the pod matches all of its own required affinity.
     pub(super) wants_its_own_kind: bool,
     /// What each domain of a key adds to a raw score.
-    pub(super) pulls: Vec<(Topology, Vec<i64>)>,
+    pub(super) topology_scores: Vec<(Topology, Vec<i64>)>,
     pub(super) has_own_preference: bool,
 }
 
-impl Ties {
+impl AffinityState {
     pub fn of(handle: &Handle, pod: Pod, hard_weight: i64) -> Self {
         let AffinitySummary { targets, holders, preferred, .. } = handle.affinity_summary(pod);
-        let mut ties = Self::required(handle, &targets, &holders);
+        let mut state = Self::required(handle, &targets, &holders);
         for term in
             holders.iter().filter(|it| it.kind == TermKind::RequiredAffinity && hard_weight > 0)
         {
@@ -108,13 +108,13 @@ impl Ties {
                 .iter()
                 .filter_map(|&node| Some((topology.domain_of(node)?, 1)))
                 .collect();
-            ties.pull(handle, &term.topology_key, &counts, hard_weight);
+            state.add_score(handle, &term.topology_key, &counts, hard_weight);
         }
         for term in preferred {
-            ties.has_own_preference |= term.is_own;
-            ties.pull(handle, &term.topology_key, &term.counts, term.weight);
+            state.has_own_preference |= term.is_own;
+            state.add_score(handle, &term.topology_key, &term.counts, term.weight);
         }
-        ties
+        state
     }
 
     /// The required terms, as if only these pods were placed.
@@ -124,14 +124,14 @@ impl Ties {
     }
 
     fn required(handle: &Handle, own: &[TermPods], theirs: &[TermPods]) -> Self {
-        let mut ties = Self::default();
-        ties.require(handle, own);
+        let mut state = Self::default();
+        state.require(handle, own);
         for (rule, terms) in [(Rule::AntiAffinity, own), (Rule::ExistingAntiAffinity, theirs)] {
             for term in terms.iter().filter(|it| it.kind == TermKind::RequiredAntiAffinity) {
-                ties.avoid(handle, rule, term);
+                state.avoid(handle, rule, term);
             }
         }
-        ties
+        state
     }
 
     /// Only a pod that matches all of the required affinity terms counts for any of them.
@@ -157,27 +157,27 @@ impl Ties {
         }
     }
 
-    fn region(&mut self, handle: &Handle, rule: Rule, key: &str) -> &mut Region {
+    fn region(&mut self, handle: &Handle, rule: Rule, key: &str) -> &mut TopologyCounts {
         let known = self.regions.iter().position(|it| it.rule == rule && it.topology.key() == key);
         let place = known.unwrap_or_else(|| {
-            self.regions.push(Region::new(handle, rule, key));
+            self.regions.push(TopologyCounts::new(handle, rule, key));
             self.regions.len() - 1
         });
         &mut self.regions[place]
     }
 
-    fn pull(&mut self, handle: &Handle, key: &str, counts: &[(Domain, u32)], weight: i64) {
+    fn add_score(&mut self, handle: &Handle, key: &str, counts: &[(Domain, u32)], weight: i64) {
         if counts.is_empty() {
             return;
         }
-        let known = self.pulls.iter().position(|(it, _)| it.key() == key);
+        let known = self.topology_scores.iter().position(|(it, _)| it.key() == key);
         let place = known.unwrap_or_else(|| {
             let topology = handle.topology(key);
             let by_domain = vec![0; topology.len()];
-            self.pulls.push((topology, by_domain));
-            self.pulls.len() - 1
+            self.topology_scores.push((topology, by_domain));
+            self.topology_scores.len() - 1
         });
-        let by_domain = &mut self.pulls[place].1;
+        let by_domain = &mut self.topology_scores[place].1;
         for &(domain, count) in counts {
             by_domain[domain.index()] += weight * i64::from(count);
         }

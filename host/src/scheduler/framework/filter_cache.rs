@@ -18,7 +18,7 @@ use crate::sandbox::{NodeStatuses, Runner};
 const LARGE_BATCH: usize = 100;
 const MOST_CLASSES: usize = 512;
 
-pub(super) struct Remembered {
+pub(super) struct FilterCache {
     fields: PodFields,
     answers: RefCell<Answers>,
 }
@@ -31,7 +31,7 @@ struct Answers {
     by_class: FxHashMap<EquivalenceClass, Option<Rc<NodeStatuses>>>,
 }
 
-impl Remembered {
+impl FilterCache {
     pub fn of(runner: &Runner) -> Option<Self> {
         let declared = runner.declarations();
         let goes_by_nodes_alone = declared.ignores_other_pods
@@ -45,14 +45,14 @@ impl Remembered {
 
 impl Core {
     /// What the filter says of each node, by id, if that is known or worth finding out.
-    pub(super) fn remembered(
+    pub(super) fn cached_statuses(
         &self,
         member: &Member,
         pod: PodId,
         batch: usize,
     ) -> Result<Option<Rc<NodeStatuses>>, Stopped> {
-        let usable = member.remembered.as_ref().filter(|_| !member.runner.reads_clock());
-        let Some(Remembered { fields, answers }) = usable else { return Ok(None) };
+        let usable = member.filter_cache.as_ref().filter(|_| !member.runner.reads_clock());
+        let Some(FilterCache { fields, answers }) = usable else { return Ok(None) };
         let (cluster, mut known) = (self.world.cluster(), answers.borrow_mut());
         let as_of = (cluster.changed_nodes().len(), cluster.generation());
         if known.as_of != as_of || known.by_class.len() > MOST_CLASSES {

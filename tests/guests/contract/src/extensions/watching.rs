@@ -7,14 +7,14 @@ use kubetrial_guest::{ObjectName, ResourceList};
 
 use super::say;
 
-/// Logs each event, and panics if its books or its cached columns ever disagree with the host.
+/// Logs each event, and panics if its own counts or its cached columns ever disagree with the host.
 #[derive(Default, Deserialize, JsonSchema)]
-pub struct Books {
+pub struct Watcher {
     #[serde(skip)]
     placed: BTreeSet<(Node, Pod)>,
 }
 
-impl WatchPods for Books {
+impl WatchPods for Watcher {
     fn on_pod(&mut self, handle: &Handle, pod: Pod, event: PodEvent) -> Result<()> {
         match event {
             PodEvent::Placed(node) => {
@@ -32,7 +32,7 @@ impl WatchPods for Books {
     }
 }
 
-impl WatchNodes for Books {
+impl WatchNodes for Watcher {
     fn on_nodes(&mut self, handle: &Handle, nodes: &[Node]) -> Result<()> {
         for node in nodes {
             say(handle, format!("node {node} {}", if node.is_removed() { "gone" } else { "here" }));
@@ -41,14 +41,14 @@ impl WatchNodes for Books {
     }
 }
 
-impl WatchObjects for Books {
+impl WatchObjects for Watcher {
     fn on_object(&mut self, handle: &Handle, object: &ObjectName) -> Result<()> {
         say(handle, format!("{} {}/{}", object.kind, object.namespace, object.name));
         Ok(())
     }
 }
 
-impl Filter for Books {
+impl Filter for Watcher {
     fn filter(&mut self, handle: &Handle, _: Pod, node: Node) -> Result<Status> {
         let booked: Vec<_> = self.placed.iter().filter(|it| it.0 == node).map(|it| it.1).collect();
         assert_eq!([&booked, &node.pods()], [&handle.pods_on(&[node]); 2]);

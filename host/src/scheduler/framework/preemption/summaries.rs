@@ -9,7 +9,7 @@ use crate::cluster::{Cluster, NodeId, PodId, Resource, Sum, Time};
 
 /// What preemption asks of every pod on every node, copied so that it lies together in memory.
 #[derive(Clone, Copy)]
-pub(super) struct Resident {
+pub(super) struct PodSummary {
     pub pod: PodId,
     pub priority: i32,
     pub started: Option<Time>,
@@ -17,7 +17,7 @@ pub(super) struct Resident {
     memory: i64,
 }
 
-impl Resident {
+impl PodSummary {
     pub fn of(cluster: &Cluster, pod: PodId) -> Self {
         let record = cluster.pod_record(pod);
         let [cpu, memory] = [Resource::Cpu, Resource::Memory].map(|it| record.demand(&it).held);
@@ -54,11 +54,11 @@ pub(in crate::scheduler::framework) fn free_on(
 /// A node's pods that have not finished. Most nodes are ruled out by the sums alone, which are at
 /// hand without reading the pods from memory.
 #[derive(Default)]
-pub(super) struct Tenancy {
+pub(super) struct NodeSummary {
     /// That of the node's pods when they were listed.
     revision: Option<u64>,
     /// From the highest priority.
-    pods: Vec<Resident>,
+    pods: Vec<PodSummary>,
     free: Amounts,
     /// From the lowest priority. In place, so that a search reads memory in order.
     tiers: SmallVec<[Tier; 5]>,
@@ -72,7 +72,7 @@ struct Tier {
     held: Amounts,
 }
 
-impl Tenancy {
+impl NodeSummary {
     #[inline(never)]
     fn list(&mut self, cluster: &Cluster, node: NodeId) {
         let active =
@@ -80,7 +80,7 @@ impl Tenancy {
         // Nothing here changes once a pod has started.
         let known = |pod: PodId| self.pods.iter().find(|it| it.pod == pod && it.started.is_some());
         self.pods = active
-            .map(|pod| known(*pod).copied().unwrap_or_else(|| Resident::of(cluster, *pod)))
+            .map(|pod| known(*pod).copied().unwrap_or_else(|| PodSummary::of(cluster, *pod)))
             .collect();
         self.pods.sort_unstable_by_key(|it| (Reverse(it.priority), it.started, it.pod));
         self.free = Resource::COMMON.map(|resource| free_on(cluster, node, &resource));
@@ -98,24 +98,24 @@ impl Tenancy {
     }
 }
 
-fn held_by(cluster: &Cluster, pods: &[Resident], resource: &Resource) -> i64 {
+fn held_by(cluster: &Cluster, pods: &[PodSummary], resource: &Resource) -> i64 {
     pods.iter().fold(0, |sum, pod| sum.saturating_add(pod.held(cluster, resource)))
 }
 
-fn add_up(cluster: &Cluster, so_far: Amounts, pods: &[Resident]) -> Amounts {
+fn add_up(cluster: &Cluster, so_far: Amounts, pods: &[PodSummary]) -> Amounts {
     std::array::from_fn(|at| {
         so_far[at].saturating_add(held_by(cluster, pods, &Resource::COMMON[at]))
     })
 }
 
 #[derive(Default)]
-pub(in crate::scheduler::framework) struct Residents {
-    by_node: Vec<Tenancy>,
+pub(in crate::scheduler::framework) struct NodeSummaries {
+    by_node: Vec<NodeSummary>,
     /// How many changes to nodes it has followed.
     node_changes: usize,
 }
 
-impl Residents {
+impl NodeSummaries {
     #[cold]
     fn follow_nodes(&mut self, cluster: &Cluster) {
         self.by_node.resize_with(cluster.node_count(), Default::default);
@@ -126,24 +126,24 @@ impl Residents {
     }
 
     #[inline]
-    pub(super) fn on(&mut self, cluster: &Cluster, node: NodeId) -> &Tenancy {
+    pub(super) fn on(&mut self, cluster: &Cluster, node: NodeId) -> &NodeSummary {
         if self.by_node.len() != cluster.node_count()
             || self.node_changes != cluster.changed_nodes().len()
         {
             self.follow_nodes(cluster);
         }
-        let (tenancy, revision) = (&mut self.by_node[node.index()], cluster.pods_revision(node));
-        if tenancy.revision.replace(revision) != Some(revision) {
-            tenancy.list(cluster, node);
+        let (summary, revision) = (&mut self.by_node[node.index()], cluster.pods_revision(node));
+        if summary.revision.replace(revision) != Some(revision) {
+            summary.list(cluster, node);
         }
-        tenancy
+        summary
     }
 }
 
 /// The pods of a node that may be victims.
 #[derive(Default)]
 pub(super) struct Removable<'a> {
-    pub pods: Cow<'a, [Resident]>,
+    pub pods: Cow<'a, [PodSummary]>,
     held: Amounts,
     /// What the node has free as it is, if that is at hand.
     free: Option<Amounts>,
@@ -187,12 +187,12 @@ impl Eligible {
     }
 
     #[inline]
-    pub(super) fn among<'a>(&self, cluster: &Cluster, tenancy: &'a Tenancy) -> Removable<'a> {
-        let Tenancy { pods, free, .. } = tenancy;
+    pub(super) fn among<'a>(&self, cluster: &Cluster, summary: &'a NodeSummary) -> Removable<'a> {
+        let NodeSummary { pods, free, .. } = summary;
         let (pods, held) = match self {
             Self::Nobody => Default::default(),
             Self::Below(above) => {
-                let Tier { count, held, .. } = tenancy.below(*above);
+                let Tier { count, held, .. } = summary.below(*above);
                 (pods[pods.len() - count as usize..].into(), held)
             }
             Self::Listed(by_id) => {

@@ -9,39 +9,39 @@ use kubetrial_guest::prelude::*;
 use crate::volumes::objects::{Claim, Phase, VOLUME, Volume, list};
 
 /// Volumes of one class and node affinity, from the smallest.
-struct Shelf {
+struct VolumeGroup {
     class: String,
     volumes: BTreeMap<(i64, String), Rc<Volume>>,
 }
 
 /// A volume whose `claimRef` names a claim, and the nodes that can reach it.
 #[derive(Clone)]
-struct Promised(Rc<Volume>, Option<NodeSet>);
+struct PreBound(Rc<Volume>, Option<NodeSet>);
 
 #[derive(Default)]
-pub struct Spares {
+pub struct AvailableVolumes {
     /// None until they are needed, and then whether the dump covers them.
     are_known: Option<bool>,
-    shelves: Vec<Shelf>,
+    groups: Vec<VolumeGroup>,
     by_class_and_affinity: BTreeMap<String, usize>,
-    /// By node, the shelves that it can reach.
+    /// By node, the groups that it can reach.
     by_node: Vec<Vec<usize>>,
-    /// By name, each volume's shelf and size.
+    /// By name, each volume's group and size.
     places: BTreeMap<String, (usize, i64)>,
     /// By the volume's name.
-    promised: BTreeMap<String, Promised>,
+    pre_bound: BTreeMap<String, PreBound>,
 }
 
 /// One claim's view of them, good until they change.
 pub struct Search {
     claim: Rc<Claim>,
     /// It rules out all others.
-    promised: Option<Promised>,
-    /// By shelf, the smallest that suit the claim.
+    pre_bound: Option<PreBound>,
+    /// By group, the smallest that suit the claim.
     suitable: BTreeMap<usize, Vec<Rc<Volume>>>,
 }
 
-impl Spares {
+impl AvailableVolumes {
     /// Says whether the dump covers volumes.
     pub fn read(&mut self, handle: &Handle) -> Result<bool> {
         if let Some(are_known) = self.are_known {
@@ -57,9 +57,9 @@ impl Spares {
         if self.are_known.is_none() || !object.is_of_kind(VOLUME) {
             return Ok(());
         }
-        self.promised.remove(&object.name);
-        if let Some((shelf, size)) = self.places.remove(&object.name) {
-            self.shelves[shelf].volumes.remove(&(size, object.name.clone()));
+        self.pre_bound.remove(&object.name);
+        if let Some((group, size)) = self.places.remove(&object.name) {
+            self.groups[group].volumes.remove(&(size, object.name.clone()));
         }
         handle.find_object(VOLUME, "", &object.name)?.map_or(Ok(()), |it| self.add(handle, it))
     }
@@ -71,33 +71,34 @@ impl Spares {
         }
         let (name, volume) = (volume.metadata.name.clone(), Rc::new(volume));
         if volume.spec.claim_ref.is_some() {
-            self.promised.insert(name, Promised(Rc::clone(&volume), volume.reach(handle)?));
+            self.pre_bound.insert(name, PreBound(Rc::clone(&volume), volume.reach(handle)?));
             return Ok(());
         }
         let key = format!("{} {:?}", volume.class(), volume.spec.node_affinity.required);
-        let shelf = *self.by_class_and_affinity.entry(key).or_insert(self.shelves.len());
-        if shelf == self.shelves.len() {
-            self.shelves.push(Shelf { class: volume.class().into(), volumes: BTreeMap::new() });
+        let group = *self.by_class_and_affinity.entry(key).or_insert(self.groups.len());
+        if group == self.groups.len() {
+            self.groups
+                .push(VolumeGroup { class: volume.class().into(), volumes: BTreeMap::new() });
             for node in volume.reach(handle)?.unwrap_or_else(|| handle.all_nodes()).iter() {
                 self.by_node.resize_with(self.by_node.len().max(node.index() + 1), Vec::new);
-                self.by_node[node.index()].push(shelf);
+                self.by_node[node.index()].push(group);
             }
         }
-        self.places.insert(name.clone(), (shelf, volume.size()));
-        self.shelves[shelf].volumes.insert((volume.size(), name), volume);
+        self.places.insert(name.clone(), (group, volume.size()));
+        self.groups[group].volumes.insert((volume.size(), name), volume);
         Ok(())
     }
 
     pub fn search(&self, namespace: &str, claim: &Rc<Claim>) -> Search {
-        let is_for_claim = |Promised(volume, _): &&Promised| {
+        let is_for_claim = |PreBound(volume, _): &&PreBound| {
             let is_named = volume.spec.claim_ref.as_ref().is_some_and(|named| {
                 (&*named.namespace, &named.name) == (namespace, &claim.metadata.name)
                     && (named.uid.is_empty() || named.uid == claim.metadata.uid)
             });
             is_named && volume.class() == claim.class() && volume.could_hold(claim)
         };
-        let promised = self.promised.values().find(is_for_claim).cloned();
-        Search { claim: Rc::clone(claim), promised, suitable: BTreeMap::new() }
+        let pre_bound = self.pre_bound.values().find(is_for_claim).cloned();
+        Search { claim: Rc::clone(claim), pre_bound, suitable: BTreeMap::new() }
     }
 }
 
@@ -106,16 +107,16 @@ impl Search {
     /// has chosen.
     pub fn smallest_on(
         &mut self,
-        spares: &Spares,
+        available: &AvailableVolumes,
         node: Node,
         claim_count: usize,
         is_chosen: impl Fn(&Rc<Volume>) -> bool,
     ) -> Option<Rc<Volume>> {
-        if let Some(Promised(volume, reach)) = &self.promised {
+        if let Some(PreBound(volume, reach)) = &self.pre_bound {
             return reach.as_ref().is_none_or(|it| it.contains(node)).then(|| Rc::clone(volume));
         }
         let smallest = |&place: &usize| {
-            let Shelf { class, volumes } = &spares.shelves[place];
+            let VolumeGroup { class, volumes } = &available.groups[place];
             let large_enough = || volumes.range((self.claim.size().unwrap_or(0), String::new())..);
             let suitable = || large_enough().map(|it| it.1).filter(|it| it.suits(&self.claim));
             if class != self.claim.class() {
@@ -128,9 +129,9 @@ impl Search {
                 known.iter().find(|volume| !is_chosen(volume)).cloned()
             }
         };
-        spares.by_node.get(node.index())?.iter().filter_map(smallest).min_by_key(|it| it.size())
+        available.by_node.get(node.index())?.iter().filter_map(smallest).min_by_key(|it| it.size())
     }
 }
 
-/// Looking through so many is quicker than remembering the result for the shelf's other nodes.
+/// Looking through so many is quicker than remembering the result for the group's other nodes.
 const FEW: usize = 8;

@@ -1,59 +1,32 @@
-//! `kubetrial build`: turns a project in Rust or Go into a component that is known to load.
+//! Turns a project in Rust or Go into a component that is known to load.
 
 mod component;
 mod go;
 mod rust;
 
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
-use std::process::ExitCode;
-use std::{fs, path};
+use std::path::Path;
+use std::{fs, io, path};
 
 use anyhow::{Context, Result, ensure};
-use bytesize::ByteSize;
-use itertools::Itertools;
 
-use super::limits::LimitArgs;
-use super::output;
+use crate::sandbox::Component;
 use crate::text::Plain;
-use crate::{InputError, progress};
+use crate::{Host, InputError, progress};
 
-#[derive(clap::Args)]
-#[command(after_help = "Examples:
-  kubetrial build examples/go/restarts
-  kubetrial build examples/go/restarts --out restarts.wasm")]
-pub(super) struct Args {
-    /// The project: a folder with a Cargo.toml or a go.mod
-    #[arg(default_value = ".")]
-    folder: PathBuf,
-
-    /// Write the component here [default: plugin.wasm in the project's folder]
-    #[arg(long, value_name = "FILE")]
-    out: Option<PathBuf>,
-
-    #[command(flatten)]
-    limits: LimitArgs,
-}
-
-pub(super) fn run(args: Args) -> Result<ExitCode> {
-    let build = builder_of(&args.folder)?;
-    let out = args.out.unwrap_or_else(|| args.folder.join("plugin.wasm"));
-    let name = out.strip_prefix(".").unwrap_or(&out).display().to_string();
+/// Writes the component to `out` once the host has compiled it, and gives it with its size.
+pub(crate) fn build(host: &Host, folder: &Path, out: &Path) -> Result<(Component, usize)> {
+    let build = builder_of(folder)?;
+    let name = out.strip_prefix(".").unwrap_or(out).display().to_string();
     let unwritable = || format!("cannot write {}", Plain(&name));
     ensure!(out.is_file() || !out.exists(), "{}: it is not a plain file", unwritable());
-    let host = args.limits.host()?;
 
     // Tried before the compiler runs, so that a wrong --out costs no time.
-    draft_folder(&out).with_context(unwritable)?;
-    let bytes = build(&args.folder)?;
+    draft_folder(out).with_context(unwritable)?;
+    let bytes = build(folder)?;
     progress::step(format_args!("compiling {name}"));
     let component = host.compile(&name, &bytes)?;
-    replace(&out, &bytes).with_context(unwritable)?;
-
-    let plugins = component.plugins().iter().map(|plugin| &plugin.name).join(", ");
-    let size = ByteSize(bytes.len() as u64);
-    output::write(|out| writeln!(out, "Built {} ({size}) with {plugins}.", Plain(&name)))?;
-    Ok(ExitCode::SUCCESS)
+    replace(out, &bytes).with_context(unwritable)?;
+    Ok((component, bytes.len()))
 }
 
 /// Gives the component's bytes for a project's folder.

@@ -16,7 +16,7 @@ use self::store::{Digest, Store};
 use crate::InputError;
 use crate::sandbox::Component;
 
-pub(super) const SCHEME: &str = "oci://";
+pub(crate) const SCHEME: &str = "oci://";
 
 /// The layer type of the Wasm OCI artifact layout, and the one that older tools push.
 const LAYER_TYPES: [&str; 2] = ["application/wasm", WASM_LAYER_MEDIA_TYPE];
@@ -63,7 +63,7 @@ impl Failure {
 }
 
 /// The component that a reference names, from the store in `cache` or else from its registry.
-pub(super) fn pull(name: &str, cache: &Path, max_bytes: usize) -> Result<Vec<u8>, InputError> {
+pub(crate) fn pull(name: &str, cache: &Path, max_bytes: usize) -> Result<Vec<u8>, InputError> {
     crate::progress::step(format_args!("pulling {name}"));
     let (reference, pin) = parse(name).ok_or_else(|| invalid(name, "[@sha256:DIGEST]"))?;
     let pull =
@@ -72,7 +72,7 @@ pub(super) fn pull(name: &str, cache: &Path, max_bytes: usize) -> Result<Vec<u8>
 }
 
 /// Pushes a component in the Wasm OCI artifact layout, and gives the reference with its digest.
-pub(super) fn push(
+pub(crate) fn push(
     name: &str,
     component: &Component,
     bytes: Vec<u8>,

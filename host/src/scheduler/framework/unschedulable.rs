@@ -1,4 +1,4 @@
-//! The pods that were turned down, and the changes that wake them: kube-scheduler's queueing hints.
+//! The pods that were turned down, and the changes that requeue them: kube-scheduler's queueing hints.
 
 use std::collections::HashMap;
 
@@ -29,48 +29,50 @@ impl Event {
     }
 
     /// Whether, having happened to `other`, it may help a pod on any node.
-    pub fn cures(self, cure: QueueingHint, pod: &PodRecord, other: &PodRecord) -> bool {
-        match (cure, self) {
+    pub fn matches(self, hint: QueueingHint, pod: &PodRecord, other: &PodRecord) -> bool {
+        match (hint, self) {
             (QueueingHint::PodLeftNode, _) | (_, Self::Released | Self::Written) => false,
             (QueueingHint::PodLeft, _) => self.makes_room(),
             (QueueingHint::PodPlaced, _) => self == Self::Bound,
             (QueueingHint::Anything, _) => true,
             (QueueingHint::SpreadChanged, _) => pod.spreads_with(other),
-            (QueueingHint::AffinityChanged, Self::Bound) => pod.seeks(other),
+            (QueueingHint::AffinityChanged, Self::Bound) => pod.has_affinity_to(other),
             (QueueingHint::AffinityChanged, _) => {
-                pod.seeks(other) || pod.shuns(other) || other.shuns(pod)
+                pod.has_affinity_to(other)
+                    || pod.has_anti_affinity_to(other)
+                    || other.has_anti_affinity_to(pod)
             }
         }
     }
 }
 
 /// What may change the answer for one pod.
-pub(super) struct Hints {
+pub(super) struct Retry {
     /// Those of the plugins that objected.
-    pub cures: Vec<QueueingHint>,
+    pub hints: Vec<QueueingHint>,
     pub heeds_writes: bool,
     /// Room that another pod gives up at Permit is of no use to a pod that had a node itself.
     pub heeds_releases: bool,
     /// When to try it again though nothing has happened.
-    pub retry_at: Option<Time>,
+    pub at: Option<Time>,
 }
 
 /// A pod that an event may have helped.
-pub(super) struct Woken {
+pub(super) struct Requeued {
     pub pod: PodId,
     pub event: Event,
-    /// Its hints, if all that has happened is that there is more room on some nodes.
-    pub for_room_alone: Option<Hints>,
+    /// When to retry it, if all that has happened is that there is more room on some nodes.
+    pub for_room_alone: Option<Retry>,
 }
 
 /// An event with its number.
 type Numbered = (usize, Event, PodId);
 
 /// The events that have not been held against the pods yet, the latest first.
-struct News<'a> {
+struct RecentEvents<'a> {
     cluster: &'a Cluster,
     all: Vec<Numbered>,
-    /// By its class. Most ties are within a namespace.
+    /// By its class. Most spreading and affinity is within a namespace.
     by_namespace: HashMap<u32, Vec<Numbered>>,
     /// Those about pods whose affinity reaches into other namespaces.
     far_reaching: Vec<Numbered>,
@@ -78,7 +80,7 @@ struct News<'a> {
     ties: FxHashMap<(EquivalenceClass, QueueingHint), Option<Numbered>>,
 }
 
-impl<'a> News<'a> {
+impl<'a> RecentEvents<'a> {
     fn new(cluster: &'a Cluster, latest_first: impl Iterator<Item = Numbered>) -> Self {
         // Of the replicas of a workload, the last one's event stands for all.
         let distinct = latest_first.unique_by(|(_, event, pod)| {
@@ -101,17 +103,17 @@ impl<'a> News<'a> {
     }
 
     /// The latest event that may help a pod on any node.
-    fn cure(&mut self, pod: PodId, cure: QueueingHint) -> Option<Numbered> {
+    fn latest_match(&mut self, pod: PodId, hint: QueueingHint) -> Option<Numbered> {
         let pod = self.cluster.pod_record(pod);
         let is_tied = |&&(_, event, other): &&Numbered| {
-            event.cures(cure, pod, self.cluster.pod_record(other))
+            event.matches(hint, pod, self.cluster.pod_record(other))
         };
-        match cure {
+        match hint {
             QueueingHint::PodLeftNode => return None,
             QueueingHint::SpreadChanged | QueueingHint::AffinityChanged => {}
             _ => return self.all.iter().find(is_tied).copied(),
         }
-        *self.ties.entry((pod.equivalence_class(), cure)).or_insert_with(|| {
+        *self.ties.entry((pod.equivalence_class(), hint)).or_insert_with(|| {
             let near = match pod.has_cross_namespace_affinity() {
                 true => Some(&self.all),
                 false => self.by_namespace.get(&pod.namespace.class()),
@@ -123,9 +125,9 @@ impl<'a> News<'a> {
 }
 
 #[derive(Default)]
-pub(super) struct Parked {
-    /// Each with the number of events that came before it was parked.
-    pods: IndexMap<PodId, (Hints, usize), FxBuildHasher>,
+pub(super) struct UnschedulablePods {
+    /// Each with the number of events that came before it was added.
+    pods: IndexMap<PodId, (Retry, usize), FxBuildHasher>,
     /// Those that have not been held against the pods yet.
     events: Vec<(Event, PodId)>,
     earlier_events: usize,
@@ -133,16 +135,16 @@ pub(super) struct Parked {
     freed: NodeSet,
 }
 
-impl Parked {
-    pub fn add(&mut self, pod: PodId, hints: Hints) {
-        self.pods.insert(pod, (hints, self.earlier_events + self.events.len()));
+impl UnschedulablePods {
+    pub fn add(&mut self, pod: PodId, retry: Retry) {
+        self.pods.insert(pod, (retry, self.earlier_events + self.events.len()));
     }
 
     pub fn pods(&self) -> impl Iterator<Item = PodId> {
         self.pods.keys().copied()
     }
 
-    /// Says whether it was parked.
+    /// Says whether it was there.
     pub fn remove(&mut self, pod: PodId) -> bool {
         self.pods.swap_remove(&pod).is_some()
     }
@@ -158,59 +160,60 @@ impl Parked {
         node.into_iter().filter(|_| !self.pods.is_empty()).for_each(|node| self.freed.insert(node));
     }
 
-    pub fn take_if(&mut self, is_woken: impl Fn(PodId, &Hints) -> bool) -> Vec<PodId> {
+    pub fn take_if(&mut self, is_requeued: impl Fn(PodId, &Retry) -> bool) -> Vec<PodId> {
         self.pods
-            .extract_if(.., |pod, (hints, _)| is_woken(*pod, hints))
+            .extract_if(.., |pod, (retry, _)| is_requeued(*pod, retry))
             .map(|(pod, _)| pod)
             .collect()
     }
 
-    /// Takes out the pods that an event since their parking may have helped, and the nodes with
+    /// Takes out the pods that an event since they were turned down may have helped, and the nodes with
     /// more room.
-    pub fn take_woken(&mut self, cluster: &Cluster) -> (Vec<Woken>, NodeSet) {
+    pub fn take_requeued(&mut self, cluster: &Cluster) -> (Vec<Requeued>, NodeSet) {
         if self.events.is_empty() {
             return Default::default();
         }
         let numbers = self.earlier_events..self.earlier_events + self.events.len();
         self.earlier_events = numbers.end;
         let latest_first = numbers.zip(self.events.drain(..)).rev();
-        let mut news =
-            News::new(cluster, latest_first.map(|(number, (event, pod))| (number, event, pod)));
-        let release = news.latest(|event| event == Event::Released);
-        let write = news.latest(|event| event == Event::Written);
-        let room = news.latest(Event::makes_room);
+        let mut recent = RecentEvents::new(
+            cluster,
+            latest_first.map(|(number, (event, pod))| (number, event, pod)),
+        );
+        let release = recent.latest(|event| event == Event::Released);
+        let write = recent.latest(|event| event == Event::Written);
+        let room = recent.latest(Event::makes_room);
         let mut causes = Vec::new();
-        let woken = self.pods.extract_if(.., |pod, (hints, seen)| {
+        let requeued = self.pods.extract_if(.., |pod, (retry, seen)| {
             let is_unseen = |(number, ..): &Numbered| number >= seen;
-            let cures = hints.cures.iter().filter_map(|cure| news.cure(*pod, *cure));
-            let anywhere = cures
-                .chain(release.filter(|_| hints.heeds_releases))
-                .chain(write.filter(|_| hints.heeds_writes))
+            let hints = retry.hints.iter().filter_map(|hint| recent.latest_match(*pod, *hint));
+            let anywhere = hints
+                .chain(release.filter(|_| retry.heeds_releases))
+                .chain(write.filter(|_| retry.heeds_writes))
                 .find(is_unseen);
             let cause =
                 anywhere.or(room.filter(|it| {
-                    is_unseen(it) && hints.cures.contains(&QueueingHint::PodLeftNode)
+                    is_unseen(it) && retry.hints.contains(&QueueingHint::PodLeftNode)
                 }));
             causes.extend(cause.map(|(_, event, _)| (event, anywhere.is_none())));
             cause.is_some()
         });
-        let woken = woken.collect_vec().into_iter().zip(causes).map(
-            |((pod, (hints, _)), (event, is_room))| Woken {
+        let requeued = requeued.collect_vec().into_iter().zip(causes).map(
+            |((pod, (retry, _)), (event, is_room))| Requeued {
                 pod,
                 event,
-                for_room_alone: is_room.then_some(hints),
+                for_room_alone: is_room.then_some(retry),
             },
         );
-        (woken.collect(), std::mem::take(&mut self.freed))
+        (requeued.collect(), std::mem::take(&mut self.freed))
     }
 
     pub fn next_retry(&self) -> Option<Time> {
-        self.pods.values().filter_map(|(hints, _)| hints.retry_at).min()
+        self.pods.values().filter_map(|(retry, _)| retry.at).min()
     }
 
     pub fn take_due(&mut self, now: Time) -> Vec<PodId> {
-        let due =
-            self.pods.extract_if(.., |_, (hints, _)| hints.retry_at.is_some_and(|at| at <= now));
+        let due = self.pods.extract_if(.., |_, (retry, _)| retry.at.is_some_and(|at| at <= now));
         due.map(|(pod, _)| pod).collect()
     }
 }

@@ -8,18 +8,18 @@ use crate::InputError;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-pub(super) enum Origin {
+pub(crate) enum Origin {
     Git(String),
     Folders { host: PathBuf, guest: PathBuf },
 }
 
 impl Origin {
     /// The sources that this binary was built from, if they are still there.
-    pub(super) fn of_this_binary() -> Option<Self> {
+    pub(crate) fn of_this_binary() -> Option<Self> {
         Self::find(Path::new(env!("CARGO_MANIFEST_DIR")).parent()?)
     }
 
-    pub(super) fn folder(folder: &Path) -> Result<Self, InputError> {
+    pub(crate) fn folder(folder: &Path) -> Result<Self, InputError> {
         Self::find(folder).ok_or_else(|| {
             InputError::new(folder.display(), "kubetrial's crates are not in this folder").help(
                 format!(
@@ -42,7 +42,7 @@ impl Origin {
     }
 
     /// The TOML keys that locate the host's crate and the guest's.
-    pub(super) fn dependencies(&self) -> [String; 2] {
+    pub(crate) fn dependencies(&self) -> [String; 2] {
         // JSON's strings are also TOML's.
         match self {
             Self::Git(url) => [url, url].map(|url| format!("git = {}", Value::from(url.as_str()))),
@@ -53,14 +53,14 @@ impl Origin {
     }
 
     /// The versions of the dependencies that kubetrial was tested with.
-    pub(super) fn lock_file(&self) -> Option<String> {
+    pub(crate) fn lock_file(&self) -> Option<String> {
         let Self::Folders { host, .. } = self else { return None };
         host.ancestors()
             .take(2)
             .find_map(|folder| std::fs::read_to_string(folder.join("Cargo.lock")).ok())
     }
 
-    pub(super) fn describe(&self) -> String {
+    pub(crate) fn describe(&self) -> String {
         match self {
             Self::Git(url) => format!("by git, from {url}"),
             Self::Folders { host, .. } => {

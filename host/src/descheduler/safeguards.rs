@@ -5,14 +5,14 @@ use crate::text::count;
 
 /// The same in a trial and on a live cluster, each of which keeps its own count.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Fences {
+pub(crate) struct Safeguards {
     /// Empty for all.
     pub namespaces: Vec<String>,
     pub evictions_per_hour: Option<u32>,
     pub pause_while_pending: bool,
 }
 
-impl Fences {
+impl Safeguards {
     /// Whether they depend on what earlier cycles did.
     pub fn need_ledger(&self) -> bool {
         self.evictions_per_hour.is_some() || self.pause_while_pending

@@ -8,12 +8,12 @@ use itertools::Itertools;
 
 use super::cost::{Cost, Rank};
 use super::needs::Measure;
-use super::residents::Resident;
+use super::summaries::PodSummary;
 use crate::cluster::{Cluster, NodeId, PodId, Time};
 use crate::scheduler::framework::journal::Stopped;
 
 /// A node whose eligible pods hold enough of whatever it is known to be short of.
-pub(super) struct Prospect {
+pub(super) struct PotentialNode {
     pub node: NodeId,
     /// Those pods, from the one that matters most. There is at least one.
     pods: Vec<(Rank, PodId)>,
@@ -49,11 +49,11 @@ impl Shortage {
     }
 }
 
-impl Prospect {
+impl PotentialNode {
     pub fn new(
         cluster: &Cluster,
         node: NodeId,
-        pods: &[Resident],
+        pods: &[PodSummary],
         lacking: &[(&Measure, i64)],
         now: Time,
     ) -> Self {
@@ -91,20 +91,20 @@ impl Prospect {
             Turn { place, breaks_budget, goes: false }
         });
         let turns = turns.sorted_by_key(|turn| !turn.breaks_budget).collect();
-        let mut victims = Victims { prospect: self, turns };
+        let mut victims = Victims { potential_node: self, turns };
         victims.propose(0);
         victims
     }
 }
 
 pub(super) struct Victims<'a> {
-    prospect: &'a Prospect,
+    potential_node: &'a PotentialNode,
     turns: Vec<Turn>,
 }
 
 /// A pod, in the order of being put back.
 struct Turn {
-    /// Its place among the prospect's pods.
+    /// Its place among the node's pods.
     place: usize,
     breaks_budget: bool,
     goes: bool,
@@ -119,7 +119,7 @@ impl Victims<'_> {
     pub fn cost(&self) -> Cost {
         let going = self.turns.iter().filter(|turn| turn.goes);
         let violations = going.clone().filter(|turn| turn.breaks_budget).count() as u32;
-        Cost::new(going.map(|turn| self.prospect.pods[turn.place].0), violations)
+        Cost::new(going.map(|turn| self.potential_node.pods[turn.place].0), violations)
     }
 
     /// Adds those that the filters need gone too, given that they pass once all have gone.
@@ -147,7 +147,7 @@ impl Victims<'_> {
 
     /// Decides the turns that are not settled.
     fn propose(&mut self, settled: usize) {
-        let mut spare = self.prospect.shortages.iter().map(|it| (it, it.spare)).collect_vec();
+        let mut spare = self.potential_node.shortages.iter().map(|it| (it, it.spare)).collect_vec();
         for (turn, Turn { place, goes, .. }) in self.turns.iter_mut().enumerate() {
             if turn >= settled {
                 *goes = spare.iter().any(|(shortage, spare)| shortage.held[*place] > *spare);
@@ -161,6 +161,6 @@ impl Victims<'_> {
     fn away_after(&self, taken: usize) -> Vec<PodId> {
         let away = self.turns.iter().enumerate().filter(|(nth, turn)| turn.goes || *nth >= taken);
         let places = away.map(|(_, turn)| turn.place).sorted_unstable();
-        places.map(|place| self.prospect.pods[place].1).collect()
+        places.map(|place| self.potential_node.pods[place].1).collect()
     }
 }

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use indexmap::map::Entry;
 use itertools::Itertools;
 
-use super::history::{Displacement, History, Sequel};
+use super::history::{Displacement, History, Replacement};
 use super::run::Run;
 use super::{
     Blocker, Displaced, End, Eviction, Outcome, Placement, Preemption, Round, Scheduling,
@@ -76,7 +76,8 @@ impl History<'_> {
                 && it.deletion.removal != Removal::Surplus
         };
         let listed = self.displacements.values().filter(is_listed).map(|it| {
-            let (Deletion { pod, removal, node, .. }, sequel) = (it.deletion, self.sequel(it));
+            let (Deletion { pod, removal, node, .. }, replacement_state) =
+                (it.deletion, self.replacement_state(it));
             Displaced {
                 seconds: self.seconds(it.at),
                 pod: self.cluster.pod_key(pod),
@@ -87,9 +88,9 @@ impl History<'_> {
                     Removal::PreemptedBy(preemptor, _) => Some(self.cluster.pod_key(preemptor)),
                     _ => None,
                 },
-                outcome: sequel.outcome,
-                to: sequel.to.map(|to| self.node_name(to).into()),
-                message: sequel.obstacle,
+                outcome: replacement_state.outcome,
+                to: replacement_state.to.map(|to| self.node_name(to).into()),
+                message: replacement_state.obstacle,
             }
         });
         listed.collect()
@@ -120,13 +121,14 @@ impl History<'_> {
     pub(super) fn rounds(&self) -> Vec<Round> {
         let rounds = self.run.cycles.iter().map(|cycle| {
             let evictions = cycle.report.evictions.iter().cloned().map(|it| {
-                let unknown = Sequel { outcome: Outcome::Unknown, to: None, obstacle: None };
-                let sequel = self.displacements.get(&it.id).map_or(unknown, |it| self.sequel(it));
+                let unknown = Replacement { outcome: Outcome::Unknown, to: None, obstacle: None };
+                let replacement_state =
+                    self.displacements.get(&it.id).map_or(unknown, |it| self.replacement_state(it));
                 Eviction {
                     original: self.cluster.pod_key(self.original(it.id)),
-                    outcome: sequel.outcome,
-                    to: sequel.to.map(|to| self.node_name(to).into()),
-                    message: sequel.obstacle,
+                    outcome: replacement_state.outcome,
+                    to: replacement_state.to.map(|to| self.node_name(to).into()),
+                    message: replacement_state.obstacle,
                     pod: it.pod,
                     node: it.node,
                     plugin: it.plugin,
@@ -157,7 +159,7 @@ impl History<'_> {
         let replayed =
             self.displacements.values().filter(|it| it.deletion.removal == Removal::Replayed);
         let placements = replayed.map(|it| {
-            let Sequel { to, obstacle, .. } = self.sequel(it);
+            let Replacement { to, obstacle, .. } = self.replacement_state(it);
             let (pod, node) =
                 (self.cluster.pod_key(it.deletion.pod), to.map(|to| self.node_name(to).into()));
             Placement { pod, node, message: obstacle }
@@ -175,15 +177,15 @@ impl History<'_> {
 
     fn preemption(&self, it: &Displacement) -> Option<Preemption> {
         let Removal::PreemptedBy(preemptor, _) = it.deletion.removal else { return None };
-        let (pod, sequel) = (it.deletion.pod, self.sequel(it));
+        let (pod, replacement_state) = (it.deletion.pod, self.replacement_state(it));
         Some(Preemption {
             pod: self.cluster.pod_key(pod),
             original: self.cluster.pod_key(self.original(pod)),
             node: self.node_name(it.deletion.node?).into(),
             by: self.cluster.pod_key(preemptor),
-            outcome: sequel.outcome,
-            to: sequel.to.map(|to| self.node_name(to).into()),
-            message: sequel.obstacle,
+            outcome: replacement_state.outcome,
+            to: replacement_state.to.map(|to| self.node_name(to).into()),
+            message: replacement_state.obstacle,
         })
     }
 }

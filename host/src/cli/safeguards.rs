@@ -1,11 +1,11 @@
 //! The flags that hold the descheduler back, which are the same in a trial and on a live cluster.
 
-use crate::descheduler::Fences;
+use crate::descheduler::Safeguards;
 
 const HEADING: &str = "Careful roll-out";
 
 #[derive(clap::Args)]
-pub(super) struct FenceArgs {
+pub(super) struct SafeguardArgs {
     /// Evict only in this namespace. May be repeated
     #[arg(short, long = "namespace", value_name = "NAME", value_delimiter = ',', help_heading = HEADING)]
     namespaces: Vec<String>,
@@ -19,9 +19,9 @@ pub(super) struct FenceArgs {
     pause_while_pending: bool,
 }
 
-impl FenceArgs {
-    pub(super) fn fences(&self) -> Fences {
-        Fences {
+impl SafeguardArgs {
+    pub(super) fn safeguards(&self) -> Safeguards {
+        Safeguards {
             namespaces: self.namespaces.clone(),
             evictions_per_hour: self.max_evictions_per_hour,
             pause_while_pending: self.pause_while_pending,

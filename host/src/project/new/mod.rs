@@ -1,52 +1,22 @@
-//! `kubetrial new`: a plugin project that builds and passes its tests as it is.
+//! Makes a plugin project that builds and passes its tests as it is.
 
 mod files;
 mod origin;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 use std::{fs, io};
 
-use self::origin::Origin;
-use super::output;
+pub(crate) use self::origin::Origin;
 use crate::sandbox::Bundle;
-use crate::text::Plain;
-use crate::{Error, InputError, Result};
+use crate::{InputError, Result};
 
 /// Names that would hide a crate or a type that the generated code uses, or that cargo refuses.
 const RESERVED: &str = "aim alloc anyhow args build clone cluster core default deps deschedule \
     deserialize err examples filter handle incremental json-schema kubetrial kubetrial-guest node ok \
     proc-macro pod resource result schemars score self serde some none status std test";
 
-#[derive(clap::Args)]
-#[command(after_help = "Examples:
-  kubetrial new restart-crashers
-  kubetrial new keep-headroom --kind scheduler --lang go")]
-pub(super) struct Args {
-    /// The folder to make, whose name also names the package and the plugin
-    name: PathBuf,
-
-    /// The kind of plugin
-    #[arg(long, value_enum, default_value_t = Kind::Descheduler)]
-    kind: Kind,
-
-    /// The plugin's language
-    #[arg(long, value_enum, default_value_t = Language::Rust)]
-    lang: Language,
-
-    /// For Rust: depend on the crates in this checkout of kubetrial [default: the one that this
-    /// binary was built from]
-    #[arg(long, value_name = "FOLDER", conflicts_with = "git")]
-    path: Option<PathBuf>,
-
-    /// For Rust: depend on the crates in this git repository
-    #[arg(long, value_name = "URL")]
-    git: Option<String>,
-}
-
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Kind {
+pub(crate) enum Kind {
     /// Chooses pods to evict
     Descheduler,
     /// Filters and scores nodes
@@ -63,77 +33,40 @@ impl Kind {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Language {
+pub(crate) enum Language {
     Rust,
     Go,
 }
 
-pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let next_steps = create(&args)?;
-    output::write(|out| out.write_all(next_steps.as_bytes()))?;
-    Ok(ExitCode::SUCCESS)
+/// Where a project gets the SDK.
+pub(crate) enum Sdk {
+    Rust(Origin),
+    /// It has a copy.
+    Go,
 }
 
-/// Makes the project, and returns what to tell its author.
-fn create(args: &Args) -> Result<String> {
-    let (package, plugin) = names(&args.name)?;
+/// Makes the project's folder, and gives the plugin's name.
+pub(crate) fn create(folder: &Path, kind: Kind, sdk: &Sdk) -> Result<String> {
+    let (package, plugin) = names(folder)?;
     let mut values = vec![
         ("@package@", package.to_owned()),
-        ("@args@", args.kind.sample_args().into()),
+        ("@args@", kind.sample_args().into()),
         ("NewPlugin", plugin.clone()),
     ];
-    let (copied, sdk, first_step): (Vec<_>, _, _) = match args.lang {
-        Language::Rust => {
-            let origin = origin(args)?;
+    let (language, copied) = match sdk {
+        Sdk::Rust(origin) => {
             values.extend(["@host@", "@guest@"].into_iter().zip(origin.dependencies()));
             let lock = origin.lock_file().map(|lock| ("Cargo.lock".into(), lock));
-            let sdk = format!(
-                "It takes kubetrial's crates {}; Cargo.toml says how to change that.",
-                Plain(&origin.describe())
-            );
-            (lock.into_iter().collect(), sdk, "\n  rustup target add wasm32-wasip2")
+            (Language::Rust, Vec::from_iter(lock))
         }
-        Language::Go if args.git.is_some() || args.path.is_some() => {
-            return Err(Error::Invalid(
-                "--git and --path are for Rust; leave them out, as a Go project gets a copy of \
-                 the SDK"
-                    .into(),
-            ));
-        }
-        Language::Go => (files::go_sdk(), "It has its own copy of the SDK, in sdk.".into(), ""),
+        Sdk::Go => (Language::Go, files::go_sdk()),
     };
     let fill = |text: &str| {
         values.iter().fold(text.to_owned(), |text, (key, value)| text.replace(key, value))
     };
-    let filled =
-        files::templates(args.lang, args.kind).map(|(file, text)| (file.into(), fill(text)));
-    write_folder(&args.name, filled.chain(copied))?;
-
-    Ok(format!(
-        "Made the plugin {plugin} in {folder}.
-{sdk}
-
-In that folder:{first_step}
-  kubetrial build
-  kubetrial test tests
-  kubetrial trial plugin.wasm --cluster cluster.yaml
-",
-        folder = Plain(&args.name.display().to_string()),
-    ))
-}
-
-fn origin(args: &Args) -> Result<Origin> {
-    match (&args.git, &args.path) {
-        (Some(url), _) => Ok(Origin::Git(url.clone())),
-        (None, Some(folder)) => Ok(Origin::folder(folder)?),
-        (None, None) => Origin::of_this_binary().ok_or_else(|| {
-            Error::Invalid(
-                "the sources of this binary are not on this machine, and its crates are on no \
-                 registry; say where they are with --git URL or --path FOLDER"
-                    .into(),
-            )
-        }),
-    }
+    let filled = files::templates(language, kind).map(|(file, text)| (file.into(), fill(text)));
+    write_folder(folder, filled.chain(copied))?;
+    Ok(plugin)
 }
 
 /// The names of the package and of the plugin, such as `pack-tight` and `PackTight`.
