@@ -66,10 +66,10 @@ class Inputs:
         return sorted(it["metadata"]["name"] for it in members if not it.get("spec", {}).get("unschedulable"))
 
     def pending(self, kind, nodes, pods):
-        """Empty nodes and pending pods. The kind is `plain`, `rules`, `claims` or `devices`."""
+        """Empty nodes and pending pods. The kind is `plain`, `varied`, `rules`, `claims` or `devices`."""
 
         def write(out):
-            empty, waiting = [*map(empty_node, range(nodes))], [pending_pod(n, kind == "rules") for n in range(pods)]
+            empty, waiting = [*map(empty_node, range(nodes))], [pending_pod(n, kind) for n in range(pods)]
             objects = [*empty, *(EXTRAS[kind](empty, waiting) if kind in EXTRAS else []), *waiting]
             out.write('{"apiVersion":"v1","kind":"List","items":[\n' + ",\n".join(map(json.dumps, objects)) + "\n]}\n")
 
@@ -96,9 +96,9 @@ def empty_node(n):
     }
 
 
-def pending_pod(n, with_rules):
+def pending_pod(n, kind):
     labels = {"app": f"app-{n % GROUPS:02}"}
-    requests = {"cpu": "100m", "memory": "256Mi"}
+    requests = {"cpu": f"{100 + n % 50}m" if kind == "varied" else "100m", "memory": "256Mi"}
     spec = {
         "containers": [{"name": "main", "image": "misc/app:1", "resources": {"requests": requests}}],
         "priority": 0,
@@ -107,7 +107,7 @@ def pending_pod(n, with_rules):
             for key in ("not-ready", "unreachable")
         ],
     }
-    if with_rules:
+    if kind == "rules":
         group = {"labelSelector": {"matchLabels": labels}}
         apart = {"requiredDuringSchedulingIgnoredDuringExecution": [{**group, "topologyKey": HOSTNAME}]}
         spec["affinity"] = {"podAntiAffinity": apart}

@@ -10,9 +10,9 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, Optional, TypeVar
 
+import languages
 import live
 import renamed
-import twins
 import upstream
 from control_plane import ControlPlane
 from inputs import NOW, REPOSITORY
@@ -41,6 +41,14 @@ class Run(NamedTuple):
     peak_mib: float
     run_seconds: float
     outcome: object
+
+    def mean_with(self, other: "Run") -> "Run":
+        return Run(
+            (self.process_seconds + other.process_seconds) / 2,
+            (self.peak_mib + other.peak_mib) / 2,
+            (self.run_seconds + other.run_seconds) / 2,
+            self.outcome,
+        )
 
 
 def duration(seconds):
@@ -76,6 +84,13 @@ def under(work, ours, limit):
     return Line(work, duration(ours), "", "", f"under {duration(limit)}", verdict(ours < limit))
 
 
+def around(ours: Callable[[], list[Run]], theirs: Callable[[], Optional[T]]) -> tuple[list[Run], Optional[T]]:
+    """Upstream takes minutes, in which a machine's speed drifts. So ours is the mean of before and after."""
+    before, baseline = ours(), theirs()
+    pairs = zip(before, ours() if baseline else before)
+    return [one.mean_with(two) for one, two in pairs], baseline
+
+
 class Bench:
     """Takes each measurement once, however many rows need it."""
 
@@ -109,15 +124,14 @@ class Bench:
             runs.append(Run(*cost, report["timings"]["runSeconds"], outcome(report)))
         return Run(*map(statistics.median_low, zip(*runs)))
 
-    @cache
     def deschedule(self, dump, policy=BROAD, repeats=None, **how):
         arguments = ["deschedule", "--cluster", dump, "--policy", policy, "--ignore-budgets"]
         return self.report(arguments, lambda report: len(report["evictions"]), repeats or self.options.repeats, **how)
 
+    @cache
     def broad(self):
         return self.deschedule(self.inputs.compact(self.nodes))
 
-    @cache
     def three_rounds(self, seeds: int) -> Run:
         def evictions(report: dict[str, Any]) -> int:
             if report["seeds"]["tried"] != seeds:
@@ -146,6 +160,11 @@ class Bench:
             shutil.rmtree(folder, ignore_errors=True)
 
     @cache
+    def beside_upstream(self) -> tuple[list[Run], Optional[upstream.Cycle]]:
+        """A cycle and a trial of three rounds, and upstream's cycle."""
+        dump = self.inputs.compact(self.nodes)
+        return around(lambda: [self.deschedule(dump), self.three_rounds(1)], self.upstream_cycle)
+
     def upstream_cycle(self):
         binary, patience = self.options.descheduler, self.options.patience
         cycle = self.baseline(
@@ -157,7 +176,7 @@ class Bench:
         if cycle:
             self.note(
                 f"Upstream's descheduler loads from an API server and posts each eviction ({cycle.evictions:,} here, "
-                f"which took {duration(cycle.doorman_cpu_seconds)} of CPU to answer). kubetrial on a dump does neither."
+                f"which took {duration(cycle.stub_cpu_seconds)} of CPU to answer). kubetrial on a dump does neither."
             )
         return cycle
 
@@ -197,7 +216,7 @@ class Bench:
 
 
 def cycle(bench):
-    ours, theirs = bench.broad(), bench.upstream_cycle()
+    (ours, _), theirs = bench.beside_upstream()
     yield faster("One cycle of broad.yaml", ours.run_seconds, theirs and theirs.seconds, 150)
     if recorded := RECORDED_EVICTIONS.get(bench.nodes):
         change = ours.outcome / recorded - 1
@@ -212,7 +231,7 @@ def cycle(bench):
 
 
 def process(bench):
-    ours, theirs = bench.broad(), bench.upstream_cycle()
+    (ours, _), theirs = bench.beside_upstream()
     yield faster("The whole process", ours.process_seconds, theirs and theirs.process.seconds, 40)
     yield within("Its peak memory", ours.peak_mib, theirs and theirs.process.peak_mib, 0.1, mebibytes)
 
@@ -223,7 +242,13 @@ def nodefit(bench):
 
 
 def schedule(bench: Bench) -> Iterator[Line]:
-    return scheduling(bench, plain=50, rules=100)
+    yield from scheduling(bench, plain=50, rules=100)
+    pods = bench.options.pending
+    [equal], [varied] = (
+        all_placed(bench, bench.inputs.pending(it, bench.nodes, pods), pods) for it in ("plain", "varied")
+    )
+    work = "Scheduling plain pods that each request another amount, against equal ones"
+    yield within(work, varied.run_seconds / pods, equal.run_seconds / pods, 2)
 
 
 def claims(bench: Bench) -> Iterator[Line]:
@@ -234,14 +259,19 @@ def scheduling(bench: Bench, **targets: int) -> Iterator[Line]:
     for kind, times in targets.items():
         pods = min(bench.options.pending, 4 * bench.nodes) if kind == "devices" else bench.options.pending
         dump = bench.inputs.pending(kind, bench.nodes, pods)
-        ours = bench.report(
-            ["schedule", "--cluster", dump],
-            lambda report: sum(bool(it["node"]) for it in report["placements"]),
-            bench.options.repeats,
-        )
-        if ours.outcome != pods:
-            raise Failed(f"only {ours.outcome} of {pods} pods found a node; choose more nodes or fewer pods")
-        yield faster(f"Scheduling a pod, {kind}", ours.run_seconds / pods, bench.upstream_algorithm(dump), times)
+        [ours], theirs = around(partial(all_placed, bench, dump, pods), partial(bench.upstream_algorithm, dump))
+        yield faster(f"Scheduling a pod, {kind}", ours.run_seconds / pods, theirs, times)
+
+
+def all_placed(bench: Bench, dump: Path, pods: int) -> list[Run]:
+    ours = bench.report(
+        ["schedule", "--cluster", dump],
+        lambda report: sum(bool(it["node"]) for it in report["placements"]),
+        3 * bench.options.repeats,
+    )
+    if ours.outcome != pods:
+        raise Failed(f"only {ours.outcome} of {pods} pods found a node; choose more nodes or fewer pods")
+    return [ours]
 
 
 def binding(bench: Bench) -> Iterator[Line]:
@@ -280,7 +310,7 @@ def run(bench: Bench) -> Iterator[Line]:
         yield within("Its peak memory, against the dump's", ours.process.peak_mib, on_dump.peak_mib, 2, mebibytes)
 
 
-def stranger(bench: Bench) -> Iterator[Line]:
+def from_file(bench: Bench) -> Iterator[Line]:
     built = "kubetrial_scheduler_plugins.wasm"
     folder = bench.options.guests
     bundle = (
@@ -319,7 +349,7 @@ def idle(bench: Bench) -> Iterator[Line]:
 
 
 def trial(bench: Bench) -> Iterator[Line]:
-    ours, theirs = bench.three_rounds(1), bench.upstream_cycle()
+    (_, ours), theirs = bench.beside_upstream()
     yield faster(
         f"A three-round trial ({ours.outcome:,} evictions), against one cycle",
         ours.run_seconds,
@@ -334,7 +364,7 @@ def trial(bench: Bench) -> Iterator[Line]:
     yield within(
         f"A zone's failure ({outage.outcome:,} replacements), against that trial",
         outage.run_seconds,
-        ours.run_seconds,
+        bench.three_rounds(1).run_seconds,
         1,
     )
 
@@ -455,7 +485,7 @@ def go(bench: Bench) -> Iterator[Line]:
         ("memory", lambda size: f"{size / 2**20:.1f} MiB"),
     ]
     for example in ("restarts", "cool-nodes"):
-        in_go, in_rust = twins.compare(bench, example)
+        in_go, in_rust = languages.compare(bench, example)
         for (what, show), ours, theirs in zip(shown, in_go[:4], in_rust[:4]):
             work = f"{example} in Go, against Rust: {what}"
             yield Line(work, show(ours), show(theirs), f"{ours / theirs:.1f}x", "", "")
@@ -487,7 +517,7 @@ ROWS = {
         claims,
         binding,
         run,
-        stranger,
+        from_file,
         idle,
         trial,
         seeds,

@@ -19,10 +19,10 @@ class Cycle(NamedTuple):
     process: Cost
     seconds: float
     evictions: int
-    doorman_cpu_seconds: float
+    stub_cpu_seconds: float
 
 
-class Doorman(socketserver.StreamRequestHandler):
+class WriteStub(socketserver.StreamRequestHandler):
     """Accepts every write without making it, and redirects every read to the API server.
 
     So the descheduler takes its production path, but waits for no storage, and the cluster stays
@@ -58,20 +58,20 @@ class Doorman(socketserver.StreamRequestHandler):
         return b"HTTP/1.1 %s\r\nContent-Length: %d\r\n\r\n%s" % (head, len(body), body)
 
 
-class DoormanServer(socketserver.ThreadingTCPServer):
+class WriteStubServer(socketserver.ThreadingTCPServer):
     daemon_threads, block_on_close, request_queue_size = True, False, 1024
 
 
 @contextmanager
-def doorman(plane):
-    """Gives a kubeconfig that leads through a Doorman."""
+def write_stub(plane):
+    """Gives a kubeconfig that leads through a WriteStub."""
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(plane.certificate, plane.key)
-    with DoormanServer(("127.0.0.1", 0), Doorman) as server:
+    with WriteStubServer(("127.0.0.1", 0), WriteStub) as server:
         server.api_port = plane.port
         server.socket = tls.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        kubeconfig, direct = plane.folder / "doorman-kubeconfig", plane.kubeconfig.read_text()
+        kubeconfig, direct = plane.folder / "write_stub-kubeconfig", plane.kubeconfig.read_text()
         kubeconfig.write_text(direct.replace(f"127.0.0.1:{plane.port}", f"127.0.0.1:{server.server_address[1]}"))
         try:
             yield kubeconfig
@@ -82,7 +82,7 @@ def doorman(plane):
 def deschedule(binary, plane, policy, patience):
     """One cycle, timed between the log lines with which upstream's loop starts and ends."""
     progress("running upstream's descheduler")
-    with doorman(plane) as kubeconfig:
+    with write_stub(plane) as kubeconfig:
         command = [
             binary,
             f"--kubeconfig={kubeconfig}",
@@ -97,7 +97,7 @@ def deschedule(binary, plane, policy, patience):
         ]
         cpu_before = time.process_time()
         process = measure(command, plane.folder, patience, cwd=plane.folder)
-        doorman_cpu = time.process_time() - cpu_before
+        stub_cpu = time.process_time() - cpu_before
     log = (plane.folder / "stderr").read_text(errors="replace")
     clock = r"^I\d{4} (\d\d):(\d\d):([\d.]+) .*"
     start = re.search(clock + "Resetting pod evictor counters", log, re.MULTILINE)
@@ -107,7 +107,7 @@ def deschedule(binary, plane, policy, patience):
     if error := re.search(r"^E.*(?:extension point failed|Error evicting pod).*", log, re.MULTILINE):
         raise Failed(f"the descheduler's cycle went wrong: {error[0]}")
     first, last = (int(at[1]) * 3600 + int(at[2]) * 60 + float(at[3]) for at in (start, end))
-    return Cycle(process, (last - first) % 86400, int(end[4]), doorman_cpu)
+    return Cycle(process, (last - first) % 86400, int(end[4]), stub_cpu)
 
 
 def scheduler_command(binary: Path, plane: ControlPlane, config: Path) -> list[str]:

@@ -1,4 +1,4 @@
-"""Measures the example plugins in Go, and their twins in Rust."""
+"""Measures the example plugins in Go, and the same in Rust."""
 
 import json
 import statistics
