@@ -4,6 +4,11 @@ GUEST_TARGET := wasm32-wasip2
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 KUBETRIAL := $(TARGET)/release/kubetrial
 PYTHON_TOOLS := $(TARGET)/python-tools
+CHECKERS := $(TARGET)/checkers
+SEMVER_CHECKS := $(TARGET)/semver-checks/bin/cargo-semver-checks
+SCRIPTS = $(shell git grep --files-with-matches -E '^#!.*sh$$' -- .ci fuzz tools)
+# The release before this commit. The first has no tag.
+RELEASE ?= $(shell git describe --tags --abbrev=0 --match 'v*' HEAD^ 2>/dev/null || echo 05cf4ae)
 WITH_GO := PATH="$(TARGET)/go/bin:$$PATH"
 # Recordings use the Kubernetes programs in KUBERNETES_BIN, or else install those of test-live.
 RECORDING_BIN := $(or $(KUBERNETES_BIN),$(TARGET)/control-plane/bin)
@@ -13,6 +18,7 @@ TEST := CARGO_BUILD_BUILD_DIR="$(TARGET)" CARGO_TARGET_DIR="$(TARGET)/test" \
 
 .PHONY: build demo test test-browser test-live test-install lint lint-python package bench guest-target
 .PHONY: fuzz record-consequences record-configurations recording-bin lint-go go-toolchain
+.PHONY: lint-upkeep advisories semver picture checkers
 
 build: guest-target
 	cargo build $(BUILD) --bin kubetrial
@@ -20,8 +26,9 @@ build: guest-target
 demo: build
 	@"$(KUBETRIAL)" demo
 
+# SUITE is a folder of tests/ or `lib`, and ONLY a part of the tests' names.
 test: guest-target
-	$(TEST)
+	$(TEST) $(if $(SUITE),$(if $(filter lib,$(SUITE)),--lib,--test $(SUITE))) $(ONLY)
 
 # Needs Chromium.
 test-browser: guest-target
@@ -37,10 +44,12 @@ test-install: guest-target go-toolchain
 	$(WITH_GO) go test -C guest-sdk/go ./...
 	$(WITH_GO) cargo test $(BUILD) --test install
 
-lint: guest-target lint-python lint-go
+lint: guest-target lint-upkeep lint-python lint-go
 	cargo fmt --all --check
 	cargo clippy $(BUILD) --all-targets --test '*' --features kubetrial-fuzz/targets -- --deny warnings
 	cargo clippy --locked --release --package kubetrial --no-default-features -- --deny warnings
+	cargo clippy --locked --release --package kubetrial --no-default-features -- --deny warnings \
+		--cfg kubetrial_no_http
 	cargo clippy $(BUILD) --exclude kubetrial --exclude kubetrial-test-support \
 		--exclude kubetrial-fuzz --target $(GUEST_TARGET) -- --deny warnings
 	RUSTDOCFLAGS="--deny warnings" cargo doc $(BUILD) --no-deps --lib
@@ -57,6 +66,32 @@ lint-python:
 
 lint-go: go-toolchain
 	$(WITH_GO) tools/lint-go
+
+# The shell scripts, the workflows, and the dependencies' licences and duplicates.
+lint-upkeep: checkers
+	"$(CHECKERS)/bin/shfmt" --indent 2 --diff $(SCRIPTS)
+	"$(CHECKERS)/bin/shellcheck" $(SCRIPTS)
+	"$(CHECKERS)/bin/actionlint" -shellcheck "$(CHECKERS)/bin/shellcheck"
+	"$(CHECKERS)/bin/cargo-deny" --locked check licenses bans sources
+
+# Needs the RustSec database, which it fetches.
+advisories: checkers
+	"$(CHECKERS)/bin/cargo-deny" --locked check advisories
+
+# Holds both crates' Rust API to that of RELEASE, with the default features and with none.
+semver: guest-target $(SEMVER_CHECKS)
+	"$(SEMVER_CHECKS)" semver-checks --baseline-rev $(RELEASE) --release-type minor \
+		--package kubetrial --package kubetrial-guest --default-features
+	"$(SEMVER_CHECKS)" semver-checks --baseline-rev $(RELEASE) --release-type minor \
+		--package kubetrial --only-explicit-features
+
+# Unoptimised, since that builds in half the time.
+$(SEMVER_CHECKS):
+	cargo install --locked --debug --root "$(TARGET)/semver-checks" cargo-semver-checks@0.51.0
+
+# Needs Chromium.
+picture: build
+	tools/picture "$(KUBETRIAL)" $(or $(PICTURE),docs/report.png)
 
 # Needs a C++ compiler, and installs cargo-fuzz into the target folder.
 fuzz: guest-target
@@ -89,6 +124,11 @@ recording-bin:
 # Needs micromamba, mamba or conda, to install Go into the target folder, or else Go itself.
 go-toolchain:
 	tools/install-go "$(TARGET)/go"
+
+# Needs micromamba, mamba or conda.
+checkers:
+	@test -x "$(CHECKERS)/bin/shfmt" || \
+		tools/conda-install "$(CHECKERS)" actionlint=1.7 cargo-deny=0.19 go-shfmt=3 shellcheck=0.11
 
 guest-target:
 	@test -d "$$(rustc --print target-libdir --target $(GUEST_TARGET))" || rustup target add $(GUEST_TARGET)

@@ -1,6 +1,7 @@
 //! End-to-end tests of how kubetrial and its plugins reach a user. They run other programs and
 //! take minutes, so `make test-install` runs them and `make test` does not.
 
+mod archive;
 mod go;
 mod manual;
 mod oci;
