@@ -6,6 +6,7 @@ mod compatibility;
 mod completions;
 mod contract;
 mod layers;
+mod links;
 mod manual;
 mod new;
 mod surface;
