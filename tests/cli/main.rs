@@ -5,6 +5,7 @@ mod build;
 mod compatibility;
 mod completions;
 mod contract;
+mod features;
 mod layers;
 mod links;
 mod manual;

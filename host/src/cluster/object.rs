@@ -6,11 +6,12 @@ use bytes::Bytes;
 use serde::de::{Error, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
+use super::Kind;
 use super::manifest::{Text, manifest};
 use super::node::{NodeManifest, ParsedNode};
 use super::others::ParsedOther;
 use super::pod_manifest::{ParsedPod, PodManifest};
-use super::{Kind, StoredJson};
+use super::stored_json::StoredJson;
 use crate::input::without_position;
 
 /// An object that has been read, but not yet joined to a cluster.
