@@ -71,7 +71,7 @@ const (
 func (d Declarations) wire(statesNeeds bool, watches []string) map[string]any {
 	declared := map[string]any{
 		"reads":            d.Reads,
-		"queueingHints":          d.QueueingHints,
+		"queueingHints":    d.QueueingHints,
 		"ignoresOtherPods": d.IgnoresOtherPods,
 		"ignoresPriority":  d.IgnoresPriority,
 		"holdsBack":        !d.NeverHoldsBack,

@@ -205,14 +205,14 @@ impl Job<'_> {
     fn run(self) {
         let objects = ParsedRun::of(&self.batch, &self.batch.items[self.items.clone()]);
         self.has_failed.fetch_or(objects.is_err(), Ordering::Relaxed);
-        let baton = receive(&self.from).and_then(|mut builder| {
+        let handover = receive(&self.from).and_then(|mut builder| {
             objects?.add_to(&mut builder);
             if self.items.start == 0 {
                 note_lists(&mut builder, &self.batch);
             }
             Ok(builder)
         });
-        let _ = self.to.send(baton);
+        let _ = self.to.send(handover);
     }
 }
 

@@ -118,8 +118,8 @@ impl Search<'_> {
                 continue;
             }
             let rest = &candidates[place + 1..];
-            let hopeful = rest.iter().filter(|other| self.available(choice, **other).is_some());
-            if hopeful.take(count - 1).count() < count - 1 {
+            let possible = rest.iter().filter(|other| self.available(choice, **other).is_some());
+            if possible.take(count - 1).count() < count - 1 {
                 break;
             }
             *self.steps = (self.steps.checked_sub(1)).ok_or_else(|| {

@@ -14,9 +14,9 @@ import (
 // agree: in the cycle's state, from events, and by asking.
 type slots struct {
 	guest.Handle
-	args  slotsArgs
-	books map[guest.Node]int64
-	bound int
+	args    slotsArgs
+	counted map[guest.Node]int64
+	bound   int
 }
 
 type slotsArgs struct {
@@ -30,7 +30,7 @@ type counts struct {
 }
 
 func newSlots(_ context.Context, args slotsArgs, h guest.Handle) (*slots, error) {
-	return &slots{Handle: h, args: args, books: map[guest.Node]int64{}}, nil
+	return &slots{Handle: h, args: args, counted: map[guest.Node]int64{}}, nil
 }
 
 func (s *slots) say(format string, values ...any) { s.Logf(guest.LevelInfo, format, values...) }
@@ -38,7 +38,7 @@ func (s *slots) say(format string, values ...any) { s.Logf(guest.LevelInfo, form
 func countsIn(state *guest.CycleState) *counts { return got(guest.Read[counts](state, "counts")) }
 
 func (s *slots) OnPod(_ guest.Pod, event guest.PodEvent) error {
-	s.books[event.Node] += map[guest.PodEventType]int64{guest.PodPlaced: 1, guest.PodLeft: -1}[event.Type]
+	s.counted[event.Node] += map[guest.PodEventType]int64{guest.PodPlaced: 1, guest.PodLeft: -1}[event.Type]
 	return nil
 }
 
@@ -90,7 +90,7 @@ func (s *slots) RemovePod(_ context.Context, state *guest.CycleState, _, _ guest
 func (s *slots) Filter(_ context.Context, state *guest.CycleState, _ guest.Pod, node guest.Node) *guest.Status {
 	audit(s.Handle)
 	c, held := countsIn(state), node.Held(guest.Pods)
-	agree("the counts", []int64{c.byNode[node], s.books[node]}, []int64{held, held})
+	agree("the counts", []int64{c.byNode[node], s.counted[node]}, []int64{held, held})
 	if held >= c.most {
 		return guest.NewStatus(guest.Unschedulable, "node(s) had no slot")
 	}

@@ -228,13 +228,13 @@ impl<'a> Cycles<'a> {
         let refused: Rc<FxHashSet<_>> = Rc::new(quiet.refused.iter().map(|it| it.id).collect());
         let evicts = |ticks: u32, only: Option<Aim>| -> Result<bool> {
             let (view, safeguards) = (world.fork(time(ticks)), self.settings.safeguards.clone());
-            let sieve = NewEvictionsOnly {
+            let filter = NewEvictionsOnly {
                 view: Rc::clone(&view),
                 safeguards,
                 refused: Rc::clone(&refused),
                 only,
             };
-            let report = self.descheduler().run_guarded_in(&view, Some(Rc::new(sieve)))?;
+            let report = self.descheduler().run_guarded_in(&view, Some(Rc::new(filter)))?;
             Ok(!report.evictions.is_empty() || !report.failures.is_empty())
         };
         let ticks_in = |span: Duration| (span.div_duration_f64(interval).ceil() as u32).max(1);
