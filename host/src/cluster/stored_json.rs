@@ -51,13 +51,15 @@ impl StoredJson {
         }
     }
 
-    /// At most so many bytes are freed with it.
+    /// The length of the text, which is what the parsed object's memory follows.
     #[cfg(feature = "cli")]
     pub(crate) fn size(&self) -> usize {
         match self {
             Self::Plain(json) => json.len(),
             Self::Compressed { start, end, .. } => (end - start) as usize,
-            Self::Like { compressed, .. } => compressed.len(),
+            Self::Like { compressed, .. } => {
+                block::uncompressed_size(compressed).expect("made by `like`").0
+            }
         }
     }
 
