@@ -12,6 +12,7 @@ use crate::harness::{
 };
 
 const GROUP: &str = "scheduling.x-k8s.io";
+const PODS: usize = 2_000;
 const GANGS: usize = 60;
 const MEMBERS: usize = 10;
 /// Every pod asks for a quarter of a CPU, and a node has eight.
@@ -129,13 +130,15 @@ fn a_burst_survives_a_kill_a_restart_and_a_new_leader_with_nothing_overfull_and_
     let account = plane.install_scheduler(json!({"config": config()}));
     let flags = "--bind --allow write:Pod --leader-elect-resource-name own-scheduler --leader-elect-lease-duration 4s";
     let start = || plane.run_scheduler(&plane.account(account), &config(), flags);
-    let mut first = start();
-    first.logs("following ");
-    let mut second = start();
     let own = ["--kubeconfig", &plane.admin(), "--leader-elect=false", "--controllers=replicaset"];
     let _controller =
         plane.component("kube-controller-manager", &[&own[..], &["--kube-api-qps=500"]].concat());
     add_workloads(&plane, &api);
+    // Or a slow machine would bind most of the burst before the first fault.
+    wait_until("all pods", || each(&plane.get("/api/v1/pods")["items"]).count() == PODS);
+    let mut first = start();
+    first.logs("following ");
+    let mut second = start();
     let end = BTreeMap::from(BOUND_IN_THE_END.map(|(kind, pods)| (kind.to_owned(), pods)));
 
     wait_for_bindings([&mut first], 150.0);
