@@ -136,6 +136,29 @@ fn a_gang_that_loses_its_room_fails_the_trial() {
 }
 
 #[test]
+fn a_gang_that_keeps_its_places_gets_the_room_for_which_it_preempts() {
+    let config = profile(
+        "
+plugins:
+  multiPoint: {enabled: [{name: Coscheduling}], disabled: [{name: PrioritySort}]}
+  postFilter: {enabled: [{name: Coscheduling}, {name: DefaultPreemption}], disabled: [{name: '*'}]}
+pluginConfig: [{name: Coscheduling, args: {podGroupRejectPercentage: 100}}]",
+    );
+    let low = |n| task(&format!("low-{n}"), 1).bare();
+    let cluster = cluster()
+        .with(machine("a", 6))
+        .with_all((0..5).map(|n| low(n).merge(json!({"spec": {"nodeName": "a"}}))))
+        .with_all((5..30).map(low))
+        .with(group("g", 4, 0))
+        .with_all(members("g", 4, 1).map(|it| it.merge(json!({"spec": {"priority": 100}}))));
+    assert_eq!(placed(&schedule(&config, &cluster)), ["0-g", "1-g", "2-g", "3-g"]);
+    let report = play(&host(), &config, &cluster, &Scenario::new());
+    let bound = ["0-g", "1-g", "2-g", "3-g", "low"]
+        .map(|pod| times(&report, EventKind::Bound, &format!("default/{pod}")).len());
+    assert_eq!(bound, [1, 1, 1, 1, 0], "{report}");
+}
+
+#[test]
 fn what_rules_a_gang_out_at_once_is_said() {
     let message = |group: Value, pods: Vec<PodBuilder>| {
         let report =
