@@ -110,14 +110,13 @@ fn bound(plane: &Plane) -> BTreeMap<String, usize> {
     kinds
 }
 
-fn bindings(url: &str) -> f64 {
-    metric(url, r#"scheduler_schedule_attempts_total{profile="kubetrial",result="scheduled"}"#)
-}
-
 /// Says which of the processes has bound so many more pods. Any of them may win the Lease.
 fn wait_for_bindings<const N: usize>(processes: [&mut Process; N], pods: f64) -> usize {
     let urls = processes.map(Process::url);
-    let before = urls.each_ref().map(|url| bindings(url));
+    let bindings = |url: &String| {
+        metric(url, r#"scheduler_schedule_attempts_total{profile="kubetrial",result="scheduled"}"#)
+    };
+    let before = urls.each_ref().map(bindings);
     wait_for("more bindings", || (0..N).find(|it| bindings(&urls[*it]) >= before[*it] + pods))
 }
 
@@ -158,11 +157,8 @@ fn a_burst_survives_a_kill_a_restart_and_a_new_leader_with_nothing_overfull_and_
 
     // A leader that hangs, and wakes up with bindings to send after it was replaced.
     frozen.signal("STOP");
-    let url = heir.url();
-    let before = bindings(&url);
     assert_ne!(bound(&plane), end, "the burst was over before the freeze");
-    // The burst goes on while the test looks at it, so fewer than 50 pods may be left.
-    wait_until("the new leader", || bindings(&url) >= before + 50.0 || bound(&plane) == end);
+    wait_for_bindings([heir], 50.0);
     frozen.signal("CONT");
 
     let mut last = BTreeMap::new();
