@@ -92,7 +92,7 @@ def around(ours: Callable[[], list[Run]], theirs: Callable[[], Optional[T]]) -> 
 
 
 class Bench:
-    """Takes each measurement once, however many rows need it."""
+    """Takes the measurements. Rows share the cached ones, and take the others beside their baseline."""
 
     def __init__(self, options, inputs, work):
         self.options, self.inputs, self.work, self.nodes = options, inputs, work, options.nodes
