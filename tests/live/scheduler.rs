@@ -158,7 +158,7 @@ fn volumes_and_devices_are_bound_before_their_pods() {
     assert_eq!(plane.node_of("shop/db-0"), "b");
     assert_eq!(plane.get(&format!("{claims}/db-0"))["spec"]["volumeName"], "local");
     add_pod_with_claim("db-1", "local");
-    assert_says(plane.why_pending("shop/db-1"), "didn't find available persistent volumes");
+    plane.wait_until_told("shop/db-1", "didn't find available persistent volumes");
 
     // The test is the provisioner.
     add_pod_with_claim("db-2", "made");
@@ -182,23 +182,30 @@ fn volumes_and_devices_are_bound_before_their_pods() {
     plane
         .create(&format!("{api}/resourceslices"), json!({"metadata": {"name": "a"}, "spec": spec}));
     let claims = format!("{api}/namespaces/shop/resourceclaims");
-    for name in ["job-0", "job-1", "job-2"] {
-        let spec = json!({"devices": {"requests": [{"name": "one", "exactly": {"deviceClassName": "gpu"}}]}});
-        plane.create(&claims, json!({"metadata": {"name": name}, "spec": spec}));
+    let jobs = ["job-0", "job-1", "job-2"];
+    for name in jobs {
         let mut pod = our_pod(&format!("shop/{name}"), "1");
         pod["spec"]["resourceClaims"] = json!([{"name": "gpu", "resourceClaimName": name}]);
         plane.add_pending(pod);
     }
-    let devices = BTreeSet::from(["job-0", "job-1"].map(|name| {
-        assert_eq!(plane.node_of(&format!("shop/{name}")), "a");
+    for name in jobs {
+        let spec = json!({"devices": {"requests": [{"name": "one", "exactly": {"deviceClassName": "gpu"}}]}});
+        plane.create(&claims, json!({"metadata": {"name": name}, "spec": spec}));
+    }
+    // Their claims wake the pods, and any two may win.
+    let node_of = |name: &str| plane.pod(&format!("shop/{name}"))["spec"]["nodeName"].take();
+    let (bound, refused) = wait_for("two bindings", || {
+        let (bound, refused): (Vec<_>, Vec<_>) = jobs.iter().partition(|it| node_of(it) == "a");
+        (bound.len() >= 2).then_some((bound, refused))
+    });
+    let devices = bound.into_iter().map(|name: &str| {
         let status = plane.get(&format!("{claims}/{name}"))["status"].take();
         assert_eq!(Vec::from_iter(each(&status["reservedFor"]).map(|it| &it["name"])), [name]);
         text(&status["allocation"]["devices"]["results"][0]["device"])
-    }));
-    assert_eq!(Vec::from_iter(devices), ["first", "second"]);
-    wait_until("the refusal", || {
-        plane.why_pending("shop/job-2").contains("cannot allocate all claims")
     });
+    assert_eq!(Vec::from_iter(BTreeSet::from_iter(devices)), ["first", "second"]);
+    let [refused] = refused[..] else { panic!("three pods have two devices") };
+    plane.wait_until_told(&format!("shop/{refused}"), "cannot allocate all claims");
 }
 
 #[test]

@@ -1,13 +1,15 @@
 use std::fs::read_to_string;
 use std::io::{ErrorKind, Read, Write};
 use std::net::TcpStream;
+use std::thread::sleep;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use support::{assert_says, kubetrial};
 
 use crate::harness::{
     Plane, Process, answer, client, each, fetch, guest, metric, node, oversized, pod, text,
-    wait_until,
+    wait_for, wait_until,
 };
 
 fn add_racks(plane: &Plane) {
@@ -163,8 +165,12 @@ fn answers_follow_the_protocol_and_the_cluster() {
     // Bodies are held up to the size of the most requests that may be open.
     let agent = client(None);
     let ask = |verb: &str, body: &Value| post(&agent, &format!("{url}/{verb}"), body);
-    let stalled = [(); 2].map(|()| stall(65_535));
-    wait_until("a refusal", || ask("filter", &left).0 == 429);
+    let stalled = wait_for("a refusal", || {
+        let stalled = [(); 2].map(|()| stall(65_535));
+        // A request that overtakes them has them refused instead, so each try sends them anew.
+        sleep(Duration::from_millis(100));
+        (ask("filter", &left).0 == 429).then_some(stalled)
+    });
     assert_eq!(fetch(&format!("{url}/readyz")).0, 200);
     drop(stalled);
     wait_until("room", || ask("filter", &left).0 == 200);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Plane, Process, each, pod, text, wait_for};
+use super::{Plane, Process, each, pod, text, wait_for, wait_until};
 
 pub const PROFILE: &str = "kubetrial";
 
@@ -76,6 +76,14 @@ impl Plane {
             Some(condition(&self.pod(key), "PodScheduled")).filter(|it| it["status"] == "False")
         });
         format!("{}: {}", text(&told["reason"]), text(&told["message"]))
+    }
+
+    /// Each kind has a watch of its own, so a pod may first be told that its claim is missing.
+    #[track_caller]
+    pub fn wait_until_told(&self, key: &str, phrase: &str) {
+        wait_until(&format!("{key} to be told {phrase:?}"), || {
+            self.why_pending(key).contains(phrase)
+        });
     }
 
     /// Waits for an Event about a pod, and gives `TYPE ACTION CONTROLLER: NOTE`.
