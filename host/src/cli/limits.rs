@@ -22,12 +22,12 @@ pub(super) struct LimitArgs {
 impl LimitArgs {
     /// A host with the limits that name no plugin.
     pub(super) fn host(&self) -> Result<Host> {
-        let (mut host, mut common) = (Host::new()?, Limits::default());
-        let mut memory_bytes = DEFAULT_COMPILE_BYTES;
+        let (mut host, mut common) = (Host::new()?, Settings::from(Limits::default()));
         for limit in self.limits.iter().filter(|limit| limit.plugin.is_none()) {
-            limit.apply(&mut common, &mut memory_bytes)?;
+            limit.apply(&mut common)?;
         }
-        host.set_limits(common).set_compiler(Compiler::Child { memory_bytes });
+        let compiler = Compiler::Child { memory_bytes: common.compile_bytes };
+        host.set_limits(common.limits).set_compiler(compiler);
         Ok(host)
     }
 
@@ -37,12 +37,24 @@ impl LimitArgs {
         for limit in &self.limits {
             let Some(plugin) = &limit.plugin else { continue };
             host.known_plugin(plugin).context("--limit")?;
-            limit.apply(by_plugin.entry(plugin).or_insert(host.limits()), &mut 0)?;
+            limit.apply(by_plugin.entry(plugin).or_insert(Settings::from(host.limits())))?;
         }
-        for (plugin, limits) in by_plugin {
+        for (plugin, Settings { limits, .. }) in by_plugin {
             host.set_limits_of(plugin, limits);
         }
         Ok(())
+    }
+}
+
+/// All that the flag can change.
+struct Settings {
+    limits: Limits,
+    compile_bytes: usize,
+}
+
+impl From<Limits> for Settings {
+    fn from(limits: Limits) -> Self {
+        Self { limits, compile_bytes: DEFAULT_COMPILE_BYTES }
     }
 }
 
@@ -62,13 +74,13 @@ impl FromStr for Limit {
         let (plugin, name) =
             target.split_once(':').map_or((None, target), |(plugin, name)| (Some(plugin), name));
         let limit = Self { plugin: plugin.map(Into::into), name: name.into(), value: value.into() };
-        limit.apply(&mut Limits::default(), &mut 0)?;
+        limit.apply(&mut Limits::default().into())?;
         Ok(limit)
     }
 }
 
 impl Limit {
-    fn apply(&self, limits: &mut Limits, compile_bytes: &mut usize) -> Result<()> {
+    fn apply(&self, Settings { limits, compile_bytes }: &mut Settings) -> Result<()> {
         let Self { plugin, name, value } = self;
         let time =
             || humantime::parse_duration(value).context("expected a time, such as 500ms or 2m");
