@@ -33,10 +33,7 @@ def compare(bench: "Bench", example: str) -> tuple[Figures, Figures]:
     """Go's figures, and Rust's."""
     in_go = bench.work / f"{example}.wasm"
     bench.kubetrial("build", REPOSITORY / "examples/go" / example, "--out", in_go)
-    file, folder = example.replace("-", "_") + ".wasm", bench.options.guests
-    flags = ["--profile=guest", "--target=wasm32-wasip2", "--package", example]
-    in_rust = folder / file if folder else Path(bench.built(file, *flags))
-    go, rust = figures(bench, example, in_go), figures(bench, example, in_rust)
+    go, rust = figures(bench, example, in_go), figures(bench, example, bench.guest(example))
     if go.answers != rust.answers:
         raise Failed(f"{example} gave other answers in Go than in Rust")
     return go, rust

@@ -201,7 +201,9 @@ class Bench:
 
     def guest(self, package: str) -> Path:
         file, folder = package.replace("-", "_") + ".wasm", self.options.guests
-        build = ("--profile=guest", "--target=wasm32-wasip2", "--package", package)
+        # Where the host's build script has built the SDK already.
+        target = REPOSITORY / os.environ.get("CARGO_TARGET_DIR", "target") / "guests"
+        build = ("--profile=guest", "--target=wasm32-wasip2", f"--target-dir={target}", "--package", package)
         return Path(folder / file if folder else self.built(file, *build))
 
     def in_process(self, *arguments):
@@ -311,14 +313,7 @@ def run(bench: Bench) -> Iterator[Line]:
 
 
 def from_file(bench: Bench) -> Iterator[Line]:
-    built = "kubetrial_scheduler_plugins.wasm"
-    folder = bench.options.guests
-    bundle = (
-        folder / built
-        if folder
-        else bench.built(built, "--profile=guest", "--target=wasm32-wasip2", "--package=kubetrial-scheduler-plugins")
-    )
-    plugin, config = renamed.write(Path(bundle), bench.work)
+    plugin, config = renamed.write(bench.guest("kubetrial-scheduler-plugins"), bench.work)
     work = "Scheduling with the bundled plugins renamed, from a file"
     yield same_placements(bench, work, "rules", ["--plugin", plugin, "--config", config])
 

@@ -9,11 +9,25 @@ use std::process::Command;
 use std::sync::{Mutex, PoisonError};
 use std::{env, fs};
 
-use support::{Run, Scratch, assert_says, copy_checkout, repository, target_folder};
+use support::{Run, Scratch, assert_says, copy_checkout, guests_folder, repository, target_folder};
 
 use crate::run;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// Alone, the crate has other features than in the workspace, so an install compiles these anew.
+/// Optimising them would take minutes.
+const UNOPTIMISED: [&str; 9] = [
+    "jsonpath-rust",
+    "kube-client",
+    "kubetrial",
+    "oci-client",
+    "reqwest",
+    "rustls",
+    "ureq",
+    "wasmtime",
+    "zip",
+];
 
 /// The routes write the same files in the shared build folders.
 static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
@@ -40,9 +54,9 @@ fn from_a_git_url() {
 
 #[test]
 fn from_the_packaged_crates() {
-    let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
     run(Command::new(repository("tools/package")).env("CARGO_TARGET_DIR", target_folder()))
         .exits(0);
+    let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
     let unpacked = Scratch::default();
     for name in ["kubetrial", "kubetrial-guest"] {
         let archive = target_folder().join(format!("package/{name}-{VERSION}.crate"));
@@ -105,8 +119,10 @@ impl User {
         let mut install = user.command(env!("CARGO"), "");
         install.args(["install", "--locked", "--root", &user.programs.path("")]).args(source);
         install.args(["--target-dir", &user.programs.path("target")]);
-        // The first saves minutes. The second is in the workspace's manifest, which a crate lacks.
-        install.args(["--config", "profile.release.package.kubetrial.opt-level=0"]);
+        for package in UNOPTIMISED {
+            install.args(["--config", &format!("profile.release.package.{package}.opt-level=0")]);
+        }
+        // As in the workspace's manifest, which a crate lacks.
         install.args(["--config", "profile.release.package.k8s-openapi.opt-level=1"]);
         run(install.env("CARGO_BUILD_BUILD_DIR", target_folder())).exits(0);
         user
@@ -157,6 +173,7 @@ impl User {
     fn cargo_test(&self, project: &str) -> Run {
         // The install has built the bundled plugins there.
         let mut test = self.command(env!("CARGO"), project);
+        test.envs([("CARGO_PROFILE_DEV_DEBUG", "false"), ("CARGO_INCREMENTAL", "0")]);
         run(test.arg("test").env("CARGO_BUILD_BUILD_DIR", target_folder()))
     }
 
@@ -176,7 +193,7 @@ impl User {
     /// Those that `kubetrial new` prints.
     fn follows_the_steps(&self, project: &str, plugin: &str, pod: &str) {
         let mut build = self.command(self.programs.path("bin/kubetrial"), project);
-        run(build.arg("build").env("CARGO_BUILD_BUILD_DIR", target_folder())).exits(0);
+        run(build.arg("build").env("CARGO_BUILD_BUILD_DIR", guests_folder())).exits(0);
         assert_says(self.kubetrial(project, &["test", "tests"]).exits(0).stdout, "2 passed");
         let trial = self.kubetrial(
             project,

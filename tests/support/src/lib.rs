@@ -143,10 +143,14 @@ pub fn guest(package: &str) -> String {
     built.entry(package.into()).or_insert_with(|| build_guest(package)).clone()
 }
 
-fn build_guest(package: &str) -> String {
-    // Where the host's build script has built the SDK already.
+/// Where the host's build script has built the SDK and its macros already.
+pub fn guests_folder() -> PathBuf {
     let build_folder = std::env::var_os("CARGO_BUILD_BUILD_DIR").map(PathBuf::from);
-    let target = build_folder.unwrap_or_else(target_folder).join("guests");
+    build_folder.unwrap_or_else(target_folder).join("guests")
+}
+
+fn build_guest(package: &str) -> String {
+    let target = guests_folder();
     let build = Command::new(env!("CARGO"))
         .args(["build", "--target=wasm32-wasip2", "--profile=guest", "--package", package])
         .current_dir(repository(""))
