@@ -9,7 +9,7 @@ use std::process::Command;
 use std::sync::{Mutex, PoisonError};
 use std::{env, fs};
 
-use support::{Run, Scratch, assert_says, copy_checkout, guests_folder, repository, target_folder};
+use support::{Run, Scratch, assert_says, copy_checkout, repository, target_folder};
 
 use crate::run;
 
@@ -193,7 +193,7 @@ impl User {
     /// Those that `kubetrial new` prints.
     fn follows_the_steps(&self, project: &str, plugin: &str, pod: &str) {
         let mut build = self.command(self.programs.path("bin/kubetrial"), project);
-        run(build.arg("build").env("CARGO_BUILD_BUILD_DIR", guests_folder())).exits(0);
+        run(build.arg("build").env("CARGO_BUILD_BUILD_DIR", target_folder())).exits(0);
         assert_says(self.kubetrial(project, &["test", "tests"]).exits(0).stdout, "2 passed");
         let trial = self.kubetrial(
             project,
