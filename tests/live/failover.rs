@@ -2,8 +2,11 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
+use support::assert_says;
 
-use crate::harness::{LEASE, Plane, Process, metric, pod, policy, text, wait_for, wait_until};
+use crate::harness::{
+    LEASE, Plane, Process, Relay, metric, pod, policy, text, wait_for, wait_until,
+};
 
 const LEASE_SECONDS: f64 = 4.0;
 
@@ -114,4 +117,29 @@ fn a_standby_waits_out_a_moment_in_which_the_lease_is_forbidden() {
     plane.create(bindings, binding);
     standby.logs("cycle done");
     standby.terminate().exits(0);
+}
+
+#[test]
+fn a_refusal_ends_a_run_that_has_yet_to_work_unless_the_server_has_just_been_down() {
+    let plane = Plane::start();
+    let relay = Relay::start(&plane, &plane.deploy());
+    let policy = policy("RemovePodsViolatingNodeTaints");
+    let flags =
+        "--evict --descheduling-interval 1h --leader-elect --leader-elect-lease-duration 4s";
+    let start = || Process::start(&mut plane.run(&relay.kubeconfig, &policy, flags));
+    let forbidden = json!({"kind": "Status", "code": 403, "message": "is forbidden"});
+
+    for request in ["/leases/kubetrial", "/api/v1/pods?limit="] {
+        relay.answer_once(request, 403, &forbidden);
+        assert_says(start().finish().exits(2).stderr, "RBAC");
+
+        // A proxy's word that the server is down, and an answer that is no HTTP.
+        for outage in [503, 0] {
+            relay.answer_once(request, outage, "down");
+            relay.answer_once(request, 403, &forbidden);
+            let mut run = start();
+            run.logs("cycle done");
+            run.terminate().exits(0);
+        }
+    }
 }

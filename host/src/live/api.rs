@@ -1,8 +1,8 @@
 //! Requests to the API server, as plain JSON.
 
 use std::io;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use futures::{AsyncBufRead, TryStreamExt};
 use http::{HeaderValue, Method, Request, Response, StatusCode, header};
@@ -14,6 +14,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_e
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::lock;
 use super::login::Login;
 use super::rbac::rule_for;
 use crate::network::root_cause;
@@ -23,6 +24,8 @@ use crate::text::{Plain, shorten};
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
 const BUSY_ATTEMPTS: u32 = 4;
 const LONGEST_RETRY_AFTER_SECONDS: u32 = 300;
+/// An API server that has just started refuses all, until it has read its roles and accounts.
+const START_UP: Duration = Duration::from_secs(30);
 
 /// Why a request brought no answer that can be used.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -55,6 +58,11 @@ impl ApiError {
     /// Whether trying again is unlikely to help, because the request or its sender is at fault.
     pub(super) fn is_lasting(&self) -> bool {
         matches!(self, Self::Untrusted(_)) || matches!(self.code(), Some(400..=405 | 422))
+    }
+
+    /// Whether the server is down, by its silence or by the word of a proxy before it.
+    fn is_outage(&self) -> bool {
+        matches!(self, Self::Unanswered(_)) || matches!(self.code(), Some(502..=504))
     }
 
     /// How long to wait before the next attempt at a read, if the server was only too busy.
@@ -100,7 +108,10 @@ impl From<serde_json::Error> for ApiError {
 
 /// A client of one server. Clones share its connections.
 #[derive(Clone)]
-pub(super) struct Api(Arc<Login>);
+pub(super) struct Api {
+    login: Arc<Login>,
+    last_outage: Arc<Mutex<Option<Instant>>>,
+}
 
 impl Api {
     pub fn new(mut config: Config) -> Self {
@@ -108,16 +119,27 @@ impl Api {
         config.default_retry = false;
         let agent = concat!("kubetrial/", env!("CARGO_PKG_VERSION"));
         config.headers.push((header::USER_AGENT, HeaderValue::from_static(agent)));
-        Self(Arc::new(Login::new(config)))
+        Self { login: Arc::new(Login::new(config)), last_outage: Arc::default() }
     }
 
     pub fn config(&self) -> &Config {
-        &self.0.config
+        &self.login.config
+    }
+
+    /// Whether the error is more likely one of the set-up than one that will pass.
+    pub fn blames_set_up(&self, error: &ApiError) -> bool {
+        error.is_lasting() && lock(&self.last_outage).is_none_or(|it| it.elapsed() > START_UP)
+    }
+
+    fn note(&self, error: &ApiError) {
+        if error.is_outage() {
+            *lock(&self.last_outage) = Some(Instant::now());
+        }
     }
 
     /// Gets the credentials now, with no limit on the time, since a person may have to give them.
     pub async fn log_in(&self) -> Result<(), ApiError> {
-        self.0.credentials(None).await.map(drop)
+        self.login.credentials(None).await.map(drop)
     }
 
     /// Reads a path, and tries again while the server is too busy.
@@ -146,7 +168,8 @@ impl Api {
         limit: Duration,
     ) -> Result<String, ApiError> {
         let exchange = async { text_of(self.answer(&request(method, path, body)?).await?).await };
-        tokio::time::timeout(limit, exchange).await.map_err(|_| ApiError::timed_out(limit))?
+        let answer = tokio::time::timeout(limit, exchange).await;
+        answer.unwrap_or_else(|_| Err(ApiError::timed_out(limit))).inspect_err(|it| self.note(it))
     }
 
     /// Opens an answer that goes on arriving. The caller bounds the time.
@@ -154,17 +177,17 @@ impl Api {
         let mut request = request(Method::GET, path, None)?;
         // kube decodes only the first event of a compressed watch.
         request.headers_mut().insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-        let chunks = self.answer(&request).await?.into_body().into_data_stream();
-        Ok(chunks.map_err(io::Error::other).into_async_read())
+        let answer = self.answer(&request).await.inspect_err(|it| self.note(it))?;
+        Ok(answer.into_body().into_data_stream().map_err(io::Error::other).into_async_read())
     }
 
     /// kube's own methods take a redirect for a success, give a proxy's JSON error the code 0, and
     /// lose `Retry-After`.
     async fn answer(&self, request: &Request<Vec<u8>>) -> Result<Response<Body>, ApiError> {
-        let credentials = self.0.credentials(None).await?;
+        let credentials = self.login.credentials(None).await?;
         let mut answer = credentials.client.send(request.clone().map(Into::into)).await?;
-        if answer.status() == StatusCode::UNAUTHORIZED && self.0.is_renewable() {
-            let renewed = self.0.credentials(Some(&credentials)).await?;
+        if answer.status() == StatusCode::UNAUTHORIZED && self.login.is_renewable() {
+            let renewed = self.login.credentials(Some(&credentials)).await?;
             answer = renewed.client.send(request.clone().map(Into::into)).await?;
         }
         match answer.status().is_success() {

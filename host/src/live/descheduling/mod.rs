@@ -147,7 +147,8 @@ impl Service for Work<'_> {
     fn gives_up_on(&self, error: &ApiError) -> bool {
         let has_worked =
             self.has_cycled || self.run.lease.as_ref().is_some_and(|it| it.has_stood_by());
-        self.run.settings.interval.is_none() || !has_worked && error.is_lasting()
+        self.run.settings.interval.is_none()
+            || !has_worked && self.run.session.api.blames_set_up(error)
     }
 
     /// Each term has a cache of its own, listed after all that the leader before did.

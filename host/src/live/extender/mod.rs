@@ -17,7 +17,6 @@ use self::base::Bases;
 pub use self::protocol::answer_as_if_all_pass;
 use self::worker::Worker;
 use super::Session;
-use super::api::ApiError;
 use super::cache::Watches;
 use super::http::{Listen, Server, status_routes};
 use crate::sandbox::on_guest_thread;
@@ -45,7 +44,8 @@ pub(crate) fn serve(session: &Session, settings: &Settings) -> Result<()> {
         settings.stale_after,
     );
     session.stop_on_signal()?;
-    let Some(synced) = session.until_stopped(watches.cache.synced(ApiError::is_lasting)) else {
+    let synced = watches.cache.synced(|error| session.api.blames_set_up(error));
+    let Some(synced) = session.until_stopped(synced) else {
         return Ok(());
     };
     synced.map_err(|(kind, error)| session.failed(&format!("follow {kind}"), &error))?;

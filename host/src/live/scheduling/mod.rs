@@ -114,7 +114,7 @@ impl Service for Run<'_> {
 
     fn gives_up_on(&self, error: &ApiError) -> bool {
         let has_stood_by = self.lease.as_ref().is_some_and(|it| it.has_stood_by());
-        !self.has_worked && !has_stood_by && error.is_lasting()
+        !self.has_worked && !has_stood_by && self.session.api.blames_set_up(error)
     }
 
     /// Each term has a cache of its own, listed after all that the leader before did.
