@@ -190,26 +190,24 @@ class Bench:
         return self.kube_scheduler(dump, lambda binary, plane: upstream.schedule(binary, plane, pods, patience))
 
     @cache
-    def built(self, prefix, *arguments):
-        """Has cargo build something, and returns the file whose name starts like this."""
-        command = ["cargo", "build", "--message-format=json-render-diagnostics", *arguments]
+    def built(self, *command: str) -> str:
+        """Runs a build once, and returns what it printed."""
         done = subprocess.run(command, cwd=REPOSITORY, stdout=subprocess.PIPE, text=True)
         if done.returncode != 0:
             raise Failed(f"{' '.join(command)} failed")
-        files = [file for line in done.stdout.splitlines() for file in json.loads(line).get("filenames", [])]
-        return [file for file in files if Path(file).name.startswith(prefix)][-1]
+        return done.stdout.strip()
 
     def guest(self, package: str) -> Path:
         file, folder = package.replace("-", "_") + ".wasm", self.options.guests
-        # Where the host's build script has built the SDK already.
-        target = REPOSITORY / os.environ.get("CARGO_TARGET_DIR", "target") / "guests"
-        build = ("--profile=guest", "--target=wasm32-wasip2", f"--target-dir={target}", "--package", package)
-        return Path(folder / file if folder else self.built(file, *build))
+        return Path(folder / file if folder else self.built("tools/build-guest", package))
+
+    def in_process_program(self) -> str:
+        flags = ("--locked", "--release", "--workspace", "--message-format=json-render-diagnostics")
+        messages = map(json.loads, self.built("cargo", "build", "--bench=in-process", *flags).splitlines())
+        return next(it["executable"] for it in messages if it.get("target", {}).get("name") == "in-process")
 
     def in_process(self, *arguments):
-        program = self.options.in_process or self.built(
-            "in_process-", "--locked", "--release", "--workspace", "--bench=in-process"
-        )
+        program = self.options.in_process or self.in_process_program()
         runs = []
         for _ in range(self.options.repeats):
             measure([program, *arguments], self.work, self.options.patience, env=self.environment)

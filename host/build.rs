@@ -6,7 +6,7 @@ use std::process::{Command, ExitCode};
 use std::{env, fs};
 
 const TARGET: &str = "wasm32-wasip2";
-/// One to a line. `tools/package` reads it too.
+/// One to a line. The scripts in `tools` read it too.
 const PACKAGES: &str = include_str!("guests.txt");
 const SOURCES: &[&str] =
     &["Cargo.toml", "wit", "guest-sdk", "plugins", "examples/plugins/pack-tight"];
@@ -58,14 +58,21 @@ fn build(workspace: &Path, out: &Path) -> Result<PathBuf> {
         .current_dir(workspace)
         .env("CARGO_TARGET_DIR", &target)
         .env("CARGO_BUILD_BUILD_DIR", &target)
-        .env_remove("CARGO_ENCODED_RUSTFLAGS")
-        .env_remove("RUSTFLAGS")
+        .env("CARGO_ENCODED_RUSTFLAGS", without_home()?)
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .status()?;
     if !status.success() {
         return Err("the bundled plugins did not build".into());
     }
     Ok(target.join(TARGET).join("guest"))
+}
+
+/// The paths in panic messages would otherwise name the builder's home folder.
+/// `tools/build-guest` has the same flag.
+fn without_home() -> Result<String> {
+    let home = env::var_os("CARGO_HOME").map(PathBuf::from);
+    let home = home.or_else(|| Some(env::home_dir()?.join(".cargo"))).ok_or("set CARGO_HOME")?;
+    Ok(format!("--remap-path-prefix={}=cargo", home.display()))
 }
 
 /// Cargo takes the files of its own git checkouts never to change. In one folder, the guests of

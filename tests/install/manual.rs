@@ -1,7 +1,7 @@
 //! The manual's examples that build a plugin, the one in Python among them.
 
 use support::manual::{Example, Needs, Workdir, scripts};
-use support::{Run, assert_says, copy_checkout, guests_folder, kubetrial};
+use support::{Run, assert_says, copy_checkout, kubetrial, target_folder};
 
 use crate::{deschedule, evicted, run};
 
@@ -12,7 +12,7 @@ fn follow(example: &Example) -> Workdir {
     let workdir = Workdir::default();
     copy_checkout(workdir.0.path(""));
     let mut shell = workdir.shell(&example.text);
-    shell.env_remove("CARGO_TARGET_DIR").env("CARGO_BUILD_BUILD_DIR", guests_folder());
+    shell.env_remove("CARGO_TARGET_DIR").env("CARGO_BUILD_BUILD_DIR", target_folder());
     Run::from(shell.output().unwrap()).exits(0);
     workdir
 }

@@ -143,21 +143,8 @@ pub fn guest(package: &str) -> String {
     built.entry(package.into()).or_insert_with(|| build_guest(package)).clone()
 }
 
-/// Where the host's build script has built the SDK and its macros already.
-pub fn guests_folder() -> PathBuf {
-    let build_folder = std::env::var_os("CARGO_BUILD_BUILD_DIR").map(PathBuf::from);
-    build_folder.unwrap_or_else(target_folder).join("guests")
-}
-
 fn build_guest(package: &str) -> String {
-    let target = guests_folder();
-    let build = Command::new(env!("CARGO"))
-        .args(["build", "--target=wasm32-wasip2", "--profile=guest", "--package", package])
-        .current_dir(repository(""))
-        .env("CARGO_TARGET_DIR", &target)
-        .env("CARGO_BUILD_BUILD_DIR", &target)
-        .output();
-    Run::from(build.expect("cargo starts")).exits(0);
-    let file = format!("wasm32-wasip2/guest/{}.wasm", package.replace('-', "_"));
-    target.join(file).to_str().expect("a UTF-8 path").into()
+    let mut build = Command::new(repository("tools/build-guest"));
+    build.arg(package).env("CARGO", env!("CARGO")).env("CARGO_TARGET_DIR", target_folder());
+    Run::from(build.output().expect("the script starts")).exits(0).stdout.trim_end().into()
 }
