@@ -15,10 +15,13 @@ RECORDING_BIN := $(or $(KUBERNETES_BIN),$(TARGET)/control-plane/bin)
 # The tests' unoptimised binary goes to a folder of its own, and leaves that one alone.
 TEST := CARGO_BUILD_BUILD_DIR="$(TARGET)" CARGO_TARGET_DIR="$(TARGET)/test" \
 	cargo test $(BUILD) --config .cargo/test.toml
+LINT_PART := cargo clippy --locked --profile parts
+# With --jobs, cargo would take make's limit for its own.
+unexport MAKEFLAGS
 
 .PHONY: build demo test test-browser test-live test-install lint lint-python package bench guest-target
 .PHONY: fuzz record-consequences record-configurations recording-bin lint-go go-toolchain
-.PHONY: lint-upkeep advisories semver picture checkers
+.PHONY: lint-rust lint-parts lint-upkeep advisories semver picture checkers
 
 build: guest-target
 	cargo build $(BUILD) --bin kubetrial
@@ -44,15 +47,19 @@ test-install: guest-target go-toolchain
 	$(WITH_GO) go test -C guest-sdk/go ./...
 	$(WITH_GO) cargo test $(BUILD) --test install
 
-lint: guest-target lint-upkeep lint-python lint-go
+lint: lint-rust lint-upkeep lint-python lint-go lint-parts
+
+lint-rust: guest-target
 	cargo fmt --all --check
 	cargo clippy $(BUILD) --all-targets --test '*' --features kubetrial-fuzz/targets -- --deny warnings
-	cargo clippy --locked --release --package kubetrial --no-default-features -- --deny warnings
-	cargo clippy --locked --release --package kubetrial --no-default-features -- --deny warnings \
-		--cfg kubetrial_no_http
-	cargo clippy $(BUILD) --exclude kubetrial --exclude kubetrial-test-support \
-		--exclude kubetrial-fuzz --target $(GUEST_TARGET) -- --deny warnings
 	RUSTDOCFLAGS="--deny warnings" cargo doc $(BUILD) --no-deps --lib
+
+# The library as embedders build it, and the guests for their own target.
+lint-parts: guest-target
+	$(LINT_PART) --package kubetrial --no-default-features -- --deny warnings
+	$(LINT_PART) --package kubetrial --no-default-features -- --deny warnings --cfg kubetrial_no_http
+	$(LINT_PART) --workspace --exclude kubetrial --exclude kubetrial-test-support \
+		--exclude kubetrial-fuzz --target $(GUEST_TARGET) -- --deny warnings
 
 # Needs Python, and installs its tools into the target folder.
 lint-python:

@@ -6,7 +6,6 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Mutex, PoisonError};
 use std::{env, fs};
 
 use support::{Run, Scratch, assert_says, copy_checkout, repository, target_folder};
@@ -17,24 +16,11 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Alone, the crate has other features than in the workspace, so an install compiles these anew.
 /// Optimising them would take minutes.
-const UNOPTIMISED: [&str; 9] = [
-    "jsonpath-rust",
-    "kube-client",
-    "kubetrial",
-    "oci-client",
-    "reqwest",
-    "rustls",
-    "ureq",
-    "wasmtime",
-    "zip",
-];
-
-/// The routes write the same files in the shared build folders.
-static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+const UNOPTIMISED: [&str; 8] =
+    ["kube-client", "kubetrial", "oci-client", "reqwest", "rustls", "ureq", "wasmtime", "zip"];
 
 #[test]
 fn from_a_git_url() {
-    let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
     let (copy, commit) = commit_working_tree();
     let url = format!("file://{}", copy.display());
     let user = User::install(&["--git", &url, "kubetrial", "--config", &keyed_by(&commit)]);
@@ -56,7 +42,6 @@ fn from_a_git_url() {
 fn from_the_packaged_crates() {
     run(Command::new(repository("tools/package")).env("CARGO_TARGET_DIR", target_folder()))
         .exits(0);
-    let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
     let unpacked = Scratch::default();
     for name in ["kubetrial", "kubetrial-guest"] {
         let archive = target_folder().join(format!("package/{name}-{VERSION}.crate"));
@@ -119,11 +104,11 @@ impl User {
         let mut install = user.command(env!("CARGO"), "");
         install.args(["install", "--locked", "--root", &user.programs.path("")]).args(source);
         install.args(["--target-dir", &user.programs.path("target")]);
+        // For the workspace's profiles, which a packaged crate lacks.
+        install.arg("--config").arg(repository("Cargo.toml"));
         for package in UNOPTIMISED {
             install.args(["--config", &format!("profile.release.package.{package}.opt-level=0")]);
         }
-        // As in the workspace's manifest, which a crate lacks.
-        install.args(["--config", "profile.release.package.k8s-openapi.opt-level=1"]);
         run(install.env("CARGO_BUILD_BUILD_DIR", target_folder())).exits(0);
         user
     }
