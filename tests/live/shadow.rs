@@ -46,15 +46,16 @@ fn a_shadow_says_where_it_would_have_put_each_pod() {
     assert_says(why, "asked to trap");
 
     plane.patch("/api/v1/nodes/b", json!({"metadata": {"labels": {"merit": "100"}}}));
-    let mut tried = 0;
-    // Nodes and pods come by watches of their own.
+    let (mut tried, mut agreed) = (0, 0);
+    // Nodes and pods come by watches of their own, and the plugin that trapped is down for a moment.
     wait_for("the label", || {
         tried += 1;
         let (result, _) = compare(&format!("lured-{tried}"), "2", json!({}));
+        agreed += i32::from(result == json!(["same", "a", "a"]));
         (result == json!(["different", "a", "b"])).then_some(())
     });
     let agreement = metric(&shadow.url(), "kubetrial_shadow_agreement_ratio");
-    assert_eq!(agreement, f64::from(1 + tried) / f64::from(4 + tried));
+    assert_eq!(agreement, f64::from(2 + agreed) / f64::from(4 + tried));
     let log = shadow.terminate().exits(0).stderr;
     assert!(!log.contains("forbidden"), "{log}");
 }
