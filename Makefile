@@ -17,7 +17,7 @@ TEST := CARGO_BUILD_BUILD_DIR="$(TARGET)" CARGO_TARGET_DIR="$(TARGET)/test" \
 	cargo test $(BUILD) --config .cargo/test.toml
 LINT_PART := cargo clippy --locked --profile parts
 # With --jobs, cargo would take make's limit for its own.
-unexport MAKEFLAGS
+unexport MAKEFLAGS MFLAGS
 
 .PHONY: build demo test test-browser test-live test-install lint lint-python package bench guest-target
 .PHONY: fuzz record-consequences record-configurations recording-bin lint-go go-toolchain
