@@ -124,8 +124,8 @@ fn a_refusal_ends_a_run_that_has_yet_to_work_unless_the_server_has_just_been_dow
     let plane = Plane::start();
     let relay = Relay::start(&plane, &plane.deploy());
     let policy = policy("RemovePodsViolatingNodeTaints");
-    let flags =
-        "--evict --descheduling-interval 1h --leader-elect --leader-elect-lease-duration 4s";
+    let flags = "--evict --descheduling-interval 1h --listen 127.0.0.1:0 \
+                 --leader-elect --leader-elect-lease-duration 4s";
     let start = || Process::start(&mut plane.run(&relay.kubeconfig, &policy, flags));
     let forbidden = json!({"kind": "Status", "code": 403, "message": "is forbidden"});
 
