@@ -51,8 +51,14 @@ fn a_shadow_says_where_it_would_have_put_each_pod() {
     wait_for("the label", || {
         tried += 1;
         let (result, _) = compare(&format!("lured-{tried}"), "2", json!({}));
-        agreed += i32::from(result == json!(["same", "a", "a"]));
-        (result == json!(["different", "a", "b"])).then_some(())
+        if result == json!(["different", "a", "b"]) {
+            return Some(());
+        }
+        if result != json!(["error", "a", null]) {
+            assert_eq!(result, json!(["same", "a", "a"]));
+            agreed += 1;
+        }
+        None
     });
     let agreement = metric(&shadow.url(), "kubetrial_shadow_agreement_ratio");
     assert_eq!(agreement, f64::from(2 + agreed) / f64::from(4 + tried));
